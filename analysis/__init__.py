@@ -1,0 +1,1 @@
+"""Finished trials become intervals, tables, figures and a report."""

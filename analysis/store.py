@@ -1,0 +1,132 @@
+"""A study's folder. Every write is whole or absent, so a reader may come at any moment."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from analysis.records import FORMAT, Decoded, Episodes, Manifest, Trial
+
+T = TypeVar("T")
+
+WEIGHTS = "weights.safetensors"
+EPISODES = "episodes.json"
+DECODED = "decoded.json"
+
+
+class StoreError(Exception):
+    """A study folder cannot be read. The message names the file and the fix."""
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.scratch = self.folder / "scratch"
+
+    def trial_folder(self, key: str) -> Path:
+        return self.folder / "trials" / key
+
+    def manifest(self) -> Manifest:
+        path = self.folder / "manifest.json"
+        if not path.is_file():
+            raise StoreError(
+                f"{self.folder} holds no study (no manifest.json). "
+                "Name a folder that `python -m study.run` wrote."
+            )
+        return _read(path, _MANIFEST)
+
+    def trial(self, key: str) -> Trial | None:
+        """The finished trial `key`, if there is one."""
+        path = self.trial_folder(key) / "trial.json"
+        return _read(path, _TRIAL) if path.parent.is_dir() else None
+
+    def crash(self, key: str) -> Trial | None:
+        """The last crash of a trial that has not finished."""
+        path = self._crash_file(key)
+        return _read(path, _TRIAL) if path.is_file() else None
+
+    def episodes(self, key: str) -> dict[str, Episodes]:
+        return _read(self.trial_folder(key) / EPISODES, _EPISODES)
+
+    def decoded(self, key: str) -> list[Decoded]:
+        path = self.trial_folder(key) / DECODED
+        return _read(path, _DECODED) if path.is_file() else []
+
+    def checkpoint(self, key: str) -> bytes | None:
+        path = self._checkpoint_file(key)
+        return path.read_bytes() if path.is_file() else None
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        self._replace(self.folder / "manifest.json", manifest.model_dump_json().encode())
+
+    def save_checkpoint(self, key: str, content: bytes) -> None:
+        self._replace(self._checkpoint_file(key), content)
+
+    def save_trial(self, trial: Trial, files: Mapping[str, bytes]) -> None:
+        record = trial.model_dump_json(indent=1).encode()
+        if trial.status == "crashed":
+            self._replace(self._crash_file(trial.key), record)
+            return
+        partial = self.scratch / "partial-trial"
+        shutil.rmtree(partial, ignore_errors=True)
+        try:
+            partial.mkdir(parents=True)
+            for name, content in {"trial.json": record, **files}.items():
+                _write(partial / name, content)
+            self.trial_folder(trial.key).parent.mkdir(exist_ok=True)
+            partial.rename(self.trial_folder(trial.key))
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        self._crash_file(trial.key).unlink(missing_ok=True)
+        self._checkpoint_file(trial.key).unlink(missing_ok=True)
+
+    def _crash_file(self, key: str) -> Path:
+        return self.folder / "crashes" / f"{key}.json"
+
+    def _checkpoint_file(self, key: str) -> Path:
+        return self.scratch / f"{key}.safetensors"
+
+    def _replace(self, path: Path, content: bytes) -> None:
+        partial = self.scratch / "partial-file"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        try:
+            _write(partial, content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+_MANIFEST = TypeAdapter(Manifest)
+_TRIAL = TypeAdapter(Trial)
+_EPISODES = TypeAdapter(dict[str, Episodes])
+_DECODED = TypeAdapter(list[Decoded])
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _read(path: Path, shape: TypeAdapter[T]) -> T:
+    try:
+        content = json.loads(path.read_bytes())
+        written = content.get("format") if isinstance(content, dict) else None
+        if isinstance(written, int) and written > FORMAT:
+            raise StoreError(
+                f"{path} has format {written}, and this release reads up to {FORMAT}. "
+                "Upgrade fewshot-study."
+            )
+        return shape.validate_python(content)
+    except (OSError, ValueError) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        remove = path.parent if path.parent.parent.name == "trials" else path
+        raise StoreError(
+            f"{path} cannot be read ({cause}). Delete {remove} and run the study again."
+        ) from error

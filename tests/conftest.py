@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", MLFLOW_MODEL_CATALOG_URI="")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or writes the user's feature cache."""
+    os.environ["FEWSHOT_STUDY_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,87 @@
+"""The user's cache folder: entries named by a hash of what decides them, written atomically."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+
+def digest(*parts: object) -> str:
+    """A stable hash of JSON values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("FEWSHOT_STUDY_CACHE"):
+        return Path(chosen).absolute()
+    from platformdirs import user_cache_path  # Not at the top: a bare GPU machine lacks it.
+
+    return user_cache_path("fewshot-study")
+
+
+def cached_file(name: str, write: Callable[[Path], object]) -> Path:
+    """The cache entry `name`, made by `write(path)` if it is missing.
+
+    An entry is whole or absent. A killed writer leaves a partial file, which the next overwrites.
+    """
+    path = cache_folder() / name
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f"{path.name}.lock")):
+        if not path.exists():
+            partial = path.with_name(f"partial-{path.name}")
+            try:
+                write(partial)
+                with partial.open("r+b") as file:
+                    os.fsync(file.fileno())
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+    return path
+
+
+def cached_array(key: str, make: Callable[[], np.ndarray]) -> Path:
+    """The `.npy` entry `key`, for an array that fits in memory."""
+    return cached_file(f"arrays/{key}.npy", lambda path: np.save(path, make()))
+
+
+def cached_rows(key: str, rows: int, blocks: Callable[[], Iterable[np.ndarray]]) -> Path:
+    """The `.npy` entry `key`, streamed to disk a block of rows at a time."""
+
+    def write(path: Path) -> None:
+        # Plain writes, not a memory map: on a full disk they raise where a map gets SIGBUS.
+        written = 0
+        with path.open("wb") as file:
+            for block in blocks():
+                if not written:
+                    header = {
+                        "descr": np.lib.format.dtype_to_descr(block.dtype),
+                        "fortran_order": False,
+                        "shape": (rows, *block.shape[1:]),
+                    }
+                    np.lib.format.write_array_header_1_0(file, header)
+                file.write(block.tobytes())
+                written += len(block)
+        if written != rows:
+            raise ValueError(f"expected {rows} rows and got {written}")
+
+    return cached_file(f"arrays/{key}.npy", write)
+
+
+def remembered(purpose: object, files: Sequence[Path], compute: Callable[[], str]) -> str:
+    """`compute()`, not run again until `purpose` or one of `files` changes.
+
+    This is how a content hash costs one `stat` per file on every run but the first.
+    """
+    marks = []
+    for file in files:
+        status = file.stat()
+        marks.append((str(file.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    name = f"memos/{digest(purpose, marks)}.txt"
+    entry = cached_file(name, lambda path: path.write_text(compute(), encoding="utf-8"))
+    return entry.read_text(encoding="utf-8")

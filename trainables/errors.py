@@ -1,0 +1,8 @@
+"""The error for input that the user can fix."""
+
+
+class InputError(Exception):
+    """Bad input. The message names the file, key or class at fault, and the fix.
+
+    Commands print it without a traceback and exit with code 2.
+    """

@@ -1,0 +1,127 @@
+"""The base class of every method, built in or the user's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from trainables.task import Episodes, Task
+
+Scaling = Literal["none", "center", "standard", "unit"]
+
+
+def bounded(default: Any, **bounds: float) -> Any:
+    """A setting with limits (`gt`, `ge`, `lt`, `le`) that the study file is checked against."""
+    return field(default=default, metadata=bounds)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every method has. A subclass adds fields and changes defaults."""
+
+    scaling: Scaling = "none"
+    """How frozen features are scaled, by statistics of the training split."""
+
+
+@dataclass(frozen=True)
+class TrainedSettings(Settings):
+    """What every method that trains with Adam has."""
+
+    lr: float = bounded(1e-3, gt=0)
+    weight_decay: float = bounded(0.0, ge=0)
+    batch: int = bounded(1, ge=1)
+    """Episodes per step."""
+    train_queries: int = bounded(16, ge=1)
+    """Queries per class in a training episode."""
+
+
+class TrainingSplit(Protocol):
+    """The training classes, for a method that takes statistics from them."""
+
+    @property
+    def text(self) -> Tensor | None:
+        """`[classes, T]`, where the method's language is `always`."""
+
+    @property
+    def word_vectors(self) -> Tensor | None:
+        """`[vocabulary, width]` from `data.word_vectors`; NaN rows for words that it lacks."""
+
+    def classes(self) -> Iterator[Tensor]:
+        """Each class's scaled features in turn, `[images, F]`."""
+
+
+S = TypeVar("S", bound=Settings)
+
+SCALINGS: dict[str, Any] = {"choices": ["none", "center", "standard", "unit"]}
+"""The range of `scaling` in a default search space."""
+
+
+class Method(nn.Module, Generic[S]):
+    """A few-shot classifier. Implement `scores`; everything else has a default.
+
+    A method trains if its settings derive from `TrainedSettings`. All that it learns or fits must
+    be in parameters or buffers whose shapes follow from the settings and the task.
+    """
+
+    Settings: ClassVar[type[Any]] = Settings
+    search_space: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Default ranges, written as in a study file."""
+    language: ClassVar[Literal["never", "training", "always"]] = "never"
+    """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
+    min_shots: ClassVar[int] = 1
+    label: ClassVar[str] = ""
+    """Its name in tables; by default, its name in the study file."""
+
+    version: ClassVar[int] = 1
+    """Part of a trial's key. Raise it whenever a change alters the method's results."""
+    binary: ClassVar[bool] = False
+    """It can also run binary tasks."""
+    any_ways: ClassVar[bool] = True
+    """A trained model takes any number of classes."""
+    paired: ClassVar[bool] = False
+    """It needs image and text features from one paired encoder."""
+    keeps_inputs: ClassVar[bool] = False
+    """Its episodes also hold what went into `embed`."""
+    capturable: ClassVar[bool] = False
+    """Its training step has fixed shapes and never reads a value back, so a CUDA graph fits."""
+
+    def __init__(self, settings: S, task: Task) -> None:
+        super().__init__()
+        self.settings = settings
+        self.task = task
+
+    @classmethod
+    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        """The defaults that depend on the task. They override those of `Settings`."""
+        return {}
+
+    @classmethod
+    def unused(cls, shots: int) -> set[str]:
+        """Settings that change nothing at this many shots, so that no search spends on them."""
+        return set()
+
+    def fit(self, train: TrainingSplit) -> None:
+        """Take statistics from the training classes. It runs once, before any training step."""
+
+    def embed(self, images: Tensor) -> Tensor:
+        """`[images, *task.image_shape]` to `[images, E]`.
+
+        Evaluation embeds each image once for all its episodes, so in `eval()` mode a row must not
+        depend on the other rows.
+        """
+        return images
+
+    def scores(self, episodes: Episodes) -> Tensor:
+        """Logits `[B, Q, N]`, or `[B, Q, 2]` in a binary task. No query may affect another's."""
+        raise NotImplementedError(f"{type(self).__name__} must define scores(self, episodes)")
+
+    def loss(self, episodes: Episodes) -> Tensor:
+        """The training loss: by default, the mean cross-entropy of the queries."""
+        assert episodes.query_labels is not None
+        return cross_entropy(self.scores(episodes).flatten(0, 1), episodes.query_labels.flatten())
+
+    def describe(self, episodes: Episodes) -> Tensor | None:
+        """Token numbers `[B, N, L]` that describe each class's support, if it has a decoder."""
+        return None

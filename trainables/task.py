@@ -1,0 +1,63 @@
+"""What a method is given: the task it is built for, and batches of episodes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Task:
+    """The sizes that a method is built for."""
+
+    ways: int
+    """Classes per training episode; 1 in a binary task."""
+    shots: int
+    image_shape: tuple[int, ...]
+    """`(width,)` of frozen features, or `(3, side, side)` of pixels."""
+    text_width: int = 0
+    """The width of `Episodes.text`, for a method whose language is `always`."""
+    vocabulary: tuple[str, ...] = ()
+    """The word for each token number, for a method whose language is `training`."""
+    binary: bool = False
+    """A task is one concept, and a query either satisfies it (label 0) or does not (label 1)."""
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """B episodes, each of N classes, S support images and Q queries.
+
+    Images have been through the method's `embed`, which made each one E numbers.
+    """
+
+    ways: int
+    support: Tensor
+    """`[B, S, E]`. S is 0 at 0 shots."""
+    support_labels: Tensor
+    """`[S]`, the same in every episode. In a study classes have equal shots and come in order."""
+    query: Tensor
+    """`[B, Q, E]`."""
+    query_labels: Tensor | None = None
+    """`[B, Q]`, in training only."""
+    text: Tensor | None = None
+    """`[B, N, T]`: each class's text feature, where the method's language is `always`."""
+    captions: Tensor | None = None
+    """`[B, N, C, L]` token numbers, in training only, where the method's language is `training`.
+
+    Each class has C captions drawn at random from its descriptions: one per image of the class in
+    the episode, or one in a binary task. Each is START, its words, END, then PAD.
+    """
+    support_inputs: Tensor | None = None
+    """`[B, S, F]`: what went into `embed`, where the method sets `keeps_inputs`."""
+    query_inputs: Tensor | None = None
+    """`[B, Q, F]`, likewise."""
+
+    def class_means(self, values: Tensor) -> Tensor:
+        """`[B, S, E]`, a row per support image, to the mean of each class, `[B, N, E]`."""
+        weights = self.targets().T.to(values.dtype)
+        return (weights / weights.sum(1, keepdim=True).clamp(min=1)) @ values
+
+    def targets(self) -> Tensor:
+        """The support labels, one-hot, `[S, N]`."""
+        classes = torch.arange(self.ways, device=self.support_labels.device)
+        return (self.support_labels[:, None] == classes).to(self.support.dtype)
