@@ -1,0 +1,129 @@
+"""CUB-200-2011 (Wah et al. 2011), with the captions of Reed et al. 2016."""
+
+import json
+import os
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from trainables.cache import remembered
+from trainables.data.descriptions import tidy
+from trainables.data.images import image_hashes, split_of_files
+from trainables.data.source import Dataset
+from trainables.errors import InputError
+
+_SOURCE = (
+    "The photos (CUB_200_2011/) come from https://www.vision.caltech.edu/datasets/cub_200_2011/, "
+    "and the captions (text_c10/) from https://github.com/reedscot/cvpr2016."
+)
+_SPLIT_BY_REMAINDER = ("train", "val", "train", "test")
+
+
+@dataclass(frozen=True)
+class Options:
+    path: Path | None = None
+    """The folder that holds `CUB_200_2011/` and `text_c10/`, or `CUB_200_2011/` itself."""
+
+
+def read(options: Options) -> Dataset:
+    root = _find_root(options.path)
+    captions = _find_captions(root)
+    names = _numbered_lines(root / "classes.txt")
+    photos = _photos_by_class(root, names)
+    splits = {}
+    for split in ("train", "val", "test"):
+        # By the class's own number, so that a part of the data set keeps the split of the whole.
+        files = {
+            names[number]: photos[number]
+            for number in sorted(photos)
+            if _SPLIT_BY_REMAINDER[(number - 1) % 4] == split
+        }
+        hashes = {name: image_hashes(own) for name, own in files.items()}
+        texts = [_captions(captions, own) for own in files.values()]
+        splits[split] = split_of_files(files, hashes, texts)
+    return Dataset("CUB" if len(photos) == 200 else f"CUB ({len(photos)} classes)", splits)
+
+
+def _find_root(path: Path | None) -> Path:
+    fix = "Give the folder that holds CUB_200_2011/ as data.path or --data."
+    if path is None:
+        raise InputError(f"The data kind cub needs its files. {fix} {_SOURCE}")
+    for root in (path / "CUB_200_2011", path):
+        if (root / "images.txt").is_file():
+            return root
+    raise InputError(f"There is no CUB_200_2011/images.txt in {path}. {fix} {_SOURCE}")
+
+
+def _find_captions(root: Path) -> Path:
+    for folder in (place / name for name in ("text_c10", "text") for place in (root.parent, root)):
+        if folder.is_dir():
+            return folder
+    raise InputError(f"There is no folder text_c10/ of captions beside {root}. {_SOURCE}")
+
+
+def _lines(file: Path) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}. {_SOURCE}") from None
+
+
+def _numbered_lines(file: Path) -> dict[int, str]:
+    values = {}
+    for row, line in enumerate(_lines(file), 1):
+        match line.strip().split(maxsplit=1):
+            case []:
+                continue
+            case [number, value] if number.isdecimal():
+                values[int(number)] = value
+            case _:
+                raise InputError(f"{file}, line {row}: expected a number, a space and a value.")
+    return values
+
+
+def _photos_by_class(root: Path, names: dict[int, str]) -> dict[int, list[Path]]:
+    labels = _numbered_lines(root / "image_class_labels.txt")
+    images = root / "images"
+    photos: dict[int, list[Path]] = {}
+    for number, relative in sorted(_numbered_lines(root / "images.txt").items()):
+        label = labels.get(number, "")
+        if not label.isdecimal() or int(label) not in names:
+            raise InputError(
+                f"{root / 'image_class_labels.txt'} gives image {number} ({relative}) no class "
+                "that is in classes.txt."
+            )
+        photos.setdefault(int(label), []).append(images / relative)
+    return photos
+
+
+def _captions(captions: Path, photos: list[Path]) -> tuple[str, ...]:
+    """A class's captions: every photo's first, then every photo's second, and so on."""
+    folder = _entry(captions, photos[0].parent.name)
+    present = {name.casefold(): name for name in os.listdir(folder)}  # noqa: PTH208
+    wanted = [f"{photo.stem}.txt" for photo in photos]
+    for name in wanted:
+        if name.casefold() not in present:
+            raise InputError(f"The caption file {folder / name} is missing. {_SOURCE}")
+    files = [folder / present[name.casefold()] for name in wanted]
+
+    def parse() -> str:
+        by_photo = []
+        for file in files:
+            # The published captions hold U+FFFD where their writers typed a no-break space.
+            lines = (tidy(line.replace("\ufffd", " "), str(file)) for line in _lines(file))
+            by_photo.append([line for line in lines if line])
+        return json.dumps([line for rank in zip_longest(*by_photo) for line in rank if line])
+
+    if not (texts := tuple(json.loads(remembered("cub captions", files, parse)))):
+        raise InputError(f"The caption files in {folder} are all empty. {_SOURCE}")
+    return texts
+
+
+def _entry(folder: Path, name: str) -> Path:
+    """The subfolder `name`, whatever its letter case."""
+    if (folder / name).is_dir():
+        return folder / name
+    for entry in folder.iterdir():
+        if entry.name.casefold() == name.casefold() and entry.is_dir():
+            return entry
+    raise InputError(f"The folder of captions {folder / name} is missing. {_SOURCE}")

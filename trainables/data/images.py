@@ -1,0 +1,146 @@
+"""Image files: finding them, reading them as upright RGB, and hashing their content."""
+
+import hashlib
+import json
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from trainables.cache import digest, remembered
+from trainables.data.source import Split
+from trainables.errors import InputError
+
+# Pillow tries every format that it knows, whatever the extension, and some start other programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")
+_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+_SUFFIXES |= {".avif", ".ppm", ".pgm"}
+_UNREADABLE_SUFFIXES = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
+
+# `read_image` turns this warning into an error that names the file.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def read_image(path: Path) -> Image.Image:
+    """The image, upright and in 8-bit RGB. What is transparent becomes white."""
+    limit = Image.MAX_IMAGE_PIXELS
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if limit and image.width * image.height > limit:
+                raise Image.DecompressionBombError
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"The image {path} is over the limit of {limit:,} pixels. Shrink it or remove it."
+        ) from None
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"The image {path} cannot be opened: {error.strerror}.") from None
+    except Exception as error:  # Pillow's decoders raise many kinds of error on bad bytes.
+        raise InputError(f"The image {path} is damaged ({error}). Replace or remove it.") from None
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow would clip these at 255, which leaves a 16-bit picture white.
+        values = np.asarray(image, dtype=np.float32)
+        if image.mode != "F":
+            values = values / 257
+        elif values.max() <= 1:
+            values = values * 255
+        image = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def is_hidden(name: str) -> bool:
+    """True of dot files, and of the folders that macOS archives and Synology drives add."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def image_files(folder: Path) -> list[Path]:
+    """The images in and below `folder`, sorted. Hidden and other files are passed over."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"The folder {error.filename} cannot be read: {error.strerror}.")
+
+    found, unreadable, seen = [], [], set()
+    for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        parent = Path(place)
+        if (real := parent.resolve()) in seen:  # A link back up the tree.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        for path in (parent / name for name in names if not is_hidden(name)):
+            if path.suffix.lower() in _SUFFIXES:
+                found.append(path)
+            elif path.suffix.lower() in _UNREADABLE_SUFFIXES:
+                unreadable.append(path)
+    if unreadable:
+        logging.getLogger("trainables").warning(
+            "Passed over %d photo(s) in a format that cannot be read, such as %s. "
+            "Convert them to JPEG to use them.",
+            len(unreadable),
+            min(unreadable),
+        )
+    return sorted(found, key=lambda path: path.parts)
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    paths: Sequence[Path]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def read(self, index: int) -> Image.Image:
+        return read_image(self.paths[index])
+
+
+class Hashes(NamedTuple):
+    file: str
+    """Of the bytes, so the same on every machine."""
+    pixels: str
+    """Of the picture, so the same for a copy that was renamed, retagged or saved without loss."""
+
+
+def image_hashes(paths: Sequence[Path]) -> list[Hashes]:
+    """Each image's hashes. The first call decodes them all, and so names a damaged one."""
+
+    def of(path: Path) -> Hashes:
+        pixels = hashlib.sha256(read_image(path).tobytes()).hexdigest()
+        return Hashes(hashlib.sha256(path.read_bytes()).hexdigest()[:20], pixels[:20])
+
+    def compute() -> str:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            return json.dumps(list(pool.map(of, paths)))
+
+    try:
+        return [Hashes(*pair) for pair in json.loads(remembered("image hashes", paths, compute))]
+    except FileNotFoundError as error:
+        raise InputError(f"The image {error.filename} is missing.") from None
+
+
+def split_of_files(
+    files: dict[str, list[Path]], hashes: dict[str, list[Hashes]], texts: Sequence[tuple[str, ...]]
+) -> Split:
+    """The split whose classes are the keys of `files`, with `texts` in that order."""
+    ends = np.cumsum([len(own) for own in files.values()])
+    return Split(
+        classes=tuple(files),
+        members=tuple(
+            np.arange(end - len(own), end) for own, end in zip(files.values(), ends, strict=True)
+        ),
+        texts=tuple(texts),
+        fingerprint=digest([[image.file for image in hashes[name]] for name in files]),
+        pictures=ImageFiles([path for own in files.values() for path in own]),
+    )
