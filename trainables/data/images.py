@@ -66,6 +66,10 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
 def image_files(folder: Path) -> list[Path]:
     """The images in and below `folder`, sorted. Hidden and other files are passed over."""
 
@@ -81,7 +85,7 @@ def image_files(folder: Path) -> list[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
         for path in (parent / name for name in names if not is_hidden(name)):
-            if path.suffix.lower() in _SUFFIXES:
+            if is_image(path):
                 found.append(path)
             elif path.suffix.lower() in _UNREADABLE_SUFFIXES:
                 unreadable.append(path)

@@ -1,0 +1,141 @@
+"""iNat-Anim (Jackson et al. 2022), read from the image features that it is published with."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from trainables.cache import digest, remembered
+from trainables.data.descriptions import tidy
+from trainables.data.source import Dataset, Split
+from trainables.errors import InputError
+
+_SOURCE = "The data set is at https://doi.org/10.5281/zenodo.6703088."
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Options:
+    path: Path | None = None
+    """The folder that holds `inat_anim.json` and the features, or `iNat-Anim/` with them in it."""
+    text: Literal["description", "name", "common_name"] = "description"
+    features: Literal["resnet-152", "resnet-34"] = "resnet-152"
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """The rows of a features file that belong to one split."""
+
+    file: Path
+    chosen: np.ndarray
+    """For every row of the file, whether it is in the split."""
+
+    def __len__(self) -> int:
+        return int(self.chosen.sum())
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        for rows, block in _blocks(self.file, len(self.chosen)):
+            if self.chosen[rows].any():
+                yield block[self.chosen[rows]]
+
+
+def read(options: Options) -> Dataset:
+    index = _find(options.path, "inat_anim.json")
+    file = _find(options.path, f"image_embeddings_{options.features}.hdf5")
+    summary = json.loads(remembered("inat_anim index", [index], lambda: _summarise(index)))
+    categories, labels = summary["categories"], np.array(summary["labels"], dtype=np.int64)
+    texts = [_text(index, category, options.text) for category in categories]
+    classes = _authors_split(len(categories))
+    rows = {split: _Rows(file, np.isin(labels, own)) for split, own in classes.items()}
+    hashes = json.loads(
+        remembered("inat_anim features", [index, file], lambda: _hash(file, len(labels), rows))
+    )
+    splits = {}
+    for split, own in classes.items():
+        own_labels = labels[rows[split].chosen]
+        members = tuple(np.flatnonzero(own_labels == category) for category in own)
+        splits[split] = Split(
+            classes=tuple(categories[category]["name"] for category in own),
+            members=members,
+            texts=tuple((texts[category],) for category in own),
+            fingerprint=digest(hashes[split], [images.tolist() for images in members]),
+            features=rows[split],
+        )
+    return Dataset("iNat-Anim", splits)
+
+
+def _authors_split(classes: int) -> dict[str, np.ndarray]:
+    order = np.random.RandomState(0).permutation(classes)
+    train, val, test = np.split(order, [classes * 3 // 5, classes * 4 // 5])
+    return {"train": train, "val": val, "test": test}
+
+
+def _find(folder: Path | None, name: str) -> Path:
+    fix = "Give the folder of the unpacked data set as data.path or --data."
+    if folder is None:
+        raise InputError(f"The data kind inat_anim needs its files. {fix} {_SOURCE}")
+    for file in (folder / name, folder / "iNat-Anim" / name):
+        if file.is_file():
+            return file
+    raise InputError(f"There is no {name} in {folder}. {fix} {_SOURCE}")
+
+
+def _summarise(index: Path) -> str:
+    """The categories and each image's category, which load much faster than the whole index."""
+    try:
+        document = json.loads(index.read_bytes())
+        categories = sorted(document["categories"], key=lambda category: category["id"])
+        position = {category["id"]: number for number, category in enumerate(categories)}
+        label = {
+            note["image_id"]: position[note["category_id"]] for note in document["annotations"]
+        }
+        labels = [label[image] for image in range(len(document["images"]))]
+        categories = [{**category, "name": str(category["name"])} for category in categories]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        reason = f"it lacks the key or id {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{index} is not iNat-Anim's index: {reason}. {_SOURCE}") from None
+    return json.dumps({"categories": categories, "labels": labels})
+
+
+def _text(index: Path, category: dict[str, Any], key: str) -> str:
+    where = f"{index}, class {category['name']!r}"
+    if not isinstance(text := category.get(key), str) or not text.strip():
+        raise InputError(f"{where}: there is no {key}. Add it, or set data.text to another field.")
+    return tidy(text, where)
+
+
+def _blocks(file: Path, images: int) -> Iterator[tuple[slice, np.ndarray]]:
+    import h5py
+
+    try:
+        with h5py.File(file, "r") as opened:
+            table = opened.get("images")
+            shape = getattr(table, "shape", None) or ()
+            if len(shape) != 2 or shape[0] != images:
+                raise InputError(
+                    f"{file} should hold a dataset 'images' with a row for each of the {images:,} "
+                    f"images in inat_anim.json, and holds {shape or 'none'}. {_SOURCE}"
+                )
+            for start in range(0, images, _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                yield rows, np.asarray(table[rows], dtype=np.float32)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} is damaged ({error}). Download it again. {_SOURCE}") from None
+
+
+def _hash(file: Path, images: int, splits: dict[str, _Rows]) -> str:
+    """A hash of each split's own rows, in one pass over the file."""
+    hashes = {split: hashlib.sha256() for split in splits}
+    for rows, block in _blocks(file, images):
+        if not (finite := np.isfinite(block).all(1)).all():
+            raise InputError(
+                f"{file}: the features of image {rows.start + finite.argmin()} are not finite. "
+                f"Download it again. {_SOURCE}"
+            )
+        for split, own in splits.items():
+            hashes[split].update(block[own.chosen[rows]].tobytes())
+    return json.dumps({split: value.hexdigest() for split, value in hashes.items()})
