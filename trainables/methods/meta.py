@@ -1,0 +1,59 @@
+"""Meta (Mu, Liang and Goodman 2020): a prototype network that never sees language."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from trainables.backbones import Backbone, build_backbone
+from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
+from trainables.task import Episodes, Task
+
+
+@dataclass(frozen=True)
+class MetaSettings(TrainedSettings):
+    backbone: Backbone = "conv4"
+    dense_width: int = bounded(512, ge=1)
+    """The two dense layers that follow frozen features, and any backbone in a binary task."""
+
+
+S = TypeVar("S", bound=MetaSettings)
+
+
+class Meta(Method[S]):
+    """A class's concept c is its support mean. A query x scores f(x)ᵀWc, or f(x)·c if binary."""
+
+    Settings: ClassVar[type[Any]] = MetaSettings
+    search_space = {"lr": {"low": 3e-5, "high": 2e-3, "log": True}, "scaling": SCALINGS}
+    label = "Meta"
+    binary = True
+    capturable = True
+
+    def __init__(self, settings: S, task: Task, concept_width: int | None = None) -> None:
+        super().__init__(settings, task)
+        self.backbone, self.width = build_backbone(settings.backbone, task, settings.dense_width)
+        concept_width = concept_width or self.width
+        self.bilinear = (
+            nn.Identity()
+            if task.binary and concept_width == self.width
+            else nn.Linear(concept_width, self.width, bias=False)
+        )
+
+    @classmethod
+    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return (
+            {"backbone": "frozen", "lr": 1e-4, "batch": 100, "train_queries": 1} if binary else {}
+        )
+
+    def embed(self, images: Tensor) -> Tensor:
+        return self.backbone(images)
+
+    def scores(self, episodes: Episodes) -> Tensor:
+        return self.compare(episodes.query, episodes.class_means(episodes.support))
+
+    def compare(self, query: Tensor, concepts: Tensor) -> Tensor:
+        """The logits of `[B, Q, E]` queries against `[B, N, concept width]` concepts."""
+        logits = query @ self.bilinear(concepts).mT
+        # The softmax of [logit, 0] is the sigmoid of the logit.
+        return pad(logits, (0, 1)) if self.task.binary else logits
