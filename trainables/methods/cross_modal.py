@@ -1,0 +1,32 @@
+"""Cross-modal adaptation (Lin et al. 2023): a class's text is one more shot of a linear probe."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from trainables.methods.base import Method, Scaling
+from trainables.methods.logistic import Logistic, LogisticSettings, probe
+from trainables.methods.zero_shot import PAIRED_SCALINGS
+from trainables.task import Episodes
+
+
+@dataclass(frozen=True)
+class CrossModalSettings(LogisticSettings):
+    scaling: Scaling = "none"
+
+
+class CrossModal(Method[CrossModalSettings]):
+    Settings = CrossModalSettings
+    search_space = {**Logistic.search_space, "scaling": PAIRED_SCALINGS}
+    language = "always"
+    label = "Cross-modal probe"
+    paired = True
+
+    def scores(self, episodes: Episodes) -> Tensor:
+        assert episodes.text is not None
+        examples = normalize(torch.cat([episodes.support, episodes.text], 1), dim=2)
+        targets = episodes.targets()
+        targets = torch.cat([targets, torch.eye(episodes.ways).to(targets)])
+        return probe(examples, targets, normalize(episodes.query, dim=2), self.settings.c)
