@@ -1,0 +1,145 @@
+"""The words around the numbers, shared by tables, figures and the report."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from analysis.records import Value
+from analysis.results import Axes, Interval, Result, Study
+from analysis.sweeps import LANGUAGES, Sweep
+
+_AXES = {"language": "language ablation", "descriptions": "descriptions per class (D)"}
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def listing(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def setting(value: Value) -> str:
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def data_name(study: Study) -> str:
+    label = study.card.label
+    unsaid = study.card.generated and "generated" not in label.lower()
+    return f"{label} (generated data)" if unsaid else label
+
+
+def task_name(study: Study) -> str:
+    return "Binary" if study.card.binary else f"{study.config('episodes', 'ways')}-way"
+
+
+def axis_name(axis: str) -> str:
+    return _AXES.get(axis, axis)
+
+
+def heading(axis: str, value: Value) -> str:
+    """One value of an axis, at the head of a column."""
+    if axis == "shots":
+        return f"{value}-shot"
+    if axis == "language":
+        return LANGUAGES.get(str(value), str(value))
+    if axis == "descriptions":
+        return f"D = {value}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def place(axes: Axes) -> str:
+    """A point of the grid in words. Full language and all descriptions go without saying."""
+    parts = []
+    for axis, value in axes.items():
+        if value is None or (axis, value) in (("language", "full"), ("descriptions", "all")):
+            continue
+        said = heading(axis, value)
+        if axis == "language":
+            said = said.lower()
+        parts.append(said if axis == "shots" or axis in _AXES else f"{axis} = {said}")
+    return ", ".join(parts)
+
+
+def cell_name(result: Result) -> str:
+    return f"{result.study.label(result.method)} ({place(result.axes)})"
+
+
+def where(sweep: Sweep) -> str:
+    held = place(sweep.held)
+    return data_name(sweep.study) + (f", {held}" if held else "")
+
+
+def language_at_test(study: Study, method: str) -> str:
+    return "yes" if study.manifest.methods[method].language == "always" else "no"
+
+
+def sample(study: Study) -> str:
+    """The seeds and episodes behind each figure."""
+    trials = (trial for result in study.results for trial in result.trials.values())
+    tested = next(trials, None)
+    planned = int(study.config("episodes", "test") or 0)
+    sizes = [tested.test[split].episodes if tested else planned for split in study.splits]
+    kind = "fixed test task" if study.card.fixed_tasks else "test episode"
+    said = f"{count(len(study.manifest.seeds), 'seed')}, {count(sum(sizes), kind)} per seed"
+    if len(sizes) > 1:
+        return f"{said} (the mean of splits {listing(study.splits)})"
+    return said if study.splits == ["test"] else f"{said} (split {study.splits[0]})"
+
+
+def interval_name(study: Study, interval: Interval) -> str:
+    if interval == "episodes":
+        return "95% interval over one model's episodes (1.96 sd/√n, averaged over seeds)"
+    tasks = " plus the tasks' sampling variance" if study.card.fixed_tasks else ""
+    return f"95% Student's t interval over seeds{tasks}"
+
+
+def uncertainty(study: Study, interval: Interval = "seeds") -> str:
+    classes = "concepts" if study.card.binary else "classes"
+    if interval == "seeds" and len(study.manifest.seeds) == 1:
+        return f"{sample(study)}, conditional on the test {classes}. One seed gives no interval."
+    return (
+        f"Mean ± {interval_name(study, interval)}, conditional on the test {classes}; "
+        f"{sample(study)}."
+    )
+
+
+def budget(study: Study, results: Sequence[Result]) -> str:
+    budgets = sorted({result.search.budget for result in results if result.search})
+    if not budgets:
+        return "Settings were not searched."
+    trials = count(budgets[-1], "trial")
+    if len(budgets) > 1:
+        trials = f"{budgets[0]} to {trials}"
+    searched = {result.method for result in results if result.search}
+    fixed = dict.fromkeys(study.label(r.method) for r in results if r.method not in searched)
+    exception = f" (no search for {listing(fixed)})" if fixed else ""
+    return f"Settings were chosen on validation, in {trials} per search{exception}."
+
+
+def absence(result: Result) -> str:
+    """Such as "1 diverged, 2 pending"."""
+    return ", ".join(f"{n} {why}" for why, n in Counter(result.missing.values()).items())
+
+
+def missing_seeds(results: Sequence[Result]) -> list[str]:
+    lacking = [result for result in dict.fromkeys(results) if result.missing]
+    if not lacking:
+        return []
+    if len(lacking) > 4:
+        reasons = Counter(why for result in lacking for why in result.missing.values())
+        totals = ", ".join(f"{n} {why}" for why, n in reasons.items())
+        return [f"Seeds are missing in {len(lacking)} cells: {totals}."]
+    return [f"Missing seeds: {'; '.join(f'{cell_name(r)}, {absence(r)}' for r in lacking)}."]
+
+
+def inheritance(results: Sequence[Result]) -> str:
+    anchors = (r.search.axes for r in results if r.cell.inherited and r.search)
+    if len(places := dict.fromkeys(map(place, anchors))) > 2 or not places:
+        return "Settings inherited from the method's search in another cell." if places else ""
+    language = any(r.cell.inherited and r.axes["language"] not in (None, "full") for r in results)
+    suffix = ", with full language" if language else ""
+    return f"Settings inherited from the method's search at {' or '.join(places)}{suffix}."

@@ -1,0 +1,127 @@
+"""A table before it has a format, and its plain-text and Markdown forms."""
+
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rich.cells import cell_len
+
+_TEXT_WIDTH = 100
+_FOLD_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    rank: Literal["best", "close", ""] = ""
+    suffix: str = ""
+    """Follows the text, outside its emphasis."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """All its strings are plain text, which each format escapes."""
+
+    name: str
+    title: str
+    notes: list[str]
+    header: list[str]
+    align: str
+    """A letter per column: `l` for words, `r` for numbers, `p` for prose that may wrap."""
+    blocks: list[list[list[Entry]]]
+    """Groups of rows, with a rule between groups."""
+    stub: int = 0
+    """How many leading columns to repeat when the table is too wide. 0 keeps it whole."""
+    ranking: str = ""
+    """What the marks mean, with `{best}` and `{close}` for their names in each format."""
+
+    @property
+    def rows(self) -> list[list[Entry]]:
+        return [row for block in self.blocks for row in block]
+
+    def caption(self, best: str, close: str) -> str:
+        ranking = self.ranking.format(best=best, close=close)
+        return " ".join(filter(None, [*self.notes[:2], ranking, *self.notes[2:]]))
+
+    def panels(self, widths: Sequence[float], limit: float) -> list[list[int]]:
+        """The columns of each of the fewest even panels that fit within `limit`."""
+        stub, rest = list(range(self.stub)), list(range(self.stub, len(self.header)))
+        room = limit - sum(widths[: self.stub])
+        for number in range(1, len(rest) + 1):
+            size = -(-len(rest) // number)
+            parts = [rest[start : start + size] for start in range(0, len(rest), size)]
+            if not stub or all(sum(widths[column] for column in part) <= room for part in parts):
+                return [stub + part for part in parts]
+        return [stub + rest]
+
+
+def one_line(text: str) -> str:
+    """Without the control characters that would break a row or drive a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:80]
+
+
+def as_text(table: Table) -> str:
+    marks = {"best": " *", "close": " ~", "": ""}
+    header = [one_line(text) for text in table.header]
+    blocks = [[[one_line(entry.text) for entry in row] for row in block] for block in table.blocks]
+    rows = [row for block in blocks for row in block]
+    for column, align in enumerate(table.align):
+        # Numbers line up on their right edge, with their marks hanging beyond it.
+        tails = [marks[row[column].rank] + row[column].suffix for row in table.rows]
+        if align == "r":
+            width = max(cell_len(row[column]) for row in [header, *rows])
+            for row in [header, *rows]:
+                row[column] = " " * (width - cell_len(row[column])) + row[column]
+        for row, tail in zip(rows, tails, strict=True):
+            row[column] += tail
+    widths = [max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    lines = _wrap(table.title)
+    for panel in table.panels(widths, _FOLD_WIDTH):
+        line = _text_line(panel, widths, table.align)
+        rule = "-" * max(cell_len(line(row).partition("\n")[0]) for row in [header, *rows])
+        lines += [rule, line(header), rule]
+        for position, block in enumerate(blocks):
+            lines += [""] * (position > 0 and len(blocks) > 2 and len(rows) > len(blocks))
+            lines += map(line, block)
+    return "\n".join([*lines, rule, *_wrap(table.caption("*", "~"))])
+
+
+def as_markdown(table: Table) -> str:
+    def entry(entry: Entry) -> str:
+        mark = {"best": "**", "close": "*", "": ""}[entry.rank]
+        return f"{mark}{_markdown(entry.text)}{mark}{_markdown(entry.suffix)}"
+
+    rows = [
+        [_markdown(text) for text in table.header],
+        ["---:" if align == "r" else ":---" for align in table.align],
+        *([entry(each) for each in row] for row in table.rows),
+    ]
+    body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    caption = _markdown(table.caption("Bold", "Italic"))
+    return f"**{_markdown(table.title)}**\n\n{body}\n\n{caption}"
+
+
+def _text_line(panel: list[int], widths: list[int], align: str) -> Callable[[list[str]], str]:
+    def line(row: list[str]) -> str:
+        start = "".join(row[c] + " " * (widths[c] - cell_len(row[c])) for c in panel[:-1])
+        last, indent = row[panel[-1]], cell_len(start)
+        if align[panel[-1]] == "p":
+            last = ("\n" + " " * indent).join(_wrap(last, max(_TEXT_WIDTH - indent, 30)))
+        return (start + last).rstrip()
+
+    return line
+
+
+def _wrap(text: str, width: int = _TEXT_WIDTH) -> list[str]:
+    return textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def _markdown(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", one_line(text))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
