@@ -12,6 +12,9 @@ from trainables.errors import InputError
 
 MAX_CHARACTERS = 10_000
 
+# Autocorrect curls quotation marks, and a tokenizer takes those for other words.
+_PLAIN = str.maketrans("‘’“”", "''\"\"") | dict.fromkeys(range(32), " ")
+
 
 def find_descriptions(folder: Path) -> Path | None:
     """The folder's `descriptions.csv`, `.tsv`, `.xlsx` or `.json`, in any letter case."""
@@ -43,7 +46,7 @@ def read_descriptions(
     known = texts.keys() | {name_key(name) for name in unused}
     strangers: dict[str, str] = {}
     for entry in read_entries(path, known):
-        text = tidy(entry.description, entry.where)
+        text = tidy(entry.description.translate(_PLAIN), entry.where)
         if (key := name_key(entry.name)) not in known:
             strangers.setdefault(key, entry.name.strip())
         elif key in texts:

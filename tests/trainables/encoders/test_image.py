@@ -1,0 +1,112 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers as tf
+from PIL import Image
+from torch.nn.functional import adaptive_max_pool2d
+
+from tests.trainables.data.layouts import write_folder, write_inat_anim
+from trainables.data import folder, inat_anim
+from trainables.encoders import ImageEncoding, encode_images, image_features, release
+from trainables.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
+
+
+@pytest.fixture
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture
+def split(tmp_path):
+    """18 images, which is more than one batch."""
+    root = write_folder(tmp_path / "photos", classes=5, images=6, side=24)
+    return folder.read(folder.Options(root)).splits["train"]
+
+
+def quiet(*_):
+    pass
+
+
+def encode(split, *encoding):
+    return np.concatenate(list(encode_images(split.pictures, ImageEncoding(*encoding), quiet)))
+
+
+def pixels(split, side, resample):
+    """Worked without the processor: the tiny models scale to between -1 and 1."""
+    images = [split.pictures.read(i).resize((side, side), resample) for i in range(18)]
+    return torch.tensor(np.stack(images) / 127.5 - 1, dtype=torch.float32).permute(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "plain"),
+    [
+        ("resnet", lambda m, x: m(x).last_hidden_state.mean((2, 3))),
+        ("vit", lambda m, x: m(x).last_hidden_state[:, 0]),
+        ("dinov2", lambda m, x: m(x).last_hidden_state[:, 0]),
+        ("clip", lambda m, x: m.visual_projection(m.vision_model(x).pooler_output)),
+        ("siglip", lambda m, x: m.vision_model(x).pooler_output),
+    ],
+)
+def test_features_are_the_models_own(model, split, kind, plain):
+    network = tf.AutoModel.from_pretrained(model(kind))
+    expected = plain(network, pixels(split, 32, Image.Resampling.BILINEAR))
+    features = encode(split, model(kind))
+    assert features.dtype == np.float32
+    np.testing.assert_allclose(features, expected, atol=2e-2 if torch.cuda.is_available() else 1e-4)
+    assert encode(split, model(kind), 48).shape == features.shape
+
+
+@pytest.mark.parametrize(("stage", "grid"), [(1, 1), (2, 3), (None, 2)])
+def test_a_stage_is_max_pooled_to_the_grid(model, split, stage, grid):
+    network = tf.AutoModel.from_pretrained(model("resnet"))
+    maps = network(pixels(split, 64, Image.Resampling.BICUBIC), output_hidden_states=True)
+    expected = adaptive_max_pool2d(maps.hidden_states[stage or -1], grid).flatten(1)
+    features = encode(split, model("resnet"), 64, stage, grid)
+    np.testing.assert_allclose(features, expected, atol=2e-2 if torch.cuda.is_available() else 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        ("resnet", (None, 4), "Choose from 1 to 3"),
+        ("vit", (None, 1), "has no stage 1"),
+        ("vit", (None, None, 3), "no feature map"),
+        ("vit", (4,), "4 pixels a side"),
+        ("bert", (), "cannot be loaded"),
+    ],
+)
+def test_an_impossible_encoding_is_refused(model, split, kind, settings, message):
+    with pytest.raises(InputError, match=message):
+        encode(split, model(kind), *settings)
+
+
+def test_features_are_cached_by_encoding_and_a_hit_needs_no_transformers(model, split, monkeypatch):
+    calls = []
+    encodings = [ImageEncoding(model("resnet"), *rest) for rest in [(), (40,), (40, 2), (40, 2, 2)]]
+    paths = [image_features(split, e, lambda *call: calls.append(call[1:])) for e in encodings]
+    assert calls[:3] == [(0, 18), (16, 18), (18, 18)]
+    assert len(set(paths)) == 4
+    assert np.array_equal(np.load(paths[0]), encode(split, model("resnet")))
+    release()
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert [image_features(split, encoding, quiet) for encoding in encodings] == paths
+
+
+def test_a_splits_own_features_need_no_encoder(tmp_path):
+    split = inat_anim.read(inat_anim.Options(write_inat_anim(tmp_path, classes=5))).splits["val"]
+    path = image_features(split, None, quiet)
+    assert np.array_equal(np.load(path), np.concatenate(list(split.features.blocks())))
+    assert image_features(split, ImageEncoding("./absent"), quiet) == path
+
+
+def test_a_timm_model_without_timm_names_the_extra(tmp_path, split, monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    Path(tmp_path, "config.json").write_text('{"architecture": "vgg16", "pretrained_cfg": {}}')
+    with pytest.raises(InputError, match=r"fewshot-study\[timm\]"):
+        encode(split, str(tmp_path))
