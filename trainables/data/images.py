@@ -51,9 +51,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         # Pillow would clip these at 255, which leaves a 16-bit picture white.
         values = np.asarray(image, dtype=np.float32)
         if image.mode != "F":
-            values = values / 257
+            values = values / np.float32(257)
         elif values.max() <= 1:
-            values = values * 255
+            values = values * np.float32(255)
         image = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")

@@ -114,7 +114,7 @@ def _blocks(file: Path, images: int) -> Iterator[tuple[slice, np.ndarray]]:
     try:
         with h5py.File(file, "r") as opened:
             table = opened.get("images")
-            shape = getattr(table, "shape", None) or ()
+            shape: tuple[int, ...] = getattr(table, "shape", None) or ()
             if len(shape) != 2 or shape[0] != images:
                 raise InputError(
                     f"{file} should hold a dataset 'images' with a row for each of the {images:,} "
