@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from analysis import captions
 from analysis.comparisons import leaders
-from analysis.layout import Entry, Table
+from analysis.layout import Entry, Rank, Table
 from analysis.results import Interval, Result, Study
 from analysis.sweeps import Sweep, main_point
 
@@ -44,6 +44,8 @@ def split_table(study: Study, interval: Interval) -> Table:
 def studies_table(studies: Sequence[Study], interval: Interval) -> Table:
     """Each study's headline column, side by side."""
     names = [captions.data_name(study) for study in studies]
+    kinds = {captions.interval_name(study, interval) for study in studies}
+    shared = len(kinds) == 1 and all(len(study.manifest.seeds) > 1 for study in studies)
     columns, notes = [], []
     for study, name in zip(studies, names, strict=True):
         if names.count(name) > 1:
@@ -53,11 +55,12 @@ def studies_table(studies: Sequence[Study], interval: Interval) -> Table:
         columns.append((name, column))
         notes.append(
             f"{name}: {captions.task_name(study).lower()}, {captions.place(point)}. "
-            f"{captions.uncertainty(study, interval)} "
+            f"{captions.sample(study) + '.' if shared else captions.uncertainty(study, interval)} "
             f"{captions.budget(study, list(column.values()))}"
         )
+    opening = f"Mean ± {kinds.pop()}, conditional on the test classes." if shared else ""
     return _table(
-        "data sets", "Test accuracy (%) by data set", [" ".join(notes), ""], columns, interval
+        "data sets", "Test accuracy (%) by data set", [opening, " ".join(notes)], columns, interval
     )
 
 
@@ -66,9 +69,7 @@ def accuracy_entry(result: Result, interval: Interval) -> Entry:
     if result.estimate is None:
         reasons = set(result.missing.values())
         return Entry(reasons.pop() if len(reasons) == 1 else "no result")
-    text, half_width = f"{result.estimate.mean:.1f}", result.half_width(interval)
-    if half_width is not None:
-        text += f" ± {half_width:.2f}" if 0 < half_width < 0.05 else f" ± {half_width:.1f}"
+    text = f"{result.estimate.mean:.1f}{captions.plus_minus(result.half_width(interval))}"
     planned = len(result.study.manifest.seeds)
     return Entry(text, suffix=f" ({len(result.trials)}/{planned})" if result.missing else "")
 
@@ -106,11 +107,11 @@ def _table(
                 continue
             entry = accuracy_entry(result, interval)
             suffix = entry.suffix + "†" * (result.cell.inherited and bool(result.trials))
-            rank = "best" if result in best else "close" if result in close else ""
-            row.append(Entry(entry.text, rank, suffix))  # type: ignore[arg-type]
+            rank: Rank = "best" if result in best else "close" if result in close else ""
+            row.append(Entry(entry.text, rank, suffix))
         blocks[language].append(row)
     if inherited := captions.inheritance([result for result in results if result.trials]):
-        notes = [*notes, f"† {inherited}"]
+        notes = [*notes, inherited]
     return Table(
         name,
         title,

@@ -26,6 +26,13 @@ def setting(value: Value) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def plus_minus(half_width: float | None) -> str:
+    """Only an interval of no width at all reads ± 0.0."""
+    if half_width is None:
+        return ""
+    return f" ± {max(half_width, 0.01):.2f}" if 0 < half_width < 0.05 else f" ± {half_width:.1f}"
+
+
 def data_name(study: Study) -> str:
     label = study.card.label
     unsaid = study.card.generated and "generated" not in label.lower()
@@ -136,10 +143,13 @@ def missing_seeds(results: Sequence[Result]) -> list[str]:
     return [f"Missing seeds: {'; '.join(f'{cell_name(r)}, {absence(r)}' for r in lacking)}."]
 
 
-def inheritance(results: Sequence[Result]) -> str:
-    anchors = (r.search.axes for r in results if r.cell.inherited and r.search)
-    if len(places := dict.fromkeys(map(place, anchors))) > 2 or not places:
-        return "Settings inherited from the method's search in another cell." if places else ""
-    language = any(r.cell.inherited and r.axes["language"] not in (None, "full") for r in results)
-    suffix = ", with full language" if language else ""
-    return f"Settings inherited from the method's search at {' or '.join(places)}{suffix}."
+def inheritance(results: Sequence[Result], subject: str = "† Settings") -> str:
+    heirs = [result for result in results if result.cell.inherited]
+    places = dict.fromkeys(place(result.search.axes) for result in heirs if result.search)
+    if not places:
+        return ""
+    source = f"at {' or '.join(places)}" if len(places) < 3 else "in another cell"
+    if any(result.axes["language"] not in (None, "full") for result in heirs):
+        languages = {result.search.axes.get("language") for result in heirs if result.search}
+        source += ", with full language" if languages <= {None, "full"} else ""
+    return f"{subject} inherited from the method's search {source}."

@@ -42,7 +42,7 @@ def _table(
         captions.budget(study, results),
     ]
     if inherited := captions.inheritance([c.result for c in comparisons]):
-        notes.append(f"† {inherited}")
+        notes.append(inherited)
     if any(c.difference and c.difference.half_width == 0 for c in comparisons):
         notes.append("± 0.0: every seed gave the same difference, so there is no variance to test.")
     if any(c.difference and c.difference.seeds < len(study.manifest.seeds) for c in comparisons):
@@ -72,8 +72,7 @@ def _row(heading: str, comparison: Comparison) -> list[Entry]:
     if difference is None:
         return [*start, Entry("–"), Entry("–"), Entry("no seed in common")]
     text = f"{difference.mean:+z.1f}".replace("-", "−")
-    if (half_width := difference.half_width) is not None:
-        text += f" ± {half_width:.2f}" if 0 < half_width < 0.05 else f" ± {half_width:.1f}"
+    text += captions.plus_minus(difference.half_width)
     planned = len(study.manifest.seeds)
     suffix = f" ({difference.seeds}/{planned})" * (difference.seeds < planned)
     if p is None:

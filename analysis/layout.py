@@ -8,6 +8,8 @@ from typing import Literal
 
 from rich.cells import cell_len
 
+Rank = Literal["best", "close", ""]
+
 _TEXT_WIDTH = 100
 _FOLD_WIDTH = 120
 
@@ -15,7 +17,7 @@ _FOLD_WIDTH = 120
 @dataclass(frozen=True)
 class Entry:
     text: str
-    rank: Literal["best", "close", ""] = ""
+    rank: Rank = ""
     suffix: str = ""
     """Follows the text, outside its emphasis."""
 
@@ -29,13 +31,13 @@ class Table:
     notes: list[str]
     header: list[str]
     align: str
-    """A letter per column: `l` for words, `r` for numbers, `p` for prose that may wrap."""
+    """A letter per column: `l` for words, `r` for numbers, `p` for a last one of prose."""
     blocks: list[list[list[Entry]]]
     """Groups of rows, with a rule between groups."""
     stub: int = 0
     """How many leading columns to repeat when the table is too wide. 0 keeps it whole."""
     ranking: str = ""
-    """What the marks mean, with `{best}` and `{close}` for their names in each format."""
+    """What the marks mean, with `{best}` and `{close}` for their names. It follows two notes."""
 
     @property
     def rows(self) -> list[list[Entry]]:

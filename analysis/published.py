@@ -116,7 +116,7 @@ def published_table(study: Study, interval: Interval) -> Table | None:
     blocks: dict[str, list[list[Entry]]] = {}
     results = []
     for (method, shots, language), figure in protocol.figures.items():
-        condition = {"shots": shots, "language": language}
+        condition: dict[str, Value] = {"shots": shots, "language": language}
         if result := study.at(point | condition).get(method):
             results.append(result)
             blocks.setdefault(method, []).append(

@@ -1,0 +1,1 @@
+"""The figures. Each module turns part of a study into `Plot`s."""

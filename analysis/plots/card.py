@@ -1,0 +1,96 @@
+"""The data card: what the splits hold, and one episode as a model meets it."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from analysis import captions
+from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, panels, wrap
+from analysis.results import Study
+
+_LINE = 0.125
+"""Inches per line of text."""
+_MARGIN = 0.06
+
+
+def data_card(study: Study) -> Plot:
+    splits = study.card.splits
+    one, many = ("concept", "Concepts") if study.card.binary else ("class", "Classes")
+    if study.card.fixed_tasks:
+        one, many = "task", "Tasks"
+    words: Counter[int] = sum((Counter(s.description_words) for s in splits.values()), Counter())
+    figure, grid = panels(captions.data_name(study), 3 if words else 2, height=1.1, across=1)
+    sizes = [len(split.classes) for split in splits.values()]
+    bars = grid[0].barh(range(len(sizes)), sizes, color=COLOURS[0])
+    grid[0].bar_label(bars, [f"{size:,}" for size in sizes], padding=2, fontsize=7)
+    grid[0].set_yticks(range(len(sizes)), [wrap(name, 14, 1) for name in splits])
+    grid[0].set(xlabel=many, xlim=(0, max(sizes) * 1.15), ylim=(len(sizes) - 0.4, -0.6))
+    grid[0].xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    images = Counter(number for split in splits.values() for number in split.images_per_class)
+    _histogram(grid[1], images, f"Images per {one}", many)
+    if words:
+        _histogram(grid[2], words, "Words per description", "Descriptions")
+    caption = (
+        f"{captions.data_name(study)}: {many.lower()} in each split, images per {one} and "
+        f"description lengths. In all, {sum(split.images for split in splits.values()):,} images "
+        f"and {words.total():,} descriptions."
+    )
+    return Plot("data", caption, figure)
+
+
+def example_episode(study: Study) -> Iterator[Plot]:
+    example = study.card.example
+    if not example:
+        return
+    supports = max(len(each.support) for each in example)
+    queries = max(len(each.query) for each in example)
+    side = min(0.62, (WIDTH - 2 * _MARGIN - 0.15) / (supports + queries)) if queries else 0.0
+    figure = Figure()
+    inches = figure.dpi_scale_trans
+    title = wrap(captions.data_name(study), 52, 3)
+    texts = [wrap(each.text, 58, 4) for each in example]
+    lines = [text.count("\n") + 2 for text in texts]
+    head = _LINE * (title.count("\n") + 2.0 + bool(side))
+    height = head + sum(number * _LINE + side + 0.1 for number in lines)
+    figure.set_size_inches(WIDTH, height)
+    figure.text(WIDTH / 2, height - 0.05, title, ha="center", va="top", size=8, transform=inches)
+    starts = {"Support": _MARGIN, "Query": _MARGIN + supports * side + 0.15}
+    top = height - head
+    for label, left in starts.items() if side else ():
+        figure.text(left, top + 0.05, label, color=GREY, size=7, transform=inches)
+    for each, text, number in zip(example, texts, lines, strict=True):
+        for start, thumbnails in zip(starts.values(), (each.support, each.query), strict=True):
+            for position, thumbnail in enumerate(thumbnails if side else []):
+                box = (start + position * side, top - side, side - 0.03, side - 0.03)
+                axes = figure.add_axes(tuple(np.divide(box, (WIDTH, height) * 2)))
+                axes.imshow(Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB"))
+                axes.set_axis_off()
+        top -= side + 0.03
+        name = wrap(each.name, 48, 1)
+        figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
+        figure.text(_MARGIN, top - _LINE, text, va="top", size=7, transform=inches)
+        top -= number * _LINE + 0.07
+    caption = f"{captions.data_name(study)}: a training episode, with a description of each class."
+    if not side:
+        caption += " The data set holds image features only, so there are no pictures."
+    yield Plot("episode", caption, figure)
+
+
+def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:
+    low, high = min(counts, default=0), max(counts, default=0)
+    # Bins hold equally many whole numbers, or the bars would ripple.
+    width = (high - low) // 30 + 1
+    edges = np.arange(low, high + width + 1, width) - 0.5
+    axes.hist(
+        list(counts), list(edges), weights=list(counts.values()), color=COLOURS[0], rwidth=0.9
+    )
+    axes.set(xlabel=x, ylabel=y, xlim=(edges[0] - 2 * width, edges[-1] + 2 * width))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from analysis import figures
+from analysis.plots.gallery import gallery
+from analysis.plots.training import best_so_far
+from analysis.results import Study
+from tests.analysis.stores import cell, make_card, write_study
+
+MAML, FUMI, FEW = [60.0, 62.0, 61.5], [70.0, 72.5, 71.0], [65.0, 66.0, 64.5]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    cells = [
+        cell("maml", 1, MAML),
+        cell("fumi", 1, FUMI),
+        cell("fumi", 5, [80.0, "diverged", 81.0]),
+        cell("fumi", 1, FEW, descriptions=1),
+        cell("fumi", 1, FEW, language="no_color"),
+        cell("zero_shot", 0),
+    ]
+    folder = tmp_path_factory.mktemp("study")
+    return Study(write_study(folder, cells, budget=5, card=make_card(generated=True)))
+
+
+@pytest.fixture(scope="module")
+def plots(study):
+    return {plot.name: plot for _, plot in gallery(study)}
+
+
+def heights(axes):
+    return [list(line.get_ydata()) for line in axes.lines]
+
+
+def test_the_cells_decide_the_figures(plots):
+    assert set(plots) == {
+        *("shots", "gain", "ablations", "descriptions", "curves", "search", "data", "episode"),
+        *("settings-maml", "settings-fumi", "settings-zero-shot"),
+    }
+
+
+def test_every_figure_of_generated_data_says_so(plots):
+    for plot in plots.values():
+        assert any("(generated data)" in text.get_text() for text in plot.figure.texts), plot.name
+
+
+def test_the_gain_has_the_paired_interval(plots):
+    (bar,) = plots["gain"].figure.axes[0].collections
+    expected = stats.ttest_rel(FUMI, MAML).confidence_interval()
+    assert bar.get_segments()[0][:, 1] == pytest.approx(expected)
+
+
+def test_against_d_seeds_are_dots_and_the_baseline_is_dashed(plots):
+    axes = plots["descriptions"].figure.axes[0]
+    assert heights(axes)[:2] == [pytest.approx(FEW), pytest.approx(FUMI)]
+    assert heights(axes)[-1] == pytest.approx([np.mean(MAML)] * 2)
+    assert axes.lines[-1].is_dashed()
+
+
+def test_ablation_bars_are_the_means(plots):
+    bars = plots["ablations"].figure.axes[0].patches
+    assert [bar.get_width() for bar in bars] == pytest.approx([np.mean(FUMI), np.mean(FEW)])
+
+
+def test_a_cell_that_lacks_a_seed_is_hollow(plots):
+    lines = plots["shots"].figure.axes[0].lines
+    hollow = [line.get_ydata()[0] for line in lines if line.get_markerfacecolor() == "white"]
+    assert hollow == pytest.approx([80.5])
+    assert "1 diverged" in plots["shots"].caption
+
+
+def test_a_pruned_trial_never_raises_the_best_so_far(study):
+    search = study.searches["search0"]
+    spent, best = best_so_far(study, search)
+    assert (spent, best) == ([1, 2, 3, 4, 5], sorted(best))
+    assert best[-1] == 100 * study.trial(search.winner).best.val_accuracy
+
+
+def test_files_are_one_column_wide_and_dollars_stay_text(tmp_path, capsys):
+    text = r"$\bad{$ _x"
+    card = make_card(label=text, text=text)
+    write_study(tmp_path, [cell(f"_../{text}", 1, [70.0])], card=card)
+    assert figures.main([str(tmp_path)]) == 0
+    written = sorted((tmp_path / "figures").iterdir())
+    assert sorted(capsys.readouterr().out.split()) == list(map(str, written))
+    assert {path.stem for path in written} == {"methods", "curves", "data", "episode", "captions"}
+    assert Image.open(tmp_path / "figures/methods.png").width == 990
+    pdf = (tmp_path / "figures/methods.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF")
+    assert b"/Type3" not in pdf
