@@ -35,7 +35,10 @@ def tokenize(texts: Texts, vocabulary: Sequence[str]) -> np.ndarray:
     """`[classes, descriptions, length]`. A class with fewer descriptions ends in rows of PAD."""
     number = {word: index for index, word in enumerate(vocabulary)}
     captions = [
-        [[number.get(word, UNKNOWN) for word in words(text)[:MAX_WORDS]] or [UNKNOWN] for text in own]
+        [
+            [number.get(word, UNKNOWN) for word in words(text)[:MAX_WORDS]] or [UNKNOWN]
+            for text in own
+        ]
         for own in texts
     ]
     length = max(len(caption) for own in captions for caption in own) + 2

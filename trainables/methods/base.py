@@ -71,6 +71,7 @@ class Method(nn.Module, Generic[S]):
     language: ClassVar[Literal["never", "training", "always"]] = "never"
     """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
     min_shots: ClassVar[int] = 1
+    max_shots: ClassVar[int | None] = None
     label: ClassVar[str] = ""
     """Its name in tables; by default, its name in the study file."""
 

@@ -1,0 +1,213 @@
+"""From the grid to cells, and from cells to the searches that tune them."""
+
+import itertools
+import math
+import typing
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from study.config import Config, Count, Natural, as_list, checked
+from study.source import method_name, unknown
+from study.space import MethodEntry, Space
+from trainables.cache import digest
+from trainables.data.source import Dataset
+from trainables.errors import InputError
+from trainables.language import Language
+
+MAX_TRIALS = 100_000
+LANGUAGES: tuple[str, ...] = typing.get_args(Language)
+BASE_AXES = ("shots", "language", "descriptions")
+TUNED = "tuned"
+"""A cell's value on a setting's axis where its own block leaves that setting to the search."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A method at one point of the grid. An axis that the method ignores is None."""
+
+    id: str
+    entry: MethodEntry
+    axes: dict[str, Any]
+    space: Space
+
+    @property
+    def shots(self) -> int:
+        return self.axes["shots"]
+
+    @property
+    def descriptions(self) -> int | None:
+        """None for all of them."""
+        return None if self.axes["descriptions"] == "all" else self.axes["descriptions"]
+
+    @property
+    def name(self) -> str:
+        parts = [self.entry.label, f"{self.shots}-shot"]
+        if self.axes["language"] not in (None, "full"):
+            parts.append(self.axes["language"])
+        if self.descriptions:
+            parts.append(f"D={self.descriptions}")
+        others = {k: v for k, v in self.axes.items() if k not in BASE_AXES and v is not None}
+        return " ".join([*parts, *(f"{axis}={value}" for axis, value in others.items())])
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Cells that share one search, which runs in `anchor`."""
+
+    anchor: Cell
+    cells: list[Cell]
+    budget: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    axes: list[str]
+    cells: list[Cell]
+    groups: list[Group]
+    skipped: list[str]
+    seeds: int
+
+    @property
+    def trials(self) -> int:
+        return len(self.cells) * self.seeds + sum(group.budget for group in self.groups)
+
+
+def make_plan(config: Config, dataset: Dataset) -> Plan:
+    entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
+    blocks = [_block(written, entries, dataset) for written in config.grid]
+    named = (axis for _, block in blocks for axis in block)
+    axes = list(dict.fromkeys([*BASE_AXES, *named]))
+    for axis in config.search.per:
+        if axis not in ("method", *axes):
+            raise unknown("search.per: unknown axis", axis, ["method", *axes])
+
+    runs = [(entries[name], block) for names, block in blocks for name in names]
+    _check_size(config.seeds * max(_count(entry, block) for entry, block in runs))
+    cells: dict[str, Cell] = {}
+    skipped = {}
+    for entry, block in runs:
+        for point in _points(entry, block):
+            cell = _cell(entry, point, axes, dataset.binary)
+            if obstacle := _obstacle(cell, config, dataset):
+                skipped[f"{entry.label} is left out {obstacle}."] = None
+            else:
+                cells.setdefault(cell.id, cell)
+        _check_size(len(cells) * config.seeds)
+    for name in entries.keys() - {entry.name for entry, _ in runs}:
+        skipped[f"{entries[name].label} is left out: no block of the grid names it."] = None
+    if not cells:
+        raise InputError(f"No method can run any point of the grid. {' '.join(skipped)}")
+
+    ordered = sorted(cells.values(), key=lambda cell: list(entries).index(cell.entry.name))
+    plan = Plan(axes, ordered, _groups(ordered, config), sorted(skipped), config.seeds)
+    _check_size(plan.trials)
+    return plan
+
+
+def _check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"The plan has {trials:,} trials or more, and the limit is {MAX_TRIALS:,}. "
+            "Lower `seeds` or `search.trials`, or shrink `grid`."
+        )
+
+
+def _block(
+    written: dict[str, Any], entries: dict[str, MethodEntry], dataset: Dataset
+) -> tuple[list[str], dict[str, list[Any]]]:
+    """A block's methods, and its values on each axis."""
+    defaults = {"shots": 4 if dataset.binary else 1, "language": "full", "descriptions": "all"}
+    block = {axis: as_list(values) for axis, values in {**defaults, **written}.items()}
+    settings = dict.fromkeys(name for entry in entries.values() for name in entry.settings)
+    for axis, values in block.items():
+        if axis not in ("method", *BASE_AXES, *settings):
+            raise unknown("grid: unknown axis", axis, ["method", *BASE_AXES, *settings])
+        if not values or any(isinstance(value, dict | list) for value in values):
+            raise InputError(f"grid.{axis}: give a value, or a list of values.")
+    names = [method_name(name) for name in block.pop("method", entries)]
+    for name in names:
+        if name not in entries:
+            raise unknown("grid.method: `methods` does not list", name, entries)
+    for language in block["language"]:
+        if language not in LANGUAGES:
+            raise unknown("grid.language: unknown ablation", language, LANGUAGES)
+    block["shots"] = checked(list[Natural], block["shots"], "grid.shots")
+    block["descriptions"] = [
+        count if count == "all" else checked(Count, count, "grid.descriptions")
+        for count in block["descriptions"]
+    ]
+    return names, block
+
+
+def _heeded(entry: MethodEntry, block: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    heeded = ["shots"] if entry.method.language == "never" else BASE_AXES
+    return {axis: own for axis, own in block.items() if axis in (*heeded, *entry.settings)}
+
+
+def _count(entry: MethodEntry, block: dict[str, list[Any]]) -> int:
+    heeded = _heeded(entry, block)
+    return math.prod(len(set(values)) for values in heeded.values())
+
+
+def _points(entry: MethodEntry, block: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    heeded = _heeded(entry, block)
+    for values in itertools.product(*map(dict.fromkeys, heeded.values())):
+        yield dict(zip(heeded, values, strict=True))
+
+
+def _cell(entry: MethodEntry, point: dict[str, Any], axes: list[str], binary: bool) -> Cell:
+    on_grid = {
+        axis: entry.value(axis, value, f"grid.{axis}")
+        for axis, value in point.items()
+        if axis not in BASE_AXES
+    }
+    space = entry.space(point["shots"], binary, on_grid)
+    values = {axis: point.get(axis) for axis in BASE_AXES}
+    for axis in axes[len(BASE_AXES) :]:
+        values[axis] = TUNED if axis in space.ranges else space.start.get(axis)
+    heeded = {axis: value for axis, value in values.items() if value is not None}
+    return Cell(digest(entry.name, heeded), entry, values, space)
+
+
+def _obstacle(cell: Cell, config: Config, dataset: Dataset) -> str | None:
+    method, train = cell.entry.method, dataset.splits["train"]
+    if dataset.binary and not method.binary:
+        return "because it cannot run binary tasks"
+    if method.paired and (
+        config.data.image_encoder != config.data.text_encoder or train.pictures is None
+    ):
+        return "because it needs one paired model, such as SigLIP, as image and text encoder"
+    if cell.shots < method.min_shots or (
+        method.max_shots is not None and cell.shots > method.max_shots
+    ):
+        return f"at {cell.shots} shot{'s' * (cell.shots != 1)}, which it cannot run"
+    if cell.space.backbone != "frozen" and train.pictures is None:
+        return f"with backbone {cell.space.backbone}, because the data has features and no pixels"
+    return None
+
+
+def _groups(cells: list[Cell], config: Config) -> list[Group]:
+    members = defaultdict(list)
+    for cell in cells:
+        per = [cell.axes[axis] for axis in config.search.per if axis != "method"]
+        members[cell.entry.name, cell.space.backbone, cell.shots == 0, *per].append(cell)
+    groups = []
+    for own in members.values():
+        anchor = min(own, key=_anchor_rank)
+        groups.append(Group(anchor, own, config.search.trials if anchor.space.ranges else 0))
+    return groups
+
+
+def _anchor_rank(cell: Cell) -> tuple[Any, ...]:
+    """Full language, the largest D, the fewest shots; then the most searched and most default."""
+    defaults = vars(cell.entry.method.Settings())
+    return (
+        LANGUAGES.index(cell.axes["language"] or "full"),
+        -(cell.descriptions or math.inf),
+        cell.shots,
+        -len(cell.space.ranges),
+        sum(cell.space.start[axis] != defaults[axis] for axis in cell.axes if axis in defaults),
+        cell.id,
+    )

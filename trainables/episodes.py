@@ -1,0 +1,108 @@
+"""Which images make up each episode.
+
+An episode is a pure function of the data, the split, the seed, its index and its size. Its random
+numbers are hashes of those, not a generator's stream, so any range of episodes can be drawn at
+once, in any order, with any NumPy release.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Draw:
+    """E episodes, as class and image numbers within one split."""
+
+    classes: np.ndarray
+    """`[E, N]`."""
+    support: np.ndarray
+    """`[E, N * shots]`, class by class."""
+    query: np.ndarray
+    """`[E, Q]`."""
+    labels: np.ndarray
+    """`[E, Q]`."""
+
+
+class Sampler:
+    """Draws the episodes of one split for one seed.
+
+    Class c's images are `members[offsets[c]:offsets[c + 1]]`.
+    """
+
+    def __init__(self, split: str, seed: int, members: np.ndarray, offsets: np.ndarray) -> None:
+        self._stream = np.frombuffer(hashlib.sha256(f"{split}/{seed}".encode()).digest(), "<u8")[0]
+        self._members = members
+        self._starts = offsets[:-1]
+        self._sizes = np.diff(offsets)
+
+    def classes(self, indices: np.ndarray, ways: int, shots: int, queries: int) -> Draw:
+        """N-way episodes. Queries are drawn first, so every shot count meets the same ones."""
+        classes = _distinct(self._random(indices, 1, ways)[:, 0], np.array(len(self._sizes)))
+        random = self._random(indices, ways + 1, queries + shots)[:, 1:]
+        picks = _distinct(random, self._sizes[classes][..., None])
+        images = self._members[self._starts[classes][..., None] + picks]
+        count = len(indices)
+        return Draw(
+            classes,
+            support=images[..., queries:].reshape(count, ways * shots),
+            query=images[..., :queries].reshape(count, ways * queries),
+            labels=np.tile(np.arange(ways).repeat(queries), (count, 1)),
+        )
+
+    def concepts(self, indices: np.ndarray, shots: int, scenes: int) -> Draw:
+        """Binary tasks: the query is one more true scene, or any of the `scenes` that is not one.
+
+        Members must be sorted within each class.
+        """
+        random = self._random(indices, 2, max(3, shots + 1))
+        concept = random[:, 0, 0] % len(self._sizes)
+        labels = random[:, 0, 1] % 2
+        starts, sizes = self._starts[concept], self._sizes[concept]
+
+        # One true scene is held out whatever the label, so that the support says nothing of it.
+        # A concept with none to spare repeats a support scene in its place.
+        picks = _distinct(random[:, 1, : shots + 1], np.maximum(sizes, 1)[:, None])
+        picks[:, -1] = np.where(sizes > shots, picks[:, -1], picks[:, 1])
+        true = self._members[starts[:, None] + picks]
+
+        false = random[:, 0, 2] % (scenes - sizes)
+        for rank in range(sizes.max()):
+            member = self._members[starts + np.minimum(rank, sizes - 1)]
+            false += (rank < sizes) & (false >= member)
+        query = np.where(labels == 0, true[:, 0], false)
+        return Draw(concept[:, None], true[:, 1:], query[:, None], labels[:, None])
+
+    def fixed(self, indices: np.ndarray, shots: int, queries: np.ndarray) -> Draw:
+        """A data set's own binary tasks, the same for every seed."""
+        support = self._members[self._starts[indices][:, None] + np.arange(shots)]
+        return Draw(indices[:, None], support, queries[indices, :1], 1 - queries[indices, 1:])
+
+    def _random(self, indices: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """`[E, rows, columns]` non-negative integers; each depends on its own position alone."""
+        episode = _mix(indices.astype(np.uint64) + self._stream)
+        row = _mix(episode[:, None] + np.arange(rows, dtype=np.uint64))
+        return (_mix(row[..., None] + np.arange(columns, dtype=np.uint64)) >> 1).astype(np.int64)
+
+
+def _mix(state: np.ndarray) -> np.ndarray:
+    """The SplitMix64 output function (Steele et al. 2014)."""
+    state = state * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> 31)
+
+
+def _distinct(random: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """A uniform ordered sample without replacement from `range(size)`, along the last axis.
+
+    Pick j is a rank among the `size - j` values still free, then shifted past the earlier picks.
+    The cost does not grow with `size`.
+    """
+    count = random.shape[-1]
+    picks = random % np.maximum(size - np.arange(count), 1)
+    picks = np.ascontiguousarray(np.moveaxis(picks, -1, 0), dtype=np.int32)
+    for earlier in reversed(range(count - 1)):
+        picks[earlier + 1 :] += picks[earlier + 1 :] >= picks[earlier]
+    return np.moveaxis(picks, 0, -1).astype(np.int64)

@@ -1,0 +1,100 @@
+"""Gradient descent on a support set, for a whole batch of episodes at once.
+
+The network is a stack of dense layers with ReLU and dropout between them. Two things make this
+much faster than autograd on each episode, with the same result.
+
+The first layer's adapted weights are never formed. Each step changes them by `-deltaᵀ X`, where X
+is the support inputs and delta the step size times the loss's gradient at the layer's outputs. So
+with A the running sum of `-delta`, the adapted layer gives, for any inputs Q,
+
+    Q W₀ᵀ + b₀ + (Q Xᵀ + 1) A
+
+and A is only support images by outputs. The caller supplies `Q W₀ᵀ + b₀`, which at test time it
+computes once per image and not once per episode.
+
+The backward pass of the small later layers is written out as ordinary tensor operations. Autograd
+through them is the second-order meta-gradient, and testing needs no graph at all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from trainables.task import Episodes
+
+Layer = tuple[Tensor, Tensor]
+"""Weights `[B, inputs, outputs]` and bias `[B, 1, outputs]`."""
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Dropout for each hidden layer, already divided by the chance of keeping a unit."""
+
+    support: Sequence[Tensor]
+    """`[steps, B, S, width]`."""
+    query: Sequence[Tensor]
+    """`[B, Q, width]`."""
+
+
+def draw_masks(episodes: Episodes, widths: Sequence[int], steps: int, rate: float) -> Masks:
+    def draw(*shape: int) -> Tensor:
+        return episodes.support.new_empty(shape).uniform_().ge_(rate).div_(1 - rate)
+
+    return Masks(
+        [draw(steps, *episodes.support.shape[:2], width) for width in widths],
+        [draw(*episodes.query.shape[:2], width) for width in widths],
+    )
+
+
+def adapted_scores(
+    episodes: Episodes,
+    layers: Sequence[Layer],
+    steps: int,
+    step_size: float,
+    first_order: bool = False,
+    masks: Masks | None = None,
+) -> Tensor:
+    """The queries' logits after `steps` steps on the support's mean cross-entropy.
+
+    `episodes` holds the first layer's inputs, and as embeddings its outputs before adaptation.
+    `layers` are the initial values of the layers after it.
+    """
+    inputs, query_inputs = episodes.support_inputs, episodes.query_inputs
+    assert inputs is not None and query_inputs is not None
+    gram = inputs @ inputs.mT + 1
+    targets = episodes.targets()
+    rate = step_size / len(targets)
+    coefficients = torch.zeros_like(episodes.support)
+    weights, biases = [weight for weight, _ in layers], [bias for _, bias in layers]
+
+    recording = torch.is_grad_enabled()
+    if not recording:
+        weights = [weight.clone(memory_format=torch.contiguous_format) for weight in weights]
+    descend = Tensor.baddbmm if recording else Tensor.baddbmm_
+
+    for step in range(steps):
+        with torch.set_grad_enabled(recording and not first_order):
+            values = episodes.support.baddbmm(gram, coefficients)
+            hidden, gates = [], []
+            for depth, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+                # A gate is the derivative of ReLU and dropout together, so it serves both passes.
+                gate = values.detach().sign().clamp_(min=0)
+                gates.append(gate.mul_(masks.support[depth][step]) if masks else gate)
+                hidden.append(values * gate)
+                values = bias.baddbmm(hidden[-1], weight)
+            deltas = [values.softmax(-1) - targets]
+            for weight, gate in zip(weights[::-1], gates[::-1], strict=True):
+                deltas.insert(0, deltas[0].bmm(weight.mT) * gate)
+        coefficients = coefficients.sub(deltas[0], alpha=rate)
+        for depth, delta in enumerate(deltas[1:]):
+            weights[depth] = descend(weights[depth], hidden[depth].mT, delta, alpha=-rate)
+            biases[depth] = biases[depth].sub(delta.sum(1, keepdim=True), alpha=rate)
+
+    values = episodes.query.baddbmm(query_inputs @ inputs.mT + 1, coefficients)
+    for depth, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+        values = bias.baddbmm(
+            values.relu() * masks.query[depth] if masks else values.relu(), weight
+        )
+    return values

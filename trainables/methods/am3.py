@@ -1,0 +1,49 @@
+"""AM3 (Xing et al. 2019), as Jackson et al. 2022 run it.
+
+A class's text gives a second prototype w = g(t), and a weight λ = sigmoid(h(w)). The prototype is
+λ·image + (1 − λ)·w. With no shots, λ is 0.
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from trainables.methods.base import bounded
+from trainables.methods.protonet import ProtoNet, ProtoNetSettings
+from trainables.task import Episodes, Task
+
+
+@dataclass(frozen=True)
+class AM3Settings(ProtoNetSettings):
+    hidden: int = bounded(512, ge=1)
+    dropout: float = bounded(0.2, ge=0, lt=1)
+
+
+class AM3(ProtoNet[AM3Settings]):
+    label = "AM3"
+    Settings = AM3Settings
+    search_space = {**ProtoNet.search_space, "dropout": {"low": 0.0, "high": 0.5}}
+    language = "always"
+    min_shots = 0
+
+    def __init__(self, settings: AM3Settings, task: Task) -> None:
+        super().__init__(settings, task)
+
+        def network(inputs: int, outputs: int) -> nn.Module:
+            return nn.Sequential(
+                nn.Linear(inputs, settings.hidden),
+                nn.ReLU(),
+                nn.Dropout(settings.dropout),
+                nn.Linear(settings.hidden, outputs),
+            )
+
+        self.g = network(task.text_width, settings.width)
+        self.h = network(settings.width, 1)
+
+    def prototypes(self, episodes: Episodes) -> Tensor:
+        from_text = self.g(episodes.text)
+        if not len(episodes.support_labels):
+            return from_text
+        has_images = episodes.targets().amax(0)[:, None]
+        weight = self.h(from_text).sigmoid() * has_images
+        return weight * super().prototypes(episodes) + (1 - weight) * from_text

@@ -1,0 +1,47 @@
+"""ANIL (Raghu et al. 2020): MAML's network, with only the head adapted to each episode."""
+
+from dataclasses import replace
+
+from torch import Tensor, nn
+
+from trainables.inner_loop import adapted_scores
+from trainables.methods.base import Method
+from trainables.methods.maml import MAML, MAMLSettings
+from trainables.task import Episodes, Task
+
+
+class ANIL(Method[MAMLSettings]):
+    label = "ANIL"
+    Settings = MAMLSettings
+    # The head alone must move as far as MAML's whole network, so it may need longer steps.
+    search_space = {**MAML.search_space, "inner_lr": {"low": 0.01, "high": 1.0, "log": True}}
+    defaults = MAML.defaults
+    any_ways = False
+    capturable = True
+
+    def __init__(self, settings: MAMLSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.body = nn.Sequential(
+            nn.Linear(task.image_shape[0], settings.hidden),
+            nn.ReLU(),
+            nn.Dropout(settings.dropout),
+            nn.Linear(settings.hidden, settings.width),
+            nn.ReLU(),
+            nn.Dropout(settings.dropout),
+        )
+        self.head = nn.Linear(settings.width, task.ways)
+
+    def embed(self, images: Tensor) -> Tensor:
+        return self.body(images)
+
+    def scores(self, episodes: Episodes) -> Tensor:
+        settings = self.settings
+        head_only = replace(
+            episodes,
+            support=self.head(episodes.support),
+            query=self.head(episodes.query),
+            support_inputs=episodes.support,
+            query_inputs=episodes.query,
+        )
+        steps = settings.inner_steps if self.training else settings.test_inner_steps
+        return adapted_scores(head_only, [], steps, settings.inner_lr, settings.first_order)

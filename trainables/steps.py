@@ -1,0 +1,83 @@
+"""Optimiser steps. On a GPU the whole step is one CUDA graph, and never waits on the host."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.feed import TrainingFeed
+from trainables.methods.base import TrainedSettings
+from trainables.model import Model
+
+STEPS_PER_DRAW = 100
+
+
+def seed_torch(seed: int, stream: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence([seed, stream]).generate_state(1)[0]))
+
+
+class Trainer:
+    def __init__(self, model: Model, feed: TrainingFeed, seed: int, graph: bool = True) -> None:
+        self._model, self._feed, self._seed = model, feed, seed
+        settings: TrainedSettings = model.method.settings
+        device = feed.images.device
+        self._capture = graph and device.type == "cuda" and model.method.capturable
+        self.optimizer = torch.optim.Adam(
+            model.parameters(),
+            lr=settings.lr,
+            weight_decay=settings.weight_decay,
+            fused=True,
+            capturable=self._capture,
+        )
+        self._total = torch.zeros((), device=device)
+        self._step: Callable[[Tensor], None] | None = None
+
+    def train(self, start: int, stop: int) -> Tensor:
+        """Take steps `start` to `stop`, and return their mean loss, still on the device."""
+        self._model.train()
+        if self._step is None:
+            self._step = self._captured() if self._capture else self._plain_step
+        # Seeding each stretch afresh is what lets a checkpoint do without generator state.
+        seed_torch(self._seed, start + 1)
+        self._total.zero_()
+        for first in range(start, stop, STEPS_PER_DRAW):
+            for row in self._feed.rows(first, min(first + STEPS_PER_DRAW, stop)):
+                self._step(row)
+        return self._total / (stop - start)
+
+    def _plain_step(self, row: Tensor) -> None:
+        self.optimizer.zero_grad()
+        loss = self._model.method.loss(self._feed.episodes(row))
+        loss.backward()
+        self.optimizer.step()
+        self._total += loss.detach()
+
+    def _captured(self) -> Callable[[Tensor], None]:
+        slot = self._feed.rows(0, 1)[0].clone()
+        before = {id(tensor): tensor.detach().clone() for tensor in self._state()}
+
+        # Capture needs libraries and optimiser state warmed up by real steps, which are undone.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(2):
+                self._plain_step(slot)
+        torch.cuda.current_stream().wait_stream(stream)
+        self.optimizer.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream):
+            self._plain_step(slot)
+        with torch.no_grad():
+            for tensor in self._state():
+                tensor.copy_(before.get(id(tensor), torch.zeros_like(tensor)))
+
+        def replay(row: Tensor) -> None:
+            slot.copy_(row)
+            graph.replay()
+
+        return replay
+
+    def _state(self) -> list[Tensor]:
+        moments = [value for state in self.optimizer.state.values() for value in state.values()]
+        return [*self._model.parameters(), *self._model.buffers(), *moments]
