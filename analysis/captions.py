@@ -152,4 +152,7 @@ def inheritance(results: Sequence[Result], subject: str = "† Settings") -> str
     if any(result.axes["language"] not in (None, "full") for result in heirs):
         languages = {result.search.axes.get("language") for result in heirs if result.search}
         source += ", with full language" if languages <= {None, "full"} else ""
+    depths = {result.search.axes.get("descriptions") for result in heirs if result.search}
+    if depths == {"all"} and any(result.axes["descriptions"] != "all" for result in heirs):
+        source += ", with all descriptions"
     return f"{subject} inherited from the method's search {source}."

@@ -45,6 +45,7 @@ _JACKSON = Protocol(
         if figure
     },
     config={
+        ("data", "text"): "description",
         ("episodes", "ways"): 5,
         ("episodes", "queries"): 20,
         ("episodes", "test"): 1000,
@@ -70,7 +71,13 @@ _MU_SHAPEWORLD = Protocol(
         ("lsl", 4, "shuffled_words"): "67.1",
         ("lsl", 4, "shuffled_captions"): "57.0",
     },
-    config={("episodes", "test"): 4000, ("train", "steps"): 5000, ("train", "select"): "accuracy"},
+    config={
+        ("data", "concepts"): 3000,
+        ("data", "train_tasks"): 9000,
+        ("episodes", "test"): 4000,
+        ("train", "steps"): 5000,
+        ("train", "select"): "accuracy",
+    },
     encoders={"image_encoder": "VGG-16"},
 )
 _MU_BIRDS = Protocol(
@@ -84,7 +91,8 @@ _MU_BIRDS = Protocol(
         ("lsl", 1, "full"): "61.24 ± 0.96",
     },
     config={
-        ("data", "image_size"): 84,
+        ("data", "pixels"): 84,
+        ("data", "augment"): True,
         ("episodes", "ways"): 5,
         ("episodes", "queries"): 16,
         ("episodes", "test"): 600,
@@ -96,7 +104,11 @@ _MU_BIRDS = Protocol(
     backbone="conv4",
 )
 _KEYS = {
-    "image_size": "image side",
+    "text": "text from",
+    "augment": "augmentation",
+    "concepts": "concepts",
+    "train_tasks": "training tasks",
+    "pixels": "image side",
     "ways": "ways",
     "queries": "queries per class",
     "test": "test episodes",
@@ -139,7 +151,9 @@ def published_table(study: Study, interval: Interval) -> Table | None:
     if differences := _differences(study, protocol, results):
         notes.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
     else:
-        notes.append("The study file and data show no departure from the paper's protocol.")
+        notes.append("The data, episodes and training show no departure from the paper's.")
+    if fixed := _fixed_settings(study, list(blocks)):
+        notes.append(f"Set by the study file: {'; '.join(fixed)}.")
     return Table(
         f"{study.store.folder.name} published",
         f"Test accuracy (%) published by {protocol.paper} and reproduced on "
@@ -194,9 +208,26 @@ def _differences(study: Study, protocol: Protocol, results: list[Result]) -> lis
     ]
 
 
+def _fixed_settings(study: Study, methods: list[str]) -> list[str]:
+    """The defaults are the papers' values, so only these can differ without a search."""
+    written = study.manifest.config.get("methods") or {}
+    found = []
+    for method in methods:
+        own = (written.get(method) or {}).items()
+        fixed = [
+            f"{name} by shots" if isinstance(value, dict) else f"{name}={captions.setting(value)}"
+            for name, value in own
+            if not isinstance(value, dict) or "by_shots" in value
+        ]
+        found += [f"{study.label(method)}'s {', '.join(fixed)}"] if fixed else []
+    return found
+
+
 def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -33,7 +33,7 @@ class Study:
                     f"{folder} has no test split {split!r}. Choose from {', '.join(self.splits)}."
                 )
             self.splits = [split]
-        self.searches = {search.id: search for search in self.manifest.searches}
+        self.searches = {search.id: search for search in self.manifest.searches if search.budget}
         self._trials: dict[str, Trial | None] = {}
         self.results = [Result(self, cell) for cell in self.manifest.cells]
         self._by_axes: dict[tuple[Value, ...], list[Result]] = {}

@@ -11,10 +11,12 @@ from analysis import captions
 from analysis.comparisons import BASELINES
 from analysis.intervals import Estimate
 from analysis.plots.canvas import GREY, Look, Plot, add_legend, key, method_look, panels, wrap
+from analysis.records import Value
 from analysis.results import Result, Study
 from analysis.sweeps import Sweep
 
 _ACCURACY = "Test accuracy (%)"
+_LEGIBLE_LINES = 5
 _HATCHES = ("", "////", "....", "\\\\\\\\")
 
 
@@ -22,7 +24,12 @@ def sweep_plots(sweep: Sweep) -> Iterator[Plot]:
     if not any(result.trials for result in sweep.results):
         return
     if sweep.axis == "shots":
-        yield _by_shots(sweep) if len(sweep.columns) > 1 else _by_method(sweep)
+        if len(sweep.columns) > 1:
+            yield _by_shots(sweep)
+        if len(sweep.columns) == 1 or len(sweep.methods) > _LEGIBLE_LINES:
+            for shots, column in sweep.columns.items():
+                if any(result.trials for result in column.values()):
+                    yield _by_method(sweep, shots)
         yield from _gain(sweep)
     elif sweep.axis == "descriptions":
         yield _by_descriptions(sweep)
@@ -49,9 +56,8 @@ def _by_shots(sweep: Sweep) -> Plot:
     return Plot("shots", _caption(sweep, said), figure)
 
 
-def _by_method(sweep: Sweep) -> Plot:
-    study = sweep.study
-    ((shots, column),) = sweep.columns.items()
+def _by_method(sweep: Sweep, shots: Value) -> Plot:
+    study, column = sweep.study, sweep.columns[shots]
     title = f"{_title(sweep)}, {captions.heading('shots', shots)}"
     figure, (axes,) = panels(title, height=0.55 + 0.22 * len(column))
     for row, (method, result) in enumerate(column.items()):
@@ -68,7 +74,7 @@ def _by_method(sweep: Sweep) -> Plot:
     axes.grid(axis="x")
     add_legend(figure, {}, _note(study, sweep.results))
     said = f"{captions.heading('shots', shots)} test accuracy. Each small dot is a seed."
-    return Plot("methods", _caption(sweep, said), figure)
+    return Plot(f"methods {shots} shot", _caption(sweep, said), figure)
 
 
 def _gain(sweep: Sweep) -> Iterator[Plot]:
@@ -173,10 +179,10 @@ def _bars(sweep: Sweep) -> Plot:
 
 
 def _varied(sweep: Sweep) -> list[str]:
-    """The methods that move along the axis. Among ablations, one without any is left out."""
+    """The methods that move along the axis. Along a method setting, one value is enough."""
     using = [m for m in sweep.methods if any(v is not None for v in _values(sweep, m))]
     moving = [method for method in using if len(_values(sweep, method)) > 1]
-    return moving if moving and sweep.axis == "language" else using
+    return moving if moving and sweep.axis in ("language", "descriptions") else using
 
 
 def _values(sweep: Sweep, method: str) -> set[object]:

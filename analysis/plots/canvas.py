@@ -83,9 +83,10 @@ def look(position: int) -> Look:
 
 def method_look(study: Study, method: str) -> Look:
     """The same in every figure of a study. A method without language is dashed."""
-    dashed = study.manifest.methods[method].language == "never"
-    position = list(study.manifest.methods).index(method)
-    return look(position) | {"linestyle": "--" if dashed else "-"}
+    solid = {name: info.language != "never" for name, info in study.manifest.methods.items()}
+    # In this order, colours that must repeat fall on lines of different styles.
+    position = sorted(solid, key=solid.__getitem__).index(method)
+    return look(position) | {"linestyle": "-" if solid[method] else "--"}
 
 
 def key(**look: Any) -> Line2D:

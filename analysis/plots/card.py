@@ -55,8 +55,9 @@ def example_episode(study: Study) -> Iterator[Plot]:
     figure = Figure()
     inches = figure.dpi_scale_trans
     title = wrap(captions.data_name(study), 52, 3)
-    texts = [wrap(each.text, 58, 4) for each in example]
-    lines = [text.count("\n") + 2 for text in texts]
+    texts = ["" if each.text == each.name else wrap(each.text, 58, 4) for each in example]
+    names = [wrap(each.name, 48) for each in example]
+    lines = [len(f"{name}\n{text}".splitlines()) for name, text in zip(names, texts, strict=True)]
     head = _LINE * (title.count("\n") + 2.0 + bool(side))
     height = head + sum(number * _LINE + side + 0.1 for number in lines)
     figure.set_size_inches(WIDTH, height)
@@ -65,7 +66,7 @@ def example_episode(study: Study) -> Iterator[Plot]:
     top = height - head
     for label, left in starts.items() if side else ():
         figure.text(left, top + 0.05, label, color=GREY, size=7, transform=inches)
-    for each, text, number in zip(example, texts, lines, strict=True):
+    for each, name, text, number in zip(example, names, texts, lines, strict=True):
         for start, thumbnails in zip(starts.values(), (each.support, each.query), strict=True):
             for position, thumbnail in enumerate(thumbnails if side else []):
                 box = (start + position * side, top - side, side - 0.03, side - 0.03)
@@ -73,9 +74,9 @@ def example_episode(study: Study) -> Iterator[Plot]:
                 axes.imshow(Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB"))
                 axes.set_axis_off()
         top -= side + 0.03
-        name = wrap(each.name, 48, 1)
+        below = top - _LINE * len(name.splitlines())
         figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
-        figure.text(_MARGIN, top - _LINE, text, va="top", size=7, transform=inches)
+        figure.text(_MARGIN, below, text, va="top", size=7, transform=inches)
         top -= number * _LINE + 0.07
     caption = f"{captions.data_name(study)}: a training episode, with a description of each class."
     if not side:

@@ -86,8 +86,14 @@ def test_files_are_one_column_wide_and_dollars_stay_text(tmp_path, capsys):
     assert figures.main([str(tmp_path)]) == 0
     written = sorted((tmp_path / "figures").iterdir())
     assert sorted(capsys.readouterr().out.split()) == list(map(str, written))
-    assert {path.stem for path in written} == {"methods", "curves", "data", "episode", "captions"}
-    assert Image.open(tmp_path / "figures/methods.png").width == 990
-    pdf = (tmp_path / "figures/methods.pdf").read_bytes()
+    assert {path.stem for path in written} == {
+        "methods-1-shot",
+        "curves",
+        "data",
+        "episode",
+        "captions",
+    }
+    assert Image.open(tmp_path / "figures/methods-1-shot.png").width == 990
+    pdf = (tmp_path / "figures/methods-1-shot.pdf").read_bytes()
     assert pdf.startswith(b"%PDF")
     assert b"/Type3" not in pdf

@@ -40,6 +40,12 @@ def test_the_papers_own_protocol_has_no_departure(tmp_path):
     assert "no departure" in found.notes[-1]
 
 
+def test_settings_that_the_file_fixes_are_listed(tmp_path):
+    methods = {"lsl": {"decoder_width": 64, "lr": {"low": 0.1, "high": 1}}}
+    found = table(tmp_path, [cell("lsl")], paper="mu2020", methods=methods)
+    assert found.notes[-1] == "Set by the study file: LSL's decoder_width=64."
+
+
 def test_shapeworlds_ablations_are_labelled_as_recorded_runs(tmp_path):
     card = make_card(kind="shapeworld", binary=True)
     found = table(tmp_path, mu_cells(), card=card, paper="mu2020")
