@@ -110,7 +110,7 @@ def check_address(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"--address {address}: nothing answers there ({error}). Start it with `ray start --head`."
+            f"--address {address}: nothing answers there ({error}). Check `ray status`."
         ) from None
 
 

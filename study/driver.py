@@ -91,7 +91,7 @@ class Driver:
             self.schedule.put_back(job)
         else:
             reason = (
-                f"its worker was lost {RETRIES + 1} times, perhaps for lack of memory: {reason}"
+                f"its worker was lost {RETRIES + 1} times (out of memory?): {reason}"
             )
             self.receive(job, Report(Outcome("crashed", reason), started=time.time()))
 

@@ -211,7 +211,7 @@ class Schedule:
         return [cell.entry.name, cell.entry.version, self._protocol(cell), data, seed]
 
     def _protocol(self, cell: Cell) -> dict[str, Any]:
-        """The fields of `TrialSpec` that the study file sets and that decide this cell's results."""
+        """The fields of `TrialSpec` from the study file that decide this cell's results."""
         episodes = self._config.episodes
         protocol = {
             "binary": self._binary,

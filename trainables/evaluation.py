@@ -46,7 +46,7 @@ def embed_rows(model: Model, images: Tensor, rows: Tensor) -> Tensor:
 
 
 class Evaluator:
-    """Episodes of one split. Each image is embedded once per evaluation, however often it recurs."""
+    """Episodes of one split. An evaluation embeds each image once, however often it recurs."""
 
     def __init__(self, arrays: SplitArrays, draw: Draw, device: torch.device) -> None:
         self._draw, self._device = draw, device
