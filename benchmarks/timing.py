@@ -1,0 +1,33 @@
+"""Timing rivals side by side, and the set-up that the benchmarks share."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from trainables.methods.registry import MethodSource
+from trainables.spec import TrialSpec
+
+
+def side_by_side(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, device: torch.device
+) -> dict[str, float]:
+    """Each one's median seconds. They take turns, so a busy moment slows them all alike."""
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(rounds + 1):
+        for name, work in rivals.items():
+            began = time.perf_counter()
+            work()
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+            times[name].append(time.perf_counter() - began)
+    return {name: statistics.median(own[1:]) for name, own in times.items()}
+
+
+def paper_spec(name: str, shots: int, **fields: Any) -> TrialSpec:
+    """A trial of a method at its paper's settings."""
+    method = MethodSource(name).load()
+    settings = vars(method.Settings()) | method.defaults(shots, fields.get("binary", False))
+    return TrialSpec(MethodSource(name), settings, shots=shots, **fields)
