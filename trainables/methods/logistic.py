@@ -24,7 +24,7 @@ _TOLERANCE = 1e-11
 @dataclass(frozen=True)
 class LogisticSettings(Settings):
     scaling: Scaling = "unit"
-    c: float = bounded(10.0, gt=0)
+    c: float = bounded(100.0, gt=0)
     """scikit-learn's C: the inverse of the penalty's strength."""
 
 

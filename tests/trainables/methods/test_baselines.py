@@ -115,7 +115,7 @@ def test_zero_shot_scores_the_cosine_with_each_text():
 @pytest.mark.parametrize("shots", SHOTS)
 def test_cross_modal_is_a_probe_with_the_text_as_one_more_shot(shots):
     episodes = draw(shots)
-    ours = build(CrossModal).scores(episodes).softmax(2)
+    ours = build(CrossModal, c=10).scores(episodes).softmax(2)
     labels = [*episodes.support_labels.tolist(), *range(len(shots))]
     for index, query in enumerate(episodes.query.numpy()):
         examples = normalize(np.vstack([episodes.support[index], episodes.text[index]]))
