@@ -16,6 +16,7 @@ The backward pass of the small later layers is written out as ordinary tensor op
 through them is the second-order meta-gradient, and testing needs no graph at all.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,7 +41,11 @@ class Masks:
 
 def draw_masks(episodes: Episodes, widths: Sequence[int], steps: int, rate: float) -> Masks:
     def draw(*shape: int) -> Tensor:
-        return episodes.support.new_empty(shape).uniform_().ge_(rate).div_(1 - rate)
+        # Sixteen random bits decide a unit, so one 64-bit draw serves four.
+        count, like = math.prod(shape), episodes.support
+        bits = like.new_empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None)
+        levels = bits.view(torch.int16)[:count].view(shape).to(like.dtype)
+        return levels.ge_(rate * 2**16 - 2**15).div_(1 - rate)
 
     return Masks(
         [draw(steps, *episodes.support.shape[:2], width) for width in widths],
