@@ -1,6 +1,7 @@
 """What the three analysis commands share: their folders and their exit codes."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,6 +31,9 @@ def run(work: Callable[[], Sequence[Study]]) -> int:
     """Do `work`, which returns the studies that it read, and give the exit code."""
     try:
         studies = work()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (UsageError, StoreError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
