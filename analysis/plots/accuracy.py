@@ -1,6 +1,7 @@
 """Test accuracy along each axis of the grid, and what language gains."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from matplotlib.artist import Artist
@@ -79,6 +80,8 @@ def _by_method(sweep: Sweep, shots: Value) -> Plot:
 
 def _gain(sweep: Sweep) -> Iterator[Plot]:
     study = sweep.study
+    paired = {at: own for at, own in sweep.columns.items() if own.keys() & BASELINES.values()}
+    sweep = replace(sweep, columns=paired)
     gains: dict[str, dict[float, Estimate]] = {}
     for position, column in zip(_positions(sweep), sweep.columns.values(), strict=True):
         for method, result in column.items():
@@ -94,8 +97,7 @@ def _gain(sweep: Sweep) -> Iterator[Plot]:
         look = method_look(study, method)
         _line(axes, study, gains[method], _dodge(sweep, number, len(gains)), look)
         legend[f"{study.label(method)} − {study.label(BASELINES[method])}"] = key(**look)
-    used = {position for own in gains.values() for position in own}
-    _along(axes, sweep, "Shots (support images per class)", "Gain from language (points)", used)
+    _along(axes, sweep, "Shots (support images per class)", "Gain from language (points)")
     add_legend(figure, legend, _note(study, sweep.results, "paired t"))
     said = (
         "Gain in test accuracy over the same model without language, paired by seed. The "
@@ -239,7 +241,7 @@ def _positions(sweep: Sweep) -> list[float]:
     """To scale where the values are numbers whose labels would not collide, else evenly spaced."""
     numbers = [float(value) for value in sweep.columns if isinstance(value, int)]
     numeric = len(numbers) == len(sweep.columns)
-    if numeric and _least_gap(numbers) > 0.05 * (numbers[-1] - numbers[0]):
+    if numeric and numbers and _least_gap(numbers) > 0.05 * (numbers[-1] - numbers[0]):
         return numbers
     return [float(position) for position in range(len(sweep.columns))]
 
@@ -255,10 +257,9 @@ def _dodge(sweep: Sweep, number: int, total: int) -> float:
     return (number - (total - 1) / 2) * min(0.014 * span, 0.5 * _least_gap(positions) / total)
 
 
-def _along(axes: Axes, sweep: Sweep, x: str, y: str, only: set[float] | None = None) -> None:
-    ticks = dict(zip(_positions(sweep), map(str, sweep.columns), strict=True))
-    shown = [position for position in ticks if only is None or position in only]
-    axes.set_xticks(shown, [ticks[position] for position in shown])
+def _along(axes: Axes, sweep: Sweep, x: str, y: str) -> None:
+    shown = _positions(sweep)
+    axes.set_xticks(shown, [str(value) for value in sweep.columns])
     margin = 0.08 * (shown[-1] - shown[0]) or 0.5
     axes.set(xlabel=x, ylabel=y, xlim=(shown[0] - margin, shown[-1] + margin))
     axes.grid(axis="y")

@@ -115,6 +115,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist], note: str = "") ->
     labels = [wrap(label, 48) for label in entries]
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     across = max(1, min(len(labels), 56 // (longest + 6)))
+    across = -(-len(labels) // -(-len(labels) // across)) if labels else 1  # Even columns.
     note = wrap(note, 60, 4)
     legend = figure.legend(
         list(entries.values()) or [key(linestyle="none")],

@@ -169,7 +169,9 @@ def _numeric_axis(axes: Axes, spaces: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _short(value: float, _: int) -> str:
-    return f"{value:.0e}".replace("e-0", "e-") if 1e-12 < abs(value) < 0.01 else f"{value:zg}"
+    if 1e-12 < abs(value) < 0.01:
+        return f"{value:.1e}".replace(".0e", "e").replace("e-0", "e-")
+    return f"{round(value, 9):zg}"
 
 
 def _panels(title: str, number: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
