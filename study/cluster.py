@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import secrets
 import shutil
 import signal
 import site
@@ -48,6 +49,8 @@ def private_home(folder: Path) -> dict[str, str]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    (folder / ".ray").mkdir(exist_ok=True)
+    (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # Or Ray announces its own.
     return {
         "HOME": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),

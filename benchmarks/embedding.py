@@ -1,0 +1,115 @@
+"""Methods that embed images, against plain loops. One thread, random data."""
+
+import argparse
+import functools
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from benchmarks import plain_birds
+from benchmarks.timing import paper_spec, side_by_side
+from trainables.device import set_up_device
+from trainables.evaluation import Evaluator, draw_episodes
+from trainables.feed import on_device, support_labels
+from trainables.model import Model
+from trainables.spec import SplitArrays, TrialSpec
+from trainables.steps import Trainer
+from trainables.synthetic import random_split, vocabulary
+from trainables.task import Episodes
+from trainables.trial import build_model
+
+CPU = torch.device("cpu")
+WORDS, CAPTION_WORDS = 1500, 16
+
+
+def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> Callable[[], None]:
+    """Testing that embeds each episode's images afresh."""
+    draw = draw_episodes("test", split, spec, 0, count)
+    images, labels = on_device(split.images, CPU), support_labels(spec.ways, spec.shots, CPU)
+
+    @torch.no_grad()
+    def run() -> None:
+        model.eval()
+        for classes, *rows in zip(draw.classes, draw.support, draw.query, strict=True):
+            support, query = (
+                model.method.embed(model.inputs(images, torch.from_numpy(own)))[None]
+                for own in rows
+            )
+            text = None if split.text is None else torch.from_numpy(split.text[classes])[None]
+            model.method.scores(Episodes(spec.ways, support, labels, query, text=text))
+
+    return run
+
+
+def testing(label: str, model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> None:
+    few = 3 if model.pixels else 50
+    evaluator = Evaluator(split, draw_episodes("test", split, spec, 0, count), CPU)
+    rivals = {
+        "ours": functools.partial(evaluator.evaluate, model),
+        "plain": one_by_one(model, split, spec, few),
+    }
+    times = side_by_side(rivals, 1 if model.pixels else 3, CPU)
+    ours, plain = 1e3 * times["ours"] / count, 1e3 * times["plain"] / few
+    print(f"{label}, ms per test episode: ours {ours:.3g} ({plain / ours:.1f}x), plain {plain:.3g}")
+
+
+def features(low: bool) -> None:
+    train = random_split(0, 20, 50, 2048, text_width=768)
+    for data, classes, images in (("CUB", 50, 60), ("iNat-Anim", 135, 290)):
+        test = random_split(1, classes, images, 2048, text_width=768)
+        for name, shots in itertools.product(("protonet", "am3"), (1, 5, 10)):
+            spec = paper_spec(name, shots)
+            model, _ = build_model(spec, train, CPU)
+            testing(f"{name} {shots}-shot, the size of {data}", model, test, spec, 1000)
+
+
+def birds_spec(name: str, shots: int) -> TrialSpec:
+    return paper_spec(name, shots, queries=16, augment=True, vocabulary=vocabulary(WORDS))
+
+
+def birds_split() -> SplitArrays:
+    return random_split(0, 10, 30, side=96, words=WORDS, caption_words=CAPTION_WORDS)
+
+
+def pixel_training(low: bool) -> None:
+    train = birds_split()
+    for shots in (1, 5, 10):
+        spec = birds_spec("lsl", shots)
+        rivals: dict[str, Callable[[], object]] = {}
+        for own in [spec, replace(spec, precision="bfloat16")][: 1 + low]:
+            trainer = Trainer(*build_model(own, train, CPU), 0)
+            rivals[own.precision] = functools.partial(trainer.train, 0, 1)
+        with tempfile.TemporaryDirectory() as folder:
+            steps: Iterator[Tensor] = plain_birds.train(train, shots, WORDS, Path(folder))
+            times = side_by_side({**rivals, "plain": functools.partial(next, steps)}, 5, CPU)
+        figures = [f"{k} {1e3 * times[k]:.0f} ({times['plain'] / times[k]:.1f}x)" for k in rivals]
+        figures.append(f"plain {1e3 * times['plain']:.0f}")
+        print(f"Conv-4 LSL {shots}-shot, ms per training step: {', '.join(figures)}")
+
+
+def pixel_testing(low: bool) -> None:
+    train, test = birds_split(), random_split(1, 50, 60, side=96)
+    for name in ("meta", "l3"):
+        spec = birds_spec(name, 1)
+        model, _ = build_model(spec, train, CPU)
+        testing(f"Conv-4 {name} 1-shot", model, test, spec, 600)
+
+
+def main() -> None:
+    parts = {own.__name__: own for own in (features, pixel_training, pixel_testing)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--bfloat16", action="store_true", help="for a CPU with AMX or AVX512-BF16")
+    arguments = parser.parse_args()
+    set_up_device(1, gpu=False)
+    for name in arguments.parts:
+        parts[name](arguments.bfloat16)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""What Ray, Optuna and MLflow cost, and how a study scales with its data. Linux only.
+
+Each part runs the real command, two trials at a time, on generated files of iNat-Anim's layout.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from analysis.records import Trial
+from analysis.store import Store
+from tests.trainables.data.layouts import write_inat_anim
+
+SLOTS = 2
+IDLE = f"{Path(__file__).with_name('idle_method.py')}:Idle"
+
+
+def start(folder: Path, **study: Any) -> subprocess.Popen:
+    study = {"name": "study", "data": {"kind": "inat_anim", "path": "data"}, **study}
+    (folder / "study.yaml").write_text(json.dumps(study))
+    paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    env = {"FEWSHOT_STUDY_CACHE": str(folder / "cache"), "PYTHONPATH": os.pathsep.join(paths)}
+    command = [sys.executable, "-m", "study.run", "--space=study.yaml", f"--max-concurrent={SLOTS}"]
+    with (folder / "log").open("w") as log:
+        return subprocess.Popen(command, cwd=folder, env=os.environ | env, stdout=log, stderr=log)
+
+
+def run(folder: Path, **study: Any) -> tuple[float, list[Trial]]:
+    """The command's seconds, and its trials in the order they started."""
+    began = time.time()
+    if start(folder, resources={"gpu": 0}, **study).wait():
+        raise SystemExit((folder / "log").read_text())
+    return time.time() - began, stored_trials(folder)
+
+
+def stored_trials(folder: Path) -> list[Trial]:
+    store = Store(folder / "runs" / "study")
+    trials = (store.trial(own.name) for own in (store.folder / "trials").iterdir())
+    return sorted(filter(None, trials), key=lambda trial: trial.started)
+
+
+def idle_study(folder: Path, seconds: float, searches: int, trials: int, seeds: int) -> dict:
+    write_inat_anim(folder / "data", classes=30)
+    return {
+        "episodes": {"queries": 2, "val": 2, "test": 2},
+        "search": {"trials": trials},
+        "seeds": seeds,
+        "methods": {f"idle{n}": {"source": IDLE, "seconds": seconds} for n in range(searches)},
+    }
+
+
+def slow_trials(folder: Path) -> None:
+    total, trials = run(folder, **idle_study(folder, 10, searches=4, trials=12, seeds=5))
+    busy = sum(trial.seconds for trial in trials) / SLOTS
+    print(f"{len(trials)} trials of 10 s: {total:.0f} s, {1 - busy / total:.1%} outside the trials")
+
+
+def trivial_trials(folder: Path) -> None:
+    study = idle_study(folder, 0, searches=4, trials=200, seeds=50)
+    total, trials = run(folder, **study)
+    first, last, whole = (
+        (len(own) - 1) / (own[-1].started - own[0].started)
+        for own in (trials[:100], trials[-100:], trials)
+    )
+    print(
+        f"{len(trials):,} trivial trials: {whole:.1f} a second (first hundred {first:.1f}, last "
+        f"{last:.1f}); {len(trials) / total:.1f} a second with start-up, MLflow and the report"
+    )
+    print(f"The same study again: {run(folder, **study)[0]:.1f} s")
+
+
+def more_images(folder: Path) -> None:
+    for images in (19_560, 195_605):
+        own = folder / str(images)
+        write_inat_anim(own / "data", images=images, width=2048)
+        began, most_private, shared = time.time(), 0, 0
+        process = start(
+            own,
+            episodes={"val": 2, "test": 2},
+            train={"steps": 400, "eval_every": 400},
+            search={"trials": 0},
+            seeds=2 * SLOTS,
+            resources={"gpu": 0},
+            methods={"maml": {"train_queries": 20}},
+        )
+        while not (own / "runs/study/manifest.json").exists() and process.poll() is None:
+            time.sleep(0.05)
+        prepared = time.time() - began
+        while process.poll() is None:
+            if memory := worker_memory(process):
+                most_private, shared = max(most_private, memory[0]), max(shared, memory[1])
+            time.sleep(1)
+        step = min(trial.seconds for trial in stored_trials(own)) / 400
+        print(
+            f"{images:,} images: ready in {prepared:.1f} s, {1e3 * step:.1f} ms a step, at most "
+            f"{most_private / 1e6:.0f} MB private to a worker, {shared / 1e6:.0f} MB of features "
+            "in all workers together"
+        )
+
+
+def worker_memory(process: subprocess.Popen) -> tuple[int, int] | None:
+    """The most anonymous memory of a worker, and all workers' proportional share of the cache."""
+    try:
+        children = psutil.Process(process.pid).children(recursive=True)
+        maps = [own.memory_maps() for own in children if "TrialActor" in " ".join(own.cmdline())]
+    except psutil.Error:
+        return None
+    private = max((sum(region.anonymous for region in own) for own in maps), default=0)
+    return private, sum(r.pss for own in maps for r in own if r.path.endswith(".npy"))
+
+
+def main() -> None:
+    parts = {own.__name__: own for own in (slow_trials, trivial_trials, more_images)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.system.lab import Lab
+from tests.trainables.data.layouts import write_cub
+from tests.trainables.encoders.models import write_model
+
+STUDY = """
+name: small
+data: {kind: cub, path: birds, image_encoder: resnet, text_encoder: bert}
+episodes: {ways: 3, queries: 2, val: 6, test: 10}
+train: {steps: 8, eval_every: 2, checkpoint_seconds: 0}
+seeds: 3
+search: {trials: 7}
+resources: {cpu: 0.5}
+methods:
+  fumi: {train_queries: 2, hidden: 8, width: 4, text_hidden: 4, test_inner_steps: 3}
+  probe: {source: "probe.py:Probe"}
+"""
+
+
+@pytest.fixture(scope="session")
+def space(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    write_cub(folder / "birds", classes=16, images=5, captions=2)
+    for kind in ("resnet", "bert"):
+        write_model(folder / kind, kind)
+    shutil.copy(Path(__file__).with_name("probe.py"), folder)
+    (folder / "small.yaml").write_text(STUDY)
+    return folder / "small.yaml"
+
+
+@pytest.fixture(scope="session")
+def undisturbed(space, tmp_path_factory):
+    """The study, run once from start to end, one trial at a time."""
+    lab = Lab(tmp_path_factory.mktemp("undisturbed"), space.parent / "cache")
+    try:
+        lab.output, lab.errors = lab.run(space, "--max-concurrent", "1")
+        lab.table = lab.csv()
+        yield lab
+    finally:
+        lab.close()
+
+
+@pytest.fixture
+def lab(space, tmp_path):
+    lab = Lab(tmp_path, space.parent / "cache")
+    yield lab
+    lab.close()

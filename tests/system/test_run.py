@@ -1,0 +1,52 @@
+"""The command from start to end, on real Ray and a real MLflow store."""
+
+import re
+import shutil
+
+import pytest
+
+from analysis.store import Store
+
+
+def test_it_ends_with_the_table_and_the_next_commands(undisturbed):
+    assert re.search(r"FuMI +yes +\d+\.\d ± \d+\.\d", undisturbed.output)
+    assert "[13/13 trials, 0 failed]" in undisturbed.errors
+    assert "python -m analysis.tables runs/small" in undisturbed.errors
+    assert len(undisturbed.trials()) == 13
+
+
+def test_stderr_holds_nothing_of_rays(undisturbed):
+    ours = ("[", "Encoding", "Running", "Writing", "The report", "  ")
+    assert [s for s in undisturbed.errors.splitlines() if s and not s.startswith(ours)] == []
+
+
+def test_mlflow_shows_each_trial_under_its_cell(undisturbed):
+    undisturbed.assert_one_run_per_trial()
+    client, runs = undisturbed.mlflow_runs()
+    cells = {run.info.run_id: run for run in runs["cell"]}
+    assert {run.info.run_name for run in runs["cell"]} == {"FuMI 1-shot", "probe 1-shot"}
+    for run in runs["seed"]:
+        trial = Store(undisturbed.study).trial(run.data.tags["fewshot.key"])
+        cell = cells[run.data.tags["mlflow.parentRunId"]]
+        assert run.info.run_name == f"{cell.info.run_name}, seed {trial.seed}"
+        assert run.data.params["lr"] == str(trial.settings["lr"])
+        assert run.data.metrics["test_accuracy"] == pytest.approx(trial.test["test"].mean)
+    assert all("test_accuracy" not in run.data.metrics for run in runs["search"])
+    (report,) = runs["report"]
+    assert [file.path for file in client.list_artifacts(report.info.run_id)] == ["report.html"]
+
+
+def test_a_finished_study_starts_nothing(undisturbed, space):
+    output, errors = undisturbed.run(space, python=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in errors.splitlines()}
+    assert "torch" in imported
+    assert not imported & {"ray", "transformers", "mlflow", "optuna", "matplotlib"}
+    assert output == undisturbed.output
+
+
+@pytest.mark.slow
+def test_a_deleted_database_is_rebuilt_from_the_trial_folders(undisturbed, lab, space):
+    shutil.copytree(undisturbed.study, lab.study)
+    _, errors = lab.run(space)
+    assert "Running" not in errors
+    lab.assert_one_run_per_trial()
