@@ -1,7 +1,7 @@
 """Whether the data can supply the plan's episodes."""
 
 import logging
-from pathlib import Path
+import os
 
 from study.config import Config
 from study.plan import Cell, Plan
@@ -19,7 +19,7 @@ def check_data(plan: Plan, config: Config, dataset: Dataset) -> None:
         else:
             _check_classes(name, split, plan, config)
     _warn_of_few_descriptions(plan, dataset)
-    if config.data.word_vectors and not Path(config.data.word_vectors).is_file():
+    if config.data.word_vectors and not os.path.isfile(config.data.word_vectors):  # noqa: PTH113
         raise InputError(
             f"data.word_vectors: there is no file {config.data.word_vectors}. "
             "Name a GloVe text file, or remove the key."
@@ -34,20 +34,27 @@ def _check_classes(name: str, split: Split, plan: Plan, config: Config) -> None:
             "Add classes, or lower `episodes.ways`."
         )
 
-    def queries(cell: Cell) -> int:
-        return cell.space.largest("train_queries") if name == "train" else config.episodes.queries
-
-    cell = max(plan.cells, key=lambda cell: cell.shots + queries(cell))
-    need = cell.shots + queries(cell) if queries(cell) else 1
+    cell = max(plan.cells, key=lambda cell: _images_needed(cell, name, config))
+    need = _images_needed(cell, name, config)
     sizes = zip(split.classes, map(len, split.members), strict=True)
-    if small := [f"{own} ({size})" for own, size in sizes if size < need]:
-        key = f"methods.{cell.entry.name}.train_queries" if name == "train" else "episodes.queries"
-        drop = f", or drop such classes with `data.min_images: {need}`"
-        raise InputError(
-            f"{cell.name} needs {need} images of each {name} class ({cell.shots} to learn from and "
-            f"{queries(cell)} queries). These have fewer: {listed(small)}. "
-            f"Lower `{key}` or `grid.shots`{drop if config.data.kind == 'folder' else ''}."
-        )
+    if not (small := [f"{own} ({size})" for own, size in sizes if size < need]):
+        return
+    if need == 1:
+        raise InputError(f"These {name} classes have no images: {listed(small)}. Remove them.")
+    key = f"methods.{cell.entry.name}.train_queries" if name == "train" else "episodes.queries"
+    # Dropping classes moves others between splits, so the advice must hold for every split.
+    most = max(_images_needed(own, at, config) for own in plan.cells for at in ("train", "val"))
+    drop = f", or drop such classes with `data.min_images: {most}`"
+    raise InputError(
+        f"{cell.name} needs {need} images of each {name} class ({cell.shots} to learn from and "
+        f"{need - cell.shots} queries). These have fewer: {listed(small)}. "
+        f"Lower `{key}` or `grid.shots`{drop if config.data.kind == 'folder' else ''}."
+    )
+
+
+def _images_needed(cell: Cell, split: str, config: Config) -> int:
+    queries = cell.space.largest("train_queries") if split == "train" else config.episodes.queries
+    return cell.shots + queries if queries else 1  # A method that does not train draws no episode.
 
 
 def _check_concepts(name: str, split: Split, shots: int) -> None:

@@ -1,12 +1,14 @@
 """The study file's keys, with their types, limits and defaults."""
 
 import dataclasses
+import functools
 import importlib
 import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,9 +18,10 @@ from pydantic import (
     model_validator,
 )
 
-from study.source import unknown
+from study.source import method_name, unknown
 from trainables.data.source import Dataset
 from trainables.errors import InputError
+from trainables.vocabulary import words
 
 KINDS = ("folder", "cub", "inat_anim", "shapeworld", "shapeworld_classes")
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -30,12 +33,20 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _single_words(entries: list[str]) -> list[str]:
+    for entry in entries:
+        if words(entry) != [entry.lower()]:
+            raise ValueError(f"{entry[:80]!r} is not one word. Write a list, as in [red, blue]")
+    return entries
+
+
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 Natural = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
+Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
 Words = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -50,7 +61,8 @@ class Section(BaseModel):
         if isinstance(values, dict) and cls.model_config["extra"] == "forbid":
             for key in values:
                 if key not in cls.model_fields:
-                    raise ValueError(str(unknown("Unknown key", key, cls.model_fields)))
+                    known = [*cls.model_fields, *(["extends"] if cls is Config else [])]
+                    raise ValueError(str(unknown("Unknown key", key, known)))
         return values
 
 
@@ -69,7 +81,7 @@ class Data(Section):
     pixels: Annotated[Count, Field(ge=16, le=1024)] | None = None
     augment: bool | None = None
     word_vectors: str | None = None
-    color_words: Annotated[Words, Field(min_length=1)] | None = None
+    color_words: Annotated[Words, Field(min_length=1), AfterValidator(_single_words)] | None = None
 
     def read(self) -> Dataset:
         if self.kind not in KINDS:
@@ -78,6 +90,8 @@ class Data(Section):
         names = field_names(reader.Options)
         options = {}
         for key, value in (self.model_extra or {}).items():
+            if key == "path" and value is None:
+                continue
             if key == "path" and key not in names:
                 raise InputError(
                     f"data.kind is {self.kind}, which is generated and reads no path. "
@@ -103,7 +117,7 @@ class Train(Section):
     select: Literal["accuracy", "loss"] = "accuracy"
     patience: Count | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    checkpoint_seconds: Amount = 60.0
 
 
 class Search(Section):
@@ -113,7 +127,7 @@ class Search(Section):
 
 
 class Resources(Section):
-    cpu: float = Field(1.0, ge=0.01)
+    cpu: Annotated[Amount, Field(ge=0.01)] = 1.0
     gpu: float | None = Field(None, ge=0)
     autoscale: bool = False
 
@@ -138,19 +152,39 @@ class Config(Section):
 
 
 def parse_config(values: Mapping[str, Any]) -> Config:
-    values = dict(values)
+    values = {key: own for key, own in values.items() if key != "grid" or own is not None}
+    off = []
     if isinstance(methods := values.get("methods"), dict):
+        off = [name for name, own in methods.items() if own is False]
         values["methods"] = {name: own for name, own in methods.items() if own is not False}
-    if not isinstance(values.get("name", ""), str | dict | list | None):
-        values["name"] = str(values["name"])  # YAML reads 2026-01-31 as a date.
-    return checked(Config, values, "")
+        if not values["methods"]:
+            raise InputError("`methods` leaves no method to run. Name one, as in `protonet: {}`.")
+    config: Config = checked(Config, values, "")
+    config.grid = [kept for block in config.grid if (kept := _without(block, off)) is not None]
+    if not config.grid:
+        raise InputError("grid: every method that it names is set to false. Name another.")
+    return config
+
+
+def _without(block: dict[str, Any], off: list[str]) -> dict[str, Any] | None:
+    """A block of the grid without the methods that are switched off; None if it had no others."""
+    named = as_list(block.get("method", []))
+    kept = [name for name in named if method_name(name) not in off]
+    if len(kept) == len(named):
+        return block
+    return {**block, "method": kept} if kept else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    own_config = isinstance(shape, type) and issubclass(shape, BaseModel)
+    return TypeAdapter(shape, config=None if own_config else _STRICT)
 
 
 def checked(shape: Any, value: Any, where: str) -> Any:
     """`value` as type `shape`, or an error that names the key."""
-    own_config = isinstance(shape, type) and issubclass(shape, BaseModel)
     try:
-        return TypeAdapter(shape, config=None if own_config else _STRICT).validate_python(value)
+        return _adapter(shape).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
     key = ".".join(map(str, [where, *first["loc"]])).strip(".")
@@ -159,7 +193,13 @@ def checked(shape: Any, value: Any, where: str) -> Any:
         raise InputError(f"`{key}` is missing. Add it.")
     if first["type"] in ("model_type", "dict_type"):
         message = "Input should be a mapping of keys to values"
-    if first["type"] != "value_error":
+    if first["type"] == "path_type":
+        message = "Input should be a path"
+    if first["type"] == "string_pattern_mismatch":
+        message = "Input should be some text"
+    if first["type"] == "too_short":
+        message = "Give at least one item"
+    elif first["type"] != "value_error":
         message += f", not {str(first['input'])[:80]!r}"
     raise InputError(f"{key}: {message}." if key else f"{message}.")
 
@@ -174,9 +214,12 @@ def field_type(owner: type, name: str) -> Any:
 
 def checked_field(owner: type, name: str, value: Any, where: str) -> Any:
     """`value` for a field of a dataclass, within the limits in that field's metadata."""
-    shape = field_type(owner, name)
+    return checked(_field_shape(owner, name), value, where)
+
+
+@functools.cache
+def _field_shape(owner: type, name: str) -> Any:
+    declared = field_type(owner, name)
     limits = next(field.metadata for field in dataclasses.fields(owner) if field.name == name)
-    shape = Annotated[shape, Field(**limits)]
-    if field_type(owner, name) in (int, float):
-        shape = Annotated[shape, BeforeValidator(_not_boolean)]
-    return checked(shape, value, where)
+    shape: Any = Annotated[declared, Field(**limits)]
+    return Annotated[shape, BeforeValidator(_not_boolean)] if declared in (int, float) else shape

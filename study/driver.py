@@ -13,7 +13,7 @@ from study.card import make_card
 from study.checks import check_data
 from study.config import Config
 from study.inputs import Inputs
-from study.plan import make_plan
+from study.plan import check_grid, make_plan
 from study.schedule import Job, Schedule
 from study.worker import Order, Report
 from trainables.encoders import Progress as EncodingProgress
@@ -35,6 +35,7 @@ class Driver:
     ) -> None:
         """Read and check the data, and plan. This writes nothing to the study's folder."""
         self.config, self.store, self._command = config, store, command
+        check_grid(config)
         self.dataset = config.data.read()
         self.plan = make_plan(config, self.dataset)
         check_data(self.plan, config, self.dataset)

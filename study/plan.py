@@ -74,9 +74,21 @@ class Plan:
         return len(self.cells) * self.seeds + sum(group.budget for group in self.groups)
 
 
-def make_plan(config: Config, dataset: Dataset) -> Plan:
+_Block = dict[str, list[Any]]
+_Run = tuple[MethodEntry, _Block]
+
+
+def check_grid(config: Config) -> None:
+    """Refuse what is wrong whatever the data, which can take minutes to read the first time."""
+    _read_grid(config, binary=False)
+
+
+def _read_grid(
+    config: Config, binary: bool
+) -> tuple[dict[str, MethodEntry], list[str], list[_Run]]:
+    """The methods, the axes, and each method with each block that it runs."""
     entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
-    blocks = [_block(written, entries, dataset) for written in config.grid]
+    blocks = [_block(written, entries, binary) for written in config.grid]
     named = (axis for _, block in blocks for axis in block)
     axes = list(dict.fromkeys([*BASE_AXES, *named]))
     for axis in config.search.per:
@@ -84,24 +96,39 @@ def make_plan(config: Config, dataset: Dataset) -> Plan:
             raise unknown("search.per: unknown axis", axis, ["method", *axes])
 
     runs = [(entries[name], block) for names, block in blocks for name in names]
-    _check_size(config.seeds * max(_count(entry, block) for entry, block in runs))
+    counts = [_count(entry, block) for entry, block in runs]
+    _check_size(max(config.seeds * max(counts), sum(counts)))
+    return entries, axes, runs
+
+
+def make_plan(config: Config, dataset: Dataset) -> Plan:
+    entries, axes, runs = _read_grid(config, dataset.binary)
     cells: dict[str, Cell] = {}
-    skipped = {}
+    skipped = set()
     for entry, block in runs:
         for point in _points(entry, block):
-            cell = _cell(entry, point, axes, dataset.binary)
-            if obstacle := _obstacle(cell, config, dataset):
-                skipped[f"{entry.label} is left out {obstacle}."] = None
+            if obstacle := _obstacle(entry, point["shots"], config, dataset):
+                skipped.add(f"{entry.label} is left out {obstacle}.")
+                continue
+            cell = _cell(entry, point, axes, dataset.binary, searched=config.search.trials > 0)
+            if cell.space.backbone != "frozen" and dataset.splits["train"].pictures is None:
+                skipped.add(
+                    f"{entry.label} is left out with backbone {cell.space.backbone}, "
+                    "because the data has features and no pixels."
+                )
             else:
                 cells.setdefault(cell.id, cell)
         _check_size(len(cells) * config.seeds)
     for name in entries.keys() - {entry.name for entry, _ in runs}:
-        skipped[f"{entries[name].label} is left out: no block of the grid names it."] = None
+        skipped.add(f"{entries[name].label} is left out: no block of the grid names it.")
     if not cells:
-        raise InputError(f"No method can run any point of the grid. {' '.join(skipped)}")
+        raise InputError(
+            f"No method can run any point of the grid. {' '.join(sorted(skipped)[:20])}"
+        )
 
     ordered = sorted(cells.values(), key=lambda cell: list(entries).index(cell.entry.name))
-    plan = Plan(axes, ordered, _groups(ordered, config), sorted(skipped), config.seeds)
+    groups = _groups(ordered, config, dataset.binary)
+    plan = Plan(axes, ordered, groups, sorted(skipped), config.seeds)
     _check_size(plan.trials)
     return plan
 
@@ -109,16 +136,16 @@ def make_plan(config: Config, dataset: Dataset) -> Plan:
 def _check_size(trials: int) -> None:
     if trials > MAX_TRIALS:
         raise InputError(
-            f"The plan has {trials:,} trials or more, and the limit is {MAX_TRIALS:,}. "
-            "Lower `seeds` or `search.trials`, or shrink `grid`."
+            f"The plan has {min(trials, 10**12):,} trials or more, and the limit is "
+            f"{MAX_TRIALS:,}. Lower `seeds` or `search.trials`, or shrink `grid`."
         )
 
 
 def _block(
-    written: dict[str, Any], entries: dict[str, MethodEntry], dataset: Dataset
-) -> tuple[list[str], dict[str, list[Any]]]:
+    written: dict[str, Any], entries: dict[str, MethodEntry], binary: bool
+) -> tuple[list[str], _Block]:
     """A block's methods, and its values on each axis."""
-    defaults = {"shots": 4 if dataset.binary else 1, "language": "full", "descriptions": "all"}
+    defaults = {"shots": 4 if binary else 1, "language": "full", "descriptions": "all"}
     block = {axis: as_list(values) for axis, values in {**defaults, **written}.items()}
     settings = dict.fromkeys(name for entry in entries.values() for name in entry.settings)
     for axis, values in block.items():
@@ -141,23 +168,25 @@ def _block(
     return names, block
 
 
-def _heeded(entry: MethodEntry, block: dict[str, list[Any]]) -> dict[str, list[Any]]:
+def _heeded(entry: MethodEntry, block: _Block) -> _Block:
     heeded = ["shots"] if entry.method.language == "never" else BASE_AXES
     return {axis: own for axis, own in block.items() if axis in (*heeded, *entry.settings)}
 
 
-def _count(entry: MethodEntry, block: dict[str, list[Any]]) -> int:
+def _count(entry: MethodEntry, block: _Block) -> int:
     heeded = _heeded(entry, block)
     return math.prod(len(set(values)) for values in heeded.values())
 
 
-def _points(entry: MethodEntry, block: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+def _points(entry: MethodEntry, block: _Block) -> Iterator[dict[str, Any]]:
     heeded = _heeded(entry, block)
     for values in itertools.product(*map(dict.fromkeys, heeded.values())):
         yield dict(zip(heeded, values, strict=True))
 
 
-def _cell(entry: MethodEntry, point: dict[str, Any], axes: list[str], binary: bool) -> Cell:
+def _cell(
+    entry: MethodEntry, point: dict[str, Any], axes: list[str], binary: bool, searched: bool
+) -> Cell:
     on_grid = {
         axis: entry.value(axis, value, f"grid.{axis}")
         for axis, value in point.items()
@@ -166,43 +195,47 @@ def _cell(entry: MethodEntry, point: dict[str, Any], axes: list[str], binary: bo
     space = entry.space(point["shots"], binary, on_grid)
     values = {axis: point.get(axis) for axis in BASE_AXES}
     for axis in axes[len(BASE_AXES) :]:
-        values[axis] = TUNED if axis in space.ranges else space.start.get(axis)
+        fixed = None if axis in space.idle else space.start.get(axis)
+        values[axis] = TUNED if searched and axis in space.ranges else fixed
     heeded = {axis: value for axis, value in values.items() if value is not None}
     return Cell(digest(entry.name, heeded), entry, values, space)
 
 
-def _obstacle(cell: Cell, config: Config, dataset: Dataset) -> str | None:
-    method, train = cell.entry.method, dataset.splits["train"]
+def _obstacle(entry: MethodEntry, shots: int, config: Config, dataset: Dataset) -> str | None:
+    method, train = entry.method, dataset.splits["train"]
     if dataset.binary and not method.binary:
         return "because it cannot run binary tasks"
     if method.paired and (
         config.data.image_encoder != config.data.text_encoder or train.pictures is None
     ):
         return "because it needs one paired model, such as SigLIP, as image and text encoder"
-    if cell.shots < method.min_shots or (
-        method.max_shots is not None and cell.shots > method.max_shots
-    ):
-        return f"at {cell.shots} shot{'s' * (cell.shots != 1)}, which it cannot run"
-    if cell.space.backbone != "frozen" and train.pictures is None:
-        return f"with backbone {cell.space.backbone}, because the data has features and no pixels"
+    if shots < method.min_shots or (method.max_shots is not None and shots > method.max_shots):
+        return f"at {shots} shot{'s' * (shots != 1)}, which it cannot run"
     return None
 
 
-def _groups(cells: list[Cell], config: Config) -> list[Group]:
+def _groups(cells: list[Cell], config: Config, binary: bool) -> list[Group]:
     members = defaultdict(list)
     for cell in cells:
         per = [cell.axes[axis] for axis in config.search.per if axis != "method"]
         members[cell.entry.name, cell.space.backbone, cell.shots == 0, *per].append(cell)
     groups = []
     for own in members.values():
-        anchor = min(own, key=_anchor_rank)
-        groups.append(Group(anchor, own, config.search.trials if anchor.space.ranges else 0))
+        while own:
+            anchor = min(own, key=lambda cell: _anchor_rank(cell, binary))
+            # A cell cannot inherit a setting that the anchor fixes, or searches over another range.
+            heirs = [
+                cell for cell in own if cell.space.ranges.items() <= anchor.space.ranges.items()
+            ]
+            groups.append(Group(anchor, heirs, config.search.trials if anchor.space.ranges else 0))
+            placed = set(heirs)
+            own = [cell for cell in own if cell not in placed]
     return groups
 
 
-def _anchor_rank(cell: Cell) -> tuple[Any, ...]:
+def _anchor_rank(cell: Cell, binary: bool) -> tuple[Any, ...]:
     """Full language, the largest D, the fewest shots; then the most searched and most default."""
-    defaults = vars(cell.entry.method.Settings())
+    defaults = cell.entry.defaults(cell.shots, binary)
     return (
         LANGUAGES.index(cell.axes["language"] or "full"),
         -(cell.descriptions or math.inf),

@@ -1,12 +1,15 @@
 """A study file as plain values: YAML, `extends`, relative paths and `--set`."""
 
 import difflib
+import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
 
 import search_spaces
 from trainables.errors import InputError
@@ -15,7 +18,14 @@ from trainables.methods.registry import BUILT_IN
 SHIPPED = Path(search_spaces.__file__).parent
 MAX_BYTES = 1_000_000
 MAX_EXTENDS = 10
-MAX_VALUES = 500_000
+MAX_EXPANDED = 2_000_000
+"""Values and their characters once aliases are written out. No plain file of 1 MB reaches it."""
+MAX_DIGITS = 20
+
+_TAG = "tag:yaml.org,2002:"
+_PLAIN = {_TAG + kind for kind in ("map", "seq", "merge", "str", "int", "float", "bool", "null")}
+_TEXT_KEYS = ("name", "label", "path", "word_vectors")
+"""Under these, `007` and `1.10` are text."""
 
 Values = dict[str, Any]
 
@@ -23,15 +33,15 @@ Values = dict[str, Any]
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     known = list(known)
-    nearest = difflib.get_close_matches(str(name).lower(), known, n=1)
+    nearest = difflib.get_close_matches(str(name)[:80].lower(), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"{what} {str(name)[:80]!r}.{hint} The choices are: {', '.join(known)}.")
 
 
 def find_study_file(space: str, folder: Path = Path()) -> Path:
     """A file, or else a shipped one by name."""
-    path = folder / Path(space).expanduser()
-    if path.is_file():
+    path = folder / os.path.expanduser(space)  # noqa: PTH111  Path's raises on ~nobody.
+    if os.path.isfile(path):  # noqa: PTH113  Path's raises on a name that is too long.
         return path
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
     name = space.removeprefix("search_spaces/").removesuffix(".yaml")
@@ -44,6 +54,7 @@ def read_values(path: Path, assignments: Sequence[str] = (), data: Path | None =
     values = _extended(path, ())
     for assignment in assignments:
         _assign(values, assignment)
+        _tidy(values, Path.cwd())
     if data is not None and isinstance(values.setdefault("data", {}), dict):
         values["data"]["path"] = str(data)
     return _tidy(values, Path.cwd())
@@ -68,36 +79,68 @@ def _extended(path: Path, children: tuple[Path, ...]) -> Values:
         return values
     if not isinstance(parent, str):
         raise InputError(f"{where}`extends` takes the name of one file.")
-    inherited = _extended(find_study_file(parent, path.parent), (*children, path.resolve()))
-    return _merge(inherited, values)
+    try:
+        file = find_study_file(parent, path.parent)
+    except InputError as error:
+        raise InputError(f"{where}extends: {error}") from None
+    return _merge(_extended(file, (*children, path.resolve())), values)
 
 
 def _parse(content: bytes | str, where: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
     try:
-        node = YAML(typ="safe", pure=True).compose(content)
+        with warnings.catch_warnings(action="ignore"):  # Of an anchor used again, which is valid.
+            node = yaml.compose(content)
         if node is None:
             return None
-        if _expanded_size(node, {}) > MAX_VALUES:
-            raise InputError(f"{where}Its aliases expand past the limit of {MAX_VALUES:,} values.")
-        return _unshared(YAML(typ="safe", pure=True).load(content))
+        if _vet(node, {}) <= MAX_EXPANDED:
+            return _unshared(yaml.constructor.construct_document(node))
     except RecursionError:
         raise InputError(f"{where}It nests too deeply, or an alias contains itself.") from None
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem).replace("character '\\t'", "a tab (indent with spaces)")
         raise InputError(f"{where}Not valid YAML{line}: {problem[:200]}.") from None
-    except (YAMLError, ValueError, TypeError) as error:
-        problem = str(error).splitlines()[0]
-        raise InputError(f"{where}Not valid YAML ({problem}). Save it as UTF-8 text.") from None
+    except Exception as error:  # The parser lets many kinds out, as for `!!bool maybe`.
+        problem = str(error).partition("\n")[0][:200]
+        fix = " Save it as UTF-8 text." if isinstance(error, ReaderError) else ""
+        raise InputError(f"{where}Not valid YAML ({problem}).{fix}") from None
+    raise InputError(f"{where}Its aliases expand past 2 MB, the limit. Use fewer.")
 
 
-def _expanded_size(node: Node, sizes: dict[int, int]) -> int:
-    if id(node) not in sizes:
-        children = node.value if isinstance(node, SequenceNode) else []
-        if isinstance(node, MappingNode):
-            children = [child for pair in node.value for child in pair]
-        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+def _vet(node: Node, sizes: dict[int, int]) -> int:
+    """The node's size with its aliases written out. Only what JSON could hold gets through."""
+    if id(node) in sizes:
+        return sizes[id(node)]
+    if node.tag in (_TAG + "timestamp", _TAG + "value"):  # YAML 1.2 has neither.
+        node.tag = _TAG + "str"
+    if node.tag not in _PLAIN:
+        raise _refusal(node, f"a study file takes no tag such as {node.tag}")
+    if node.tag == _TAG + "int" and len(node.value) > MAX_DIGITS:
+        raise _refusal(node, f"a whole number has at most {MAX_DIGITS} digits")
+    children = node.value if isinstance(node, SequenceNode) else []
+    if isinstance(node, MappingNode):
+        _vet_keys(node)
+        children = [child for pair in node.value for child in pair]
+    characters = len(node.value) if isinstance(node, ScalarNode) else 0
+    sizes[id(node)] = 1 + characters + sum(_vet(child, sizes) for child in children)
     return sizes[id(node)]
+
+
+def _vet_keys(node: MappingNode) -> None:
+    seen = set()
+    for key, value in node.value:
+        if not isinstance(key, ScalarNode):
+            raise _refusal(key, "a key must be a name, not a list or a mapping")
+        if key.value in seen:  # The parser overlooks this in a mapping that has a merge key.
+            raise _refusal(key, f"the key {key.value[:80]!r} is repeated. Keep one")
+        seen.add(key.value)
+        if key.value in _TEXT_KEYS and value.tag in (_TAG + "int", _TAG + "float", _TAG + "bool"):
+            value.tag = _TAG + "str"
+
+
+def _refusal(node: Node, problem: str) -> MarkedYAMLError:
+    return MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 def _unshared(value: Any) -> Any:
@@ -116,14 +159,17 @@ def _tidy(values: Values, folder: Path) -> Values:
     """`methods` in its one form, and paths made absolute from `folder`."""
 
     def absolute(path: str) -> str:
-        return str((folder / Path(path).expanduser()).resolve())
+        try:
+            return str((folder / Path(path).expanduser()).resolve())
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(f"{path[:80]!r} cannot be a path ({str(error)[:80]}).") from None
 
     methods = values.get("methods")
     if isinstance(methods, list) and all(isinstance(name, str) for name in methods):
         methods = dict.fromkeys(methods)
     if isinstance(methods, dict):
         values["methods"] = {
-            method_name(n): {} if own is None else own for n, own in methods.items()
+            method_name(n): {} if own is None or own is True else own for n, own in methods.items()
         }
         if len(values["methods"]) < len(methods):
             raise InputError("`methods` names one method twice, in different letter case.")
@@ -135,7 +181,7 @@ def _tidy(values: Values, folder: Path) -> Values:
     for key, value in data.items() if isinstance(data, dict) else ():
         if isinstance(value, str) and (
             key in ("path", "descriptions", "word_vectors")
-            or (key in ("image_encoder", "text_encoder") and Path(absolute(value)).is_dir())
+            or (key in ("image_encoder", "text_encoder") and os.path.isdir(absolute(value)))  # noqa: PTH112
         ):
             data[key] = absolute(value)  # type: ignore[index]
     return values
@@ -145,6 +191,8 @@ def _merge(base: Values, over: Values, depth: int = 0) -> Values:
     """Mappings join key by key, down to a method's settings, each of which is replaced whole."""
     merged = dict(base)
     for key, value in over.items():
+        if value is None and depth == 0 and isinstance(base.get(key), dict):
+            continue  # A section whose lines are all commented out changes nothing.
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merge(base[key], value, depth + 1) if both and depth < 2 else value
     return merged
@@ -155,18 +203,24 @@ def _assign(values: Values, assignment: str) -> None:
     keys = dotted.strip().split(".")
     if not equals or not all(keys):
         raise InputError(f"--set {assignment}: write KEY=VALUE, as in --set train.steps=200.")
+    if keys[0] == "extends":
+        raise InputError("--set cannot change `extends`. Write it in a file.")
     if keys[0] == "methods" and len(keys) > 1:
         keys[1] = method_name(keys[1])
     value = text if keys == ["name"] else _parse(text, f"--set {dotted}: ")
+    if keys[-1] in _TEXT_KEYS and isinstance(value, int | float):
+        value = text
     target: Any = values
     for depth, name in enumerate(keys):
-        key: str | int = int(name) if name.isdecimal() else name
+        key: str | int = int(name) if name.isdecimal() and len(name) <= MAX_DIGITS else name
         if isinstance(target, list) and key not in range(len(target)):
             parent = ".".join(keys[:depth])
             raise InputError(
                 f"--set {dotted}: `{parent}` is a list of {len(target)}. "
                 f"Name an item, as in {parent}.0, or set `{parent}` whole."
             )
+        if keys[:depth] == ["grid"] and key == 0 and isinstance(target, dict):
+            values["grid"] = target = [target]
         if depth == len(keys) - 1:
             target[key] = value
         else:

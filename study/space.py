@@ -26,10 +26,18 @@ class _Range(Section):
 
 
 @dataclass(frozen=True)
+class _ByShots:
+    where: str
+    values: dict[int, Any]
+
+
+@dataclass(frozen=True)
 class Space:
     start: dict[str, Any]
     """Every setting: its fixed value, or its default clipped into its range."""
     ranges: dict[str, Range]
+    idle: frozenset[str] = frozenset()
+    """The settings that change nothing in this cell."""
 
     @property
     def backbone(self) -> str:
@@ -50,7 +58,6 @@ class MethodEntry:
 
     def __init__(self, name: str, written: Mapping[str, Any]) -> None:
         self.name = name
-        self._written = {key: value for key, value in written.items() if key != "source"}
         self.source = _source(name, written.get("source"))
         self.method: type[Method] = self.source.load()
         self.version = self.source.version()
@@ -58,7 +65,9 @@ class MethodEntry:
             (vars(self.method).get("label") or name) if self.source.code else self.method.label
         )
         self.settings = field_names(self.method.Settings)
-        for key in [*self._written, *self.method.search_space]:
+        declared = {**self.method.search_space, **written}
+        declared.pop("source", None)
+        for key in declared:
             if key not in self.settings:
                 raise unknown(f"methods.{name}: unknown setting", key, self.settings)
         for field in dataclasses.fields(self.method.Settings):
@@ -67,49 +76,55 @@ class MethodEntry:
                     f"methods.{name}: the setting {field.name!r} needs a default that is a number, "
                     "text or a boolean."
                 )
-        self.value = functools.lru_cache(maxsize=None, typed=True)(self._value)
-        self._declared = functools.cache(self._declare)
+        self._declared = {
+            key: self._parse(key, own, f"methods.{name}.{key}") for key, own in declared.items()
+        }
+        self.defaults = functools.cache(self._defaults)
 
     def space(self, shots: int, binary: bool, on_grid: Mapping[str, Any]) -> Space:
-        defaults, declared = self._declared(shots, binary)
-        declared = {**declared, **on_grid}
-        pixels = declared.get("backbone", defaults.get("backbone", "frozen")) != "frozen"
-        idle = self.method.unused(shots) | ({"scaling"} if pixels else set())
+        defaults = self.defaults(shots, binary)
+        declared = {name: _at(shots, own) for name, own in self._declared.items()}
+        pixels = {**defaults, **declared, **on_grid}.get("backbone", "frozen") != "frozen"
+        idle = frozenset(self.method.unused(shots) | ({"scaling"} if pixels else set()))
+        declared |= {name: own for name, own in on_grid.items() if name not in idle}
         start, ranges = dict(defaults), {}
         for name, own in sorted(declared.items()):
             if not isinstance(own, dict):
                 start[name] = own
             elif name not in idle:
                 start[name], ranges[name] = _clipped(defaults[name], own), own
-        return Space(start, ranges)
+        return Space(start, ranges, idle)
 
-    def _declare(self, shots: int, binary: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The defaults, and each setting's value or range from the method and then the file."""
+    def value(self, name: str, value: Any, where: str) -> Any:
+        """`value` as the type of the setting `name`, within its limits."""
+        return checked_field(self.method.Settings, name, value, where)
+
+    def _defaults(self, shots: int, binary: bool) -> dict[str, Any]:
         defaults = {**vars(self.method.Settings()), **self.method.defaults(shots, binary)}
-        declared = {
-            name: self._parse(name, own, shots, f"methods.{self.name}.{name}")
-            for name, own in {**self.method.search_space, **self._written}.items()
-        }
-        return {name: self.value(name, own, name) for name, own in defaults.items()}, declared
+        where = f"methods.{self.name}"
+        for name in defaults:
+            if name not in self.settings:
+                raise unknown(f"{where}: defaults() gives the unknown setting", name, self.settings)
+        return {name: self.value(name, own, f"{where}.{name}") for name, own in defaults.items()}
 
-    def _parse(self, name: str, written: Any, shots: int, where: str) -> Any:
+    def _parse(self, name: str, written: Any, where: str) -> Any:
         if isinstance(written, list):
             raise InputError(
-                f"{where}: a bare list is ambiguous. Write {{choices: {written}}} to search it, "
+                f"{where}: a bare list is ambiguous. Write {{choices: […]}} to search it, "
                 "or put it under `grid` to run every value."
             )
         if not isinstance(written, dict):
-            return self._value(name, written, where)
+            return self.value(name, written, where)
         own = checked(_Range, written, where)
         given = own.model_fields_set
         if given == {"by_shots"} and own.by_shots:
-            if shots not in own.by_shots:
-                raise InputError(f"{where}.by_shots has no value for {shots} shots. Add one.")
-            return self._parse(name, own.by_shots[shots], shots, f"{where}.by_shots.{shots}")
+            where += ".by_shots"
+            each = {n: self._parse(name, at, f"{where}.{n}") for n, at in own.by_shots.items()}
+            return _ByShots(where, each)
         if name == "backbone":
             raise InputError(f"{where} cannot be searched. Put `backbone` under `grid`.")
         if given == {"choices"} and own.choices:
-            choices = list(dict.fromkeys(self._value(name, c, where) for c in own.choices))
+            choices = list(dict.fromkeys(self.value(name, c, where) for c in own.choices))
             return {"choices": choices} if len(choices) > 1 else choices[0]
         if given - {"log"} != {"low", "high"}:
             raise InputError(
@@ -117,15 +132,20 @@ class MethodEntry:
             )
         if field_type(self.method.Settings, name) not in (int, float):
             raise InputError(f"{where} is not a number, so it has no range. Use `choices`.")
-        low, high = (self._value(name, written[end], f"{where}.{end}") for end in ("low", "high"))
+        low, high = (self.value(name, written[end], f"{where}.{end}") for end in ("low", "high"))
         if low > high:
             raise InputError(f"{where}: low ({low}) is above high ({high}). Swap them.")
         if own.log and low <= 0:
             raise InputError(f"{where}: a log range must start above 0. Raise `low` or drop `log`.")
         return {"low": low, "high": high, "log": own.log} if low < high else low
 
-    def _value(self, name: str, value: Any, where: str) -> Any:
-        return checked_field(self.method.Settings, name, value, where)
+
+def _at(shots: int, declared: Any) -> Any:
+    while isinstance(declared, _ByShots):
+        if shots not in declared.values:
+            raise InputError(f"{declared.where} has no value for {shots} shots. Add one.")
+        declared = declared.values[shots]
+    return declared
 
 
 def _clipped(default: Any, own: Range) -> Any:
@@ -151,5 +171,5 @@ def _source(name: str, written: object) -> MethodSource:
         raise InputError(f"methods.{name}.source: write FILE.py:CLASS, as in mine.py:MyMethod.")
     try:
         return MethodSource(name, Path(file).read_text(encoding="utf-8-sig"), class_name)
-    except (OSError, UnicodeError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"methods.{name}.source: cannot read {file} ({error}).") from None
