@@ -2,11 +2,12 @@
 name: fumi
 data:
   kind: shapeworld_classes
+  images: 20
   image_encoder: microsoft/resnet-50
   image_size: 64
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 episodes: {ways: 5, queries: 10, val: 100, test: 500}
-train: {steps: 300, eval_every: 100}
+train: {steps: 200, eval_every: 50}
 grid: {shots: [0, 1, 5]}
 seeds: 3
 search: {trials: 6, per: [method]}  # 5 shots inherit the settings found at 1 shot
