@@ -40,7 +40,8 @@ class ANIL(Method[MAMLSettings]):
             episodes,
             support=self.head(episodes.support),
             query=self.head(episodes.query),
-            support_inputs=episodes.support,
+            # The head's update is built from these, and to first order it is a constant.
+            support_inputs=episodes.support.detach() if settings.first_order else episodes.support,
             query_inputs=episodes.query,
         )
         steps = settings.inner_steps if self.training else settings.test_inner_steps
