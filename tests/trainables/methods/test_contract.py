@@ -1,0 +1,218 @@
+"""What every method must do, built in or the user's own."""
+
+import functools
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from trainables.episodes import Draw
+from trainables.evaluation import Evaluator, draw_episodes
+from trainables.methods.base import TrainedSettings
+from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.model import Model
+from trainables.spec import TrialSpec
+from trainables.synthetic import random_split, vocabulary
+from trainables.task import Task
+from trainables.trial import run_trial
+from trainables.vocabulary import END, SPECIAL, START
+
+CPU = torch.device("cpu")
+WIDTH, SIDE, CLASSES, IMAGES = 12, 16, 12, 8
+EXAMPLE = Path(__file__).parents[3] / "examples" / "gated_prototypes.py"
+SOURCES = {name: MethodSource(name) for name in BUILT_IN}
+SOURCES["gated"] = MethodSource("gated", EXAMPLE.read_text(encoding="utf-8"), "GatedPrototypes")
+SMALL = {
+    **dict.fromkeys(["width", "hidden", "text_hidden", "dense_width", "decoder_width"], 16),
+    **{"word_width": 8, "candidates": 2, "train_queries": 2, "batch": 4, "lr": 0.02},
+    **{"inner_lr": 0.3, "inner_steps": 2, "test_inner_steps": 4, "language_weight": 1.0},
+}
+
+
+def variants(name):
+    method = SOURCES[name].load()
+    return [
+        f"{name}-{variant}"
+        for variant, applies in {
+            "few_shot": method.max_shots != 0,
+            "zero_shot": method.min_shots == 0,
+            "binary": method.binary,
+            "pixels": hasattr(method.Settings, "backbone"),
+        }.items()
+        if applies
+    ]
+
+
+CASES = [case for name in SOURCES for case in variants(name)]
+every_case = pytest.mark.parametrize("case", CASES)
+
+
+def split(seed, spec, signal):
+    """Text is a class's mean, as from a paired encoder. A caption gives three of its signs."""
+    method = spec.method.load()
+    arrays = random_split(seed, CLASSES, IMAGES, WIDTH, signal=signal)
+    means = random_split(seed, CLASSES, IMAGES, WIDTH, signal=100).images[::IMAGES] / 100
+    if spec.settings.get("backbone") == "conv4":
+        arrays = random_split(seed, CLASSES, IMAGES, WIDTH, side=SIDE, signal=signal)
+    if method.language == "training":
+        words = len(SPECIAL) + 2 * np.arange(3) + (means[:, :3] > 0)
+        captions = np.pad(words, [(0, 0), (1, 1)], constant_values=(START, END))
+        return replace(arrays, captions=captions[:, None])
+    return replace(arrays, text=means if method.language == "always" else None)
+
+
+def trial(case, signal):
+    name, variant = case.split("-")
+    method, binary = SOURCES[name].load(), variant == "binary"
+    shots = 0 if variant == "zero_shot" else 2
+    settings = vars(method.Settings()) | method.defaults(shots, binary)
+    small = SMALL | {"backbone": "frozen"}
+    if binary:
+        small |= {"batch": 32, "train_queries": 1}
+    if variant == "pixels":
+        small |= {"backbone": "conv4", "batch": 1, "train_queries": 1, "lr": 0.003}
+    spec = TrialSpec(
+        SOURCES[name],
+        {key: small.get(key, value) for key, value in settings.items()},
+        ways=1 if binary else 3,
+        shots=shots,
+        queries=2,
+        val_episodes=4,
+        test_episodes=4,
+        binary=binary,
+        side=SIDE,
+        augment=variant == "pixels",
+        vocabulary=vocabulary(len(SPECIAL) + 6) if method.language == "training" else (),
+        steps=2,
+        eval_every=1,
+        select="loss",
+        checkpoint_seconds=0,
+    )
+    names = ("train", "val", "test")
+    return spec, {name: split(seed + 1, spec, signal) for seed, name in enumerate(names)}
+
+
+def rebuild(spec, outcome):
+    """From what a trial folder holds, with no training split and no `fit`."""
+    stored = json.loads(json.dumps(outcome.task))
+    task = Task(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+    method = spec.method.load()
+    torch.manual_seed(99)
+    model = Model(method, method.Settings(**spec.settings), task)
+    model.load_state_dict(safetensors.torch.load(outcome.weights))
+    return model
+
+
+@functools.cache
+def short_run(case):
+    spec, splits = trial(case, signal=0.5)  # Weak, so that no loss rounds to 0.
+    return spec, splits, list(run_trial(spec, splits, CPU))
+
+
+@functools.cache
+def trained(case):
+    spec, splits = trial(case, signal=3.0)
+    steps = 6 if case.endswith("pixels") else 30
+    spec = replace(spec, steps=steps, eval_every=steps)
+    *_, outcome = run_trial(spec, splits, CPU)
+    return spec, splits, rebuild(spec, outcome)
+
+
+def assert_same(one, other):
+    assert one.status == other.status == "complete"
+    assert one.curve == other.curve
+    assert one.weights == other.weights
+    assert one.test["test"].loss == other.test["test"].loss
+    assert one.descriptions == other.descriptions
+
+
+@every_case
+def test_scores_are_finite_and_queries_by_classes(case):
+    spec, splits, model = trained(case)
+    draw = draw_episodes("test", splits["test"], spec, 0, 4)
+    scores = Evaluator(splits["test"], draw, CPU).scores(model)
+    assert scores.shape == ((4, 1, 2) if spec.binary else (4, 6, 3))
+    assert scores.isfinite().all()
+
+
+@every_case
+def test_a_query_depends_on_no_other_query_or_episode(case):
+    spec, splits, model = trained(case)
+    draw = draw_episodes("test", splits["test"], spec, 0, 2)
+    queries, strangers = np.random.default_rng(0).integers(CLASSES * IMAGES, size=(2, 2, 4))
+
+    def scores(query):
+        own = Draw(draw.classes[: len(query)], draw.support[: len(query)], query, query * 0)
+        return Evaluator(splits["test"], own, CPU).scores(model)
+
+    expected, order = scores(queries), [2, 0, 3, 1]
+    close = functools.partial(torch.testing.assert_close, atol=1e-4, rtol=1e-4)
+    close(scores(queries[:, order]), expected[:, order])
+    close(scores(queries[:1, :1]), expected[:1, :1])
+    close(scores(np.hstack([queries[:, :1], strangers]))[:, :1], expected[:, :1])
+
+
+@every_case
+def test_a_seed_decides_the_result(case):
+    spec, splits, events = short_run(case)
+    torch.manual_seed(123)
+    assert_same(events[-1], list(run_trial(spec, splits, CPU))[-1])
+    *_, other = run_trial(replace(spec, seed=1, steps=1), splits, CPU)
+    assert not np.array_equal(other.test["test"].classes, events[-1].test["test"].classes)
+    if issubclass(spec.method.load().Settings, TrainedSettings):
+        assert other.curve[0] != events[-1].curve[0]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [c for c in CASES if issubclass(SOURCES[c.split("-")[0]].load().Settings, TrainedSettings)],
+)
+def test_a_resumed_trial_equals_an_undisturbed_one(case):
+    spec, splits, (progress, outcome) = short_run(case)
+    (resumed,) = run_trial(spec, splits, CPU, progress.checkpoint)
+    assert_same(outcome, resumed)
+
+
+@every_case
+def test_stored_weights_give_the_same_scores_without_fit(case):
+    spec, splits, events = short_run(case)
+    draw = draw_episodes("test", splits["test"], spec, spec.seed, spec.test_episodes)
+    result = Evaluator(splits["test"], draw, CPU).evaluate(rebuild(spec, events[-1]))
+    assert result.loss == events[-1].test["test"].loss
+    assert np.array_equal(result.class_accuracy, events[-1].test["test"].class_accuracy)
+
+
+def accuracy_over_chance(case, signal):
+    spec, _, model = trained(case)
+    arrays = split(3, spec, signal)
+    draw = draw_episodes("test", arrays, spec, 0, 300 if spec.binary else 64)
+    accuracy = Evaluator(arrays, draw, CPU).evaluate(model).accuracy.mean()
+    return accuracy - (1 / 2 if spec.binary else 1 / spec.ways)
+
+
+@every_case
+def test_accuracy_is_at_chance_when_labels_carry_no_signal(case):
+    assert abs(accuracy_over_chance(case, signal=0.0)) < 0.1
+
+
+@every_case
+def test_accuracy_is_above_chance_when_they_do(case):
+    assert accuracy_over_chance(case, signal=3.0) > 0.12
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_defaults_lie_inside_the_default_search_space(name):
+    method = SOURCES[name].load()
+    assert method.search_space
+    for shots in (0, 1, 3, 5, 10):
+        for binary in {False, method.binary}:
+            defaults = vars(method.Settings(**method.defaults(shots, binary)))
+            for setting, own in method.search_space.items():
+                if "choices" in own:
+                    assert defaults[setting] in own["choices"], setting
+                else:
+                    assert own["low"] <= defaults[setting] <= own["high"], setting
