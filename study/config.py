@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import typing
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -38,6 +39,11 @@ def _single_words(entries: list[str]) -> list[str]:
         if words(entry) != [entry.lower()]:
             raise ValueError(f"{entry[:80]!r} is not one word. Write a list, as in [red, blue]")
     return entries
+
+
+def _plain_name(name: str) -> str:
+    """Names that look alike must lead to one folder, or a study would start again."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -128,7 +134,7 @@ class Search(Section):
 
 class Resources(Section):
     cpu: Annotated[Amount, Field(ge=0.01)] = 1.0
-    gpu: float | None = Field(None, ge=0)
+    gpu: Annotated[float, Field(ge=0)] | None = None
     autoscale: bool = False
 
     @model_validator(mode="after")
@@ -139,7 +145,9 @@ class Resources(Section):
 
 
 class Config(Section):
-    name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
+    name: Annotated[
+        str, Field(min_length=1, max_length=200, pattern=r"\S"), AfterValidator(_plain_name)
+    ]
     paper: Literal["jackson2022", "mu2020"] | None = None
     data: Data
     episodes: Episodes = Episodes()
@@ -199,6 +207,8 @@ def checked(shape: Any, value: Any, where: str) -> Any:
         message = "Input should be some text"
     if first["type"] == "too_short":
         message = "Give at least one item"
+    elif first["input"] is None:
+        message += ", and is empty"
     elif first["type"] != "value_error":
         message += f", not {str(first['input'])[:80]!r}"
     raise InputError(f"{key}: {message}." if key else f"{message}.")

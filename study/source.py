@@ -80,10 +80,10 @@ def _extended(path: Path, children: tuple[Path, ...]) -> Values:
     if not isinstance(parent, str):
         raise InputError(f"{where}`extends` takes the name of one file.")
     try:
-        file = find_study_file(parent, path.parent)
+        found = find_study_file(parent, path.parent)
     except InputError as error:
         raise InputError(f"{where}extends: {error}") from None
-    return _merge(_extended(file, (*children, path.resolve())), values)
+    return _merge(_extended(found, (*children, path.resolve())), values)
 
 
 def _parse(content: bytes | str, where: str) -> Any:
@@ -100,7 +100,9 @@ def _parse(content: bytes | str, where: str) -> Any:
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = str(error.problem).replace("character '\\t'", "a tab (indent with spaces)")
-        raise InputError(f"{where}Not valid YAML{line}: {problem[:200]}.") from None
+        pasted = isinstance(content, bytes) and "\N{NO-BREAK SPACE}".encode() in content
+        hint = " The file holds no-break spaces, which YAML reads as letters." if pasted else ""
+        raise InputError(f"{where}Not valid YAML{line}: {problem[:200]}.{hint}") from None
     except Exception as error:  # The parser lets many kinds out, as for `!!bool maybe`.
         problem = str(error).partition("\n")[0][:200]
         fix = " Save it as UTF-8 text." if isinstance(error, ReaderError) else ""
@@ -212,7 +214,7 @@ def _assign(values: Values, assignment: str) -> None:
         value = text
     target: Any = values
     for depth, name in enumerate(keys):
-        key: str | int = int(name) if name.isdecimal() and len(name) <= MAX_DIGITS else name
+        key: Any = int(name) if name.isdecimal() and len(name) <= MAX_DIGITS else name
         if isinstance(target, list) and key not in range(len(target)):
             parent = ".".join(keys[:depth])
             raise InputError(
