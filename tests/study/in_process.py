@@ -5,13 +5,29 @@ from study.run import parse_arguments
 from study.worker import carry_out
 
 
-def run_in_process(space, out, *sets):
+def open_in_process(space, out, *sets):
+    """The driver of a study that is checked and planned, as for `--dry-run`."""
     flags = ["--space", str(space), "--out", str(out), *(f"--set={own}" for own in sets)]
-    driver = open_study(parse_arguments(flags), lambda *progress: None)
+    return open_study(parse_arguments(flags), lambda *progress: None)
+
+
+def deliver(driver, job, order):
+    for event in carry_out(order, gpus=[]):
+        driver.receive(job, event)
+
+
+def finish(driver, carry=deliver):
+    """Run what is missing, each trial by `carry`. Returns the jobs that ran."""
     driver.prepare()
+    ran = []
     while taken := driver.next_order():
-        job, order = taken
-        for event in carry_out(order, gpus=[]):
-            driver.receive(job, event)
+        ran.append(taken[0])
+        carry(driver, *taken)
     driver.save_manifest()
+    return ran
+
+
+def run_in_process(space, out, *sets):
+    driver = open_in_process(space, out, *sets)
+    finish(driver)
     return driver

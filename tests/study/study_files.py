@@ -1,0 +1,24 @@
+"""Small study files, and plans of them that need no data on disk."""
+
+import json
+
+from study.config import parse_config
+from study.plan import make_plan
+from study.source import read_values
+from trainables.data.source import Dataset, Split
+
+
+def write_study(path, **keys):
+    """A valid study of generated data, with `keys` replaced. JSON is YAML too."""
+    data = {"kind": "shapeworld_classes", "classes": 25}
+    path.write_text(json.dumps({"name": "small", "data": data, "methods": ["protonet"], **keys}))
+    return path
+
+
+def config_of(path, *sets):
+    return parse_config(read_values(path, sets))
+
+
+def plan_of(path, *sets, binary=False, pixels=True):
+    train = Split((), (), (), "", pictures=[] if pixels else None)
+    return make_plan(config_of(path, *sets), Dataset("none", {"train": train}, binary=binary))
