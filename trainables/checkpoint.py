@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from trainables.adam import Adam
 from trainables.model import Model, to_bytes
 from trainables.spec import Validation
 
@@ -19,36 +20,27 @@ class History:
     seconds: float = 0.0
 
 
-def save_checkpoint(model: Model, optimizer: torch.optim.Optimizer, history: History) -> bytes:
+def save_checkpoint(model: Model, optimizer: Adam, history: History) -> bytes:
     record = {"curve": [asdict(point) for point in history.curve], "seconds": history.seconds}
     groups = {
         "record": {"json": torch.tensor(list(json.dumps(record).encode()), dtype=torch.uint8)},
         "model": model.state_dict(),
         "best": history.best_weights,
-        **optimizer.state_dict()["state"],
+        "optimizer": optimizer.state(),
     }
     return to_bytes(
         {f"{group}/{name}": value for group, own in groups.items() for name, value in own.items()}
     )
 
 
-def load_checkpoint(content: bytes, model: Model, optimizer: torch.optim.Optimizer) -> History:
+def load_checkpoint(content: bytes, model: Model, optimizer: Adam) -> History:
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, tensor in safetensors.torch.load(content).items():
         group, name = key.split("/", 1)
         groups[group][name] = tensor
-    record = json.loads(groups.pop("record")["json"].numpy().tobytes())
-    model.load_state_dict(groups.pop("model"))
-    best = groups.pop("best")
-
-    # The fused optimiser needs each moment laid out in memory like its parameter.
-    parameters = optimizer.param_groups[0]["params"]
-    state = {
-        int(index): {
-            name: torch.empty_like(parameters[int(index)]).copy_(value) if name != "step" else value
-            for name, value in moments.items()
-        }
-        for index, moments in groups.items()
-    }
-    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
-    return History([Validation(**point) for point in record["curve"]], best, record["seconds"])
+    record = json.loads(groups["record"]["json"].numpy().tobytes())
+    model.load_state_dict(groups["model"])
+    for name, tensor in optimizer.state().items():
+        tensor.copy_(groups["optimizer"][name])
+    curve = [Validation(**point) for point in record["curve"]]
+    return History(curve, groups["best"], record["seconds"])

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from trainables.adam import Adam
 from trainables.feed import TrainingFeed
 from trainables.methods.base import TrainedSettings
 from trainables.model import Model
@@ -23,13 +24,7 @@ class Trainer:
         settings: TrainedSettings = model.method.settings
         device = feed.images.device
         self._capture = graph and device.type == "cuda" and model.method.capturable
-        self.optimizer = torch.optim.Adam(
-            model.parameters(),
-            lr=settings.lr,
-            weight_decay=settings.weight_decay,
-            fused=True,
-            capturable=self._capture,
-        )
+        self.optimizer = Adam(model.parameters(), settings.lr, settings.weight_decay)
         self._total = torch.zeros((), device=device)
         self._step: Callable[[Tensor], None] | None = None
 
@@ -47,7 +42,6 @@ class Trainer:
         return self._total / (stop - start)
 
     def _plain_step(self, row: Tensor) -> None:
-        self.optimizer.zero_grad()
         loss = self._model.method.loss(self._feed.episodes(row))
         loss.backward()
         self.optimizer.step()
@@ -55,29 +49,24 @@ class Trainer:
 
     def _captured(self) -> Callable[[Tensor], None]:
         slot = self._feed.rows(0, 1)[0].clone()
-        before = {id(tensor): tensor.detach().clone() for tensor in self._state()}
+        state = [*self._model.state_dict().values(), *self.optimizer.state().values()]
+        before = [tensor.clone() for tensor in state]
 
-        # Capture needs libraries and optimiser state warmed up by real steps, which are undone.
+        # Capture needs the libraries warmed up by real steps, which are undone.
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(2):
                 self._plain_step(slot)
         torch.cuda.current_stream().wait_stream(stream)
-        self.optimizer.zero_grad()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=stream):
             self._plain_step(slot)
-        with torch.no_grad():
-            for tensor in self._state():
-                tensor.copy_(before.get(id(tensor), torch.zeros_like(tensor)))
+        for tensor, value in zip(state, before, strict=True):
+            tensor.copy_(value)
 
         def replay(row: Tensor) -> None:
             slot.copy_(row)
             graph.replay()
 
         return replay
-
-    def _state(self) -> list[Tensor]:
-        moments = [value for state in self.optimizer.state.values() for value in state.values()]
-        return [*self._model.parameters(), *self._model.buffers(), *moments]
