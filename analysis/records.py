@@ -102,6 +102,8 @@ class Card(BaseModel):
     binary: bool
     fixed_tasks: bool
     """Every seed meets the same test tasks, so their sampling variance joins the interval."""
+    own_features: bool = False
+    """Its frozen features came with it, so no encoder can make more like them."""
     splits: dict[str, SplitCard]
     example: list[ExampleClass]
     """From the training split. It has no thumbnails where the data set is features alone."""

@@ -56,8 +56,8 @@ def as_csv(rows: Sequence[Row]) -> str:
     names = columns(rows)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    writer.writerow(map(inert, names))
+    writer.writerows([inert(row.get(name)) for name in names] for row in rows)
     return text.getvalue()
 
 
@@ -105,7 +105,7 @@ def _comparison_row(comparison: Comparison | None, against: str) -> Row:
     }
 
 
-def _inert(value: Value) -> Value:
+def inert(value: Value) -> Value:
     """Text that a spreadsheet will not run as a formula."""
     if not isinstance(value, str):
         return value

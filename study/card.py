@@ -33,6 +33,7 @@ def make_card(dataset: Dataset, kind: str, ways: int) -> Card:
         generated=dataset.generated,
         binary=dataset.binary,
         fixed_tasks=dataset.splits["test"].queries is not None,
+        own_features=train.features is not None,
         splits={name: _split_card(split) for name, split in dataset.splits.items()},
         example=[_example(train, row * len(train.classes) // shown) for row in range(shown)],
     )

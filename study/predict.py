@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from analysis.rows import inert
 from study.command import COMPLETE, exit_code
 
 if TYPE_CHECKING:
@@ -87,14 +88,6 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
-def _inert(value: object) -> object:
-    """Text that a spreadsheet will not run as a formula."""
-    if not isinstance(value, str):
-        return value
-    value = value.replace("\r", "\n")
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse_arguments(argv)
 
@@ -110,7 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         rows = [frame.columns, *frame.itertuples(index=False, name=None)]
         try:
-            csv.writer(sys.stdout, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+            csv.writer(sys.stdout, lineterminator="\n").writerows(map(inert, row) for row in rows)
             sys.stdout.flush()
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -65,10 +65,9 @@ def load_model(
     trial = max(trials, key=_validation)
     model = _rebuild(store.trial_folder(trial.key), trial, manifest)
     data = checked(Data, manifest.config["data"], "data")
-    # The authors' ShapeWorld files may hold features, and the study does not record whether.
-    if not model.pixels and (data.kind == "inat_anim" or manifest.card.fixed_tasks):
+    if not model.pixels and manifest.card.own_features:
         raise InputError(
-            f"{label} was trained on the files of {manifest.card.label}, a data set that can bring "
+            f"{label} was trained on {manifest.card.label}, a data set that brings "
             "its own features, and new images cannot be encoded to match those. Use a study of "
             "photos or generated scenes, or a cell with a pixel backbone."
         )
