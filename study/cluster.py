@@ -49,8 +49,10 @@ def private_home(folder: Path) -> dict[str, str]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    (folder / ".ray").mkdir(exist_ok=True)
-    (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # Or Ray announces its own.
+    token = folder / ".ray" / "auth_token"  # Ray would make one, and say so on stderr.
+    token.parent.mkdir(mode=0o700, exist_ok=True)
+    token.touch(mode=0o600)
+    token.write_text(secrets.token_hex(32))
     return {
         "HOME": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),

@@ -14,6 +14,7 @@ COMPLETE, INCOMPLETE, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def exit_code(body: Callable[[], int], on_interrupt: str = "Stopped.") -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         return body()
     except KeyboardInterrupt:

@@ -91,9 +91,7 @@ class Driver:
         if self._losses[job.key] <= RETRIES:
             self.schedule.put_back(job)
         else:
-            reason = (
-                f"its worker was lost {RETRIES + 1} times (out of memory?): {reason}"
-            )
+            reason = f"its worker was lost {RETRIES + 1} times (out of memory?): {reason}"
             self.receive(job, Report(Outcome("crashed", reason), started=time.time()))
 
     def tick(self) -> None:

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
 from trainables.checkpoint import History, load_checkpoint, save_checkpoint
 from trainables.evaluation import Evaluator, draw_episodes
@@ -62,7 +63,11 @@ def run_trial(
     trainer = Trainer(model, feed, spec.seed) if trains else None
     history = History()
     if trainer and checkpoint:
-        history = load_checkpoint(checkpoint, model, trainer.optimizer)
+        try:
+            history = load_checkpoint(checkpoint, model, trainer.optimizer)
+        except (KeyError, RuntimeError, SafetensorError):  # Damaged, or another release's.
+            yield from run_trial(spec, splits, device)
+            return
         began -= history.seconds
 
     while True:

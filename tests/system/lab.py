@@ -143,28 +143,28 @@ class Lab:
         """The host, process and GPUs of each probe trial that has paused."""
         return sorted(file.name.split()[1:] for file in self.signals.glob("paused *"))
 
-    def ray_node(self, *flags, before=()):
-        """The first call starts the head, and later ones join it."""
-        home = private_home(self.signals / "home")
-        if self._temps:
-            flags = (*flags, f"--address={self.address}")
-        else:
-            port = free_port()
-            self.address = f"127.0.0.1:{port}"
-            self._temps.append(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
-            token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-            self.env |= {**QUIET_RAY, **LOOPBACK_RAY, **token}
-            self.env.pop("CUDA_VISIBLE_DEVICES")
-            flags = (*flags, "--head", f"--port={port}", "--include-dashboard=false")
-            flags = (*flags, f"--temp-dir={self._temps[0]}", "--disable-usage-stats")
-        node = self.spawn(
-            *before,
-            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *flags),
-            *("--dashboard-agent-listen-port=0", "--object-store-memory=100000000"),
-            *("--min-worker-port=0", "--max-worker-port=0"),
-            env={**home, "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"},
-            cwd=self.signals,
+    def ray_head(self, cpus, gpus):
+        port = free_port()
+        self.address = f"127.0.0.1:{port}"
+        self._temps.append(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
+        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        self.env |= {**QUIET_RAY, **LOOPBACK_RAY, **token}
+        self.env.pop("CUDA_VISIBLE_DEVICES")
+        self._ray(
+            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"),
+            *(f"--port={port}", f"--num-cpus={cpus}", f"--num-gpus={gpus}"),
+            *(f"--temp-dir={self._temps[-1]}", "--object-store-memory=100000000"),
+            *("--include-dashboard=false", "--disable-usage-stats"),
+            *("--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"),
         )
+
+    def ray_node(self, before):
+        return self._ray(*before, sys.executable, "-m", "tests.system.node", self.address)
+
+    def _ray(self, *command):
+        home = private_home(self.signals / "home")
+        env = {**home, "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"}
+        node = self.spawn(*command, env=env, cwd=self.signals)
         wait_until(lambda: "Ray runtime started" in node.log.with_suffix(".out").read_text(), node)
         return node
 

@@ -15,9 +15,8 @@ pytestmark = pytest.mark.slow
 def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
     hide = 'for d in "$1" "$2"; do mount -t tmpfs none "$d" || exit; done; shift 2'
     script = f'{hide}; hostname elsewhere && exec "$@"'
-    lab.ray_node("--num-cpus=1", "--num-gpus=0")
+    lab.ray_head(cpus=1, gpus=0)
     node = lab.ray_node(
-        *("--num-cpus=1", "--num-gpus=0"),
         before=["unshare", "-rmu", "sh", "-c", script, "sh", space.parent, lab.folder],
     )
     flags = ["--address", lab.address, "--set", "resources.cpu=1"]
@@ -37,7 +36,7 @@ def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
 
 
 def test_fractions_share_a_gpu_and_fill_every_slot(lab, space):
-    lab.ray_node("--num-cpus=8", "--num-gpus=2")
+    lab.ray_head(cpus=8, gpus=2)
     flags = ["--address", lab.address, "--set", "methods.fumi=false", "seeds=6"]
 
     _, refusal = lab.run(space, *flags, "resources.gpu=3", code=2)

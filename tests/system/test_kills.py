@@ -90,7 +90,8 @@ def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(undisturbed,
 
 @pytest.mark.skipif(not can_run("unshare", "-rm", "true"), reason="needs mount namespaces")
 def test_a_full_disk_is_a_clear_error_and_leaves_whole_trials(undisturbed, lab, space):
-    script = 'mount -t tmpfs -o size=100k none runs && "$@"; code=$?; cp -r runs kept; exit $code'
+    size = (undisturbed.study / "manifest.json").stat().st_size + 60_000
+    script = f'mount -t tmpfs -o size={size} none runs && "$@"; end=$?; cp -r runs kept; exit $end'
     (lab.folder / "runs").mkdir()
     _, errors = lab.run(space, code=1, before=["unshare", "-rm", "sh", "-c", script, "sh"])
     assert "the disk is full" in errors

@@ -16,7 +16,7 @@ def test_it_ends_with_the_table_and_the_next_commands(undisturbed):
 
 
 def test_stderr_holds_nothing_of_rays(undisturbed):
-    ours = ("[", "Encoding", "Running", "Writing", "The report", "  ")
+    ours = ("[", "Encoding", "Running", "Writing", "The report", "  ", "Warning: Some descriptions")
     assert [s for s in undisturbed.errors.splitlines() if s and not s.startswith(ours)] == []
 
 

@@ -122,3 +122,8 @@ def test_a_method_that_does_not_train_is_validated_once_on_episodes_that_all_see
     (one,), (other,) = (run(method=MethodSource("simpleshot"), settings={}, seed=s) for s in (0, 1))
     assert [(point.step, point.train_loss) for point in one.curve] == [(0, None)]
     assert one.curve == other.curve
+
+
+@pytest.mark.parametrize("content", [b"cut short", safetensors.torch.save({"a/b": torch.ones(1)})])
+def test_an_unusable_checkpoint_starts_the_trial_afresh(content):
+    assert run(checkpoint=content)[-1].weights == run()[-1].weights
