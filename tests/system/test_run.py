@@ -16,8 +16,8 @@ def test_it_ends_with_the_table_and_the_next_commands(undisturbed):
 
 
 def test_stderr_holds_nothing_of_rays(undisturbed):
-    ours = ("[", "Encoding", "Running", "Writing", "The report", "  ", "Warning: Some descriptions")
-    assert [s for s in undisturbed.errors.splitlines() if s and not s.startswith(ours)] == []
+    ours = r"$|\[\d+/13 trials|Encoding|Running|Writing|The report|Warning: Some descriptions|  \w"
+    assert [line for line in undisturbed.errors.splitlines() if not re.match(ours, line)] == []
 
 
 def test_mlflow_shows_each_trial_under_its_cell(undisturbed):
