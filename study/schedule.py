@@ -118,6 +118,7 @@ class Schedule:
             augment=self._inputs.augment,
             vocabulary=self._inputs.vocabulary(cell, job.seed),
             thresholds=thresholds,
+            cuda_graph=config.train.cuda_graph,
             checkpoint_seconds=config.train.checkpoint_seconds,
         )
 
@@ -221,5 +222,5 @@ class Schedule:
             "val_episodes": episodes.val,
         }
         if issubclass(cell.entry.method.Settings, TrainedSettings):
-            protocol |= self._config.train.model_dump(exclude={"checkpoint_seconds"})
+            protocol |= self._config.train.model_dump(exclude={"checkpoint_seconds", "cuda_graph"})
         return protocol

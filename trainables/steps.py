@@ -1,4 +1,4 @@
-"""Optimiser steps. On a GPU the whole step is one CUDA graph, and never waits on the host."""
+"""Optimiser steps. On a GPU a step never waits on the host, and can be one CUDA graph."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ def seed_torch(seed: int, stream: int) -> None:
 
 
 class Trainer:
-    def __init__(self, model: Model, feed: TrainingFeed, seed: int, graph: bool = True) -> None:
+    def __init__(self, model: Model, feed: TrainingFeed, seed: int, graph: bool = False) -> None:
         self._model, self._feed, self._seed = model, feed, seed
         settings: TrainedSettings = model.method.settings
         device = feed.images.device

@@ -60,7 +60,7 @@ def run_trial(
 
     validators = evaluators("val", SEARCH_SEED, spec.val_episodes)
     trains = isinstance(model.method.settings, TrainedSettings)
-    trainer = Trainer(model, feed, spec.seed) if trains else None
+    trainer = Trainer(model, feed, spec.seed, spec.cuda_graph) if trains else None
     history = History()
     if trainer and checkpoint:
         try:

@@ -1,8 +1,13 @@
-# The closed-form and prototype methods again, on SigLIP's paired features.
-extends: cub127_compare.yaml
-name: cub127 siglip
+# Closed-form methods on SigLIP's paired features. The data is the folder that
+# `python -m benchmarks.cub_sample` writes.
+name: cub127 sample siglip
 data:
+  kind: folder
+  label: cub127 sample
   image_encoder: google/siglip-base-patch16-224
   text_encoder: google/siglip-base-patch16-224
-grid: {shots: [0, 1, 5], descriptions: [20]}
-methods: {ridge: false, maml: false, anil: false, fumi: false, meta: false, l3: false, lsl: false}
+episodes: {ways: 5, queries: 5, val: 200, test: 1000}
+grid: {shots: [0, 1, 5]}
+seeds: 3
+search: {trials: 8, per: [method]}
+methods: [simpleshot, logistic, zero_shot, cross_modal, text_prior]

@@ -88,11 +88,12 @@ def test_scores_equal_the_cpus(case, cuda, monkeypatch):
     torch.testing.assert_close(scores[0].cpu(), scores[1], atol=5e-3, rtol=5e-3)
 
 
+@pytest.mark.parametrize("graph", [False, True])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("case", TRAINED, ids=str)
-def test_a_resumed_trial_equals_an_undisturbed_one(case, precision, cuda):
+def test_a_resumed_trial_equals_an_undisturbed_one(case, precision, graph, cuda):
     spec, splits = trial(*case)
-    spec = replace(spec, precision=precision)
+    spec = replace(spec, precision=precision, cuda_graph=graph)
     *progress, whole = run_trial(spec, splits, cuda)
     *_, resumed = run_trial(spec, splits, cuda, progress[0].checkpoint)
     assert whole.status == "complete"
