@@ -49,7 +49,7 @@ def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) ->
 def testing(label: str, model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> None:
     few = 3 if model.pixels else 50
     evaluator = Evaluator(split, draw_episodes("test", split, spec, 0, count), CPU)
-    rivals = {
+    rivals: dict[str, Callable[[], object]] = {
         "ours": functools.partial(evaluator.evaluate, model),
         "plain": one_by_one(model, split, spec, few),
     }

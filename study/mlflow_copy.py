@@ -110,7 +110,7 @@ class MlflowCopy:
             if point.step > run.last_step
             for name, value in point.model_dump(exclude={"step"}, exclude_none=True).items()
         ]
-        tags = {STATUS: status}
+        tags: dict[str, str] = {STATUS: status}
         if trial:
             metrics += _final_metrics(trial)
             tags |= {"fewshot.device": trial.device, "fewshot.reason": trial.reason or ""}

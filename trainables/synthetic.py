@@ -32,6 +32,7 @@ def random_split(
     centres = rng.standard_normal((classes, 8), dtype=np.float32)
     shared = np.random.default_rng(0).standard_normal((8, width + text_width), dtype=np.float32)
     means = signal * centres @ shared[:, :width] / 8**0.5
+    stored: np.ndarray
     if side is None:
         stored = rng.standard_normal((classes, images, width), dtype=np.float32)
         stored += means[:, None]
