@@ -5,7 +5,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from trainables.dense import Dense
 from trainables.errors import InputError
+from trainables.first_block import first_block
 from trainables.task import Task
 
 Backbone = Literal["frozen", "conv4", "resnet18"]
@@ -23,7 +25,7 @@ def build_backbone(name: Backbone, task: Task, dense_width: int) -> tuple[nn.Mod
         network = Conv4(side, pools=2 if task.binary else 4) if name == "conv4" else ResNet18()
         layers, width = [network], network.width
     if name == "frozen" or task.binary:
-        layers += [nn.Linear(width, dense_width), nn.ReLU(), nn.Linear(dense_width, dense_width)]
+        layers += [Dense(width, dense_width), nn.ReLU(), Dense(dense_width, dense_width)]
         width = dense_width
     return nn.Sequential(*layers), width
 
@@ -51,7 +53,11 @@ class Conv4(nn.Module):
             self.blocks.append(nn.ReLU(inplace=True))
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = self.blocks(images.contiguous(memory_format=torch.channels_last))
+        maps, layers = images.contiguous(memory_format=torch.channels_last), list(self.blocks)
+        if maps.is_cpu:
+            maps, layers = first_block(maps, layers[0], layers[1]), layers[3:]
+        for layer in layers:
+            maps = layer(maps)
         return maps.permute(0, 2, 3, 1).flatten(1)
 
 

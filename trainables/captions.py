@@ -5,13 +5,14 @@ costs nothing and a shared beginning ("this bird has a") is computed once. On a 
 padded, because finding the tree would make the step wait on the host.
 """
 
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import cross_entropy
 
+from trainables.dense import Dense, Repeated, linear
 from trainables.errors import InputError
 from trainables.vocabulary import END, MAX_WORDS, PAD, START
 
@@ -26,9 +27,9 @@ class Decoder(nn.Module):
     ) -> None:
         super().__init__()
         self.words = nn.Embedding(vocabulary, word_width)
-        self.start = nn.Identity() if context_width == width else nn.Linear(context_width, width)
+        self.start = nn.Identity() if context_width == width else Dense(context_width, width)
         self.gru = nn.GRU(word_width, width, batch_first=True)
-        self.output = nn.Linear(width, vocabulary)
+        self.output = Dense(width, vocabulary)
         self.register_buffer("noise", _sampling_noise(candidates, vocabulary), persistent=False)
 
     @torch.no_grad()
@@ -70,14 +71,14 @@ class Decoder(nn.Module):
         The noise is fixed, so a context's captions depend on that context alone.
         """
         steps, candidates, vocabulary = self.noise.shape
-        gates = _gates(self.gru, "ih", self.words.weight)
+        gates, recur = _input_gates(self.gru, self.words.weight), _recurrence(self.gru)
         states = self.start(contexts)
         rows = torch.arange(len(contexts) * candidates, device=contexts.device)
         captions = rows.new_full((len(rows), steps + 1), PAD)
         captions[:, 0] = START
         nodes, tokens = rows // candidates, rows.new_full((len(contexts),), START)
         for step, noise in enumerate(self.noise):
-            states = _advance(self.gru, gates.index_select(0, tokens), states)
+            states = _advance(recur, gates.index_select(0, tokens), states)
             logits = self.output(states).index_select(0, nodes)
             chosen = logits.add_(noise.index_select(0, rows % candidates)).argmax(1)
             captions[rows, step + 1] = chosen
@@ -125,16 +126,21 @@ def _sampling_noise(candidates: int, vocabulary: int) -> Tensor:
     return torch.tensor(noise, dtype=torch.float32).transpose(0, 1).contiguous()
 
 
-def _gates(gru: nn.GRU, side: Literal["ih", "hh"], values: Tensor) -> Tensor:
-    """What inputs (`ih`) or states (`hh`) add to the reset, update and new gates."""
-    return linear(values, getattr(gru, f"weight_{side}_l0"), getattr(gru, f"bias_{side}_l0"))
+def _input_gates(gru: Any, inputs: Tensor) -> Tensor:
+    """What inputs add to the reset, update and new gates."""
+    return linear(inputs, gru.weight_ih_l0, gru.bias_ih_l0)
 
 
-def _advance(gru: nn.GRU, input_gates: Tensor, states: Tensor) -> Tensor:
-    """One step of `gru`, given its input's share of the gates."""
-    sizes = [2 * gru.hidden_size, gru.hidden_size]
+def _recurrence(gru: Any) -> Repeated:
+    """From states to what they add to the gates."""
+    return Repeated(gru.weight_hh_l0, gru.bias_hh_l0)
+
+
+def _advance(recur: Repeated, input_gates: Tensor, states: Tensor) -> Tensor:
+    """One step of a GRU, given its input's share of the gates."""
+    sizes = [2 * states.shape[1], states.shape[1]]
     input_switches, input_new = input_gates.split(sizes, 1)
-    state_switches, state_new = _gates(gru, "hh", states).split(sizes, 1)
+    state_switches, state_new = recur(states).split(sizes, 1)
     reset, keep = (input_switches + state_switches).sigmoid_().chunk(2, 1)
     return torch.addcmul(input_new, reset, state_new).tanh_().lerp(states, keep)
 
@@ -168,9 +174,9 @@ def _run_tree(
         read.append(token)
 
     used, uses = torch.cat(read).unique(return_inverse=True)
-    gates = _gates(gru, "ih", words(used)).index_select(0, uses)
-    levels = []
+    gates = _input_gates(gru, words(used)).index_select(0, uses)
+    levels, recur = [], _recurrence(gru)
     for parent, own in zip(parents, gates.split([len(token) for token in read]), strict=True):
-        states = _advance(gru, own, states.index_select(0, parent))
+        states = _advance(recur, own, states.index_select(0, parent))
         levels.append(states)
     return torch.cat(levels), places

@@ -31,6 +31,7 @@ class TrainingFeed:
         self, model: Model, arrays: SplitArrays, spec: TrialSpec, device: torch.device
     ) -> None:
         self._model, self._spec, self._device = model, spec, device
+        self.bfloat16 = spec.precision == "bfloat16"
         self.images = on_device(arrays.images, device)
         self.text, self.word_vectors, self._captions = (
             None if array is None else on_device(array, device)
@@ -64,8 +65,7 @@ class TrainingFeed:
         classes = classes.view(batch, spec.ways)
 
         inputs = self._model.inputs(self.images, images, spec.augment)
-        low = spec.precision == "bfloat16"
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=low, cache_enabled=False):
+        with torch.autocast(self._device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             embedded = method.embed(inputs)
 
         def by_episode(values: Tensor) -> list[Tensor]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from trainables.adam import Adam
+from trainables.dense import products_in_bfloat16
 from trainables.feed import TrainingFeed
 from trainables.methods.base import TrainedSettings
 from trainables.model import Model
@@ -42,7 +43,8 @@ class Trainer:
         return self._total / (stop - start)
 
     def _plain_step(self, row: Tensor) -> None:
-        loss = self._model.method.loss(self._feed.episodes(row))
+        with products_in_bfloat16(self._feed.bfloat16):
+            loss = self._model.method.loss(self._feed.episodes(row))
         loss.backward()
         self.optimizer.step()
         self._total += loss.detach()

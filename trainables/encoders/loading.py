@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trainables.cache import digest, remembered
+from trainables.dense import use_dense_layers
 from trainables.errors import InputError
 
 Progress = Callable[[str, int, int], None]
@@ -108,6 +109,7 @@ def load_model(name: str) -> tuple[Any, bool]:
             f"The encoder {name} lacks {len(needed)} of its weights, such as {needed[0]}, so its "
             "features would be random. Use a complete model."
         )
+    use_dense_layers(model)
     return model.eval().to(device()), not any("pooler" in key for key in missing)
 
 

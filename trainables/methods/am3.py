@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from trainables.dense import Dense
 from trainables.methods.base import bounded
 from trainables.methods.protonet import ProtoNet, ProtoNetSettings
 from trainables.task import Episodes, Task
@@ -31,10 +32,10 @@ class AM3(ProtoNet[AM3Settings]):
 
         def network(inputs: int, outputs: int) -> nn.Module:
             return nn.Sequential(
-                nn.Linear(inputs, settings.hidden),
+                Dense(inputs, settings.hidden),
                 nn.ReLU(),
                 nn.Dropout(settings.dropout),
-                nn.Linear(settings.hidden, outputs),
+                Dense(settings.hidden, outputs),
             )
 
         self.g = network(task.text_width, settings.width)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor, nn
 
+from trainables.dense import Dense
 from trainables.inner_loop import adapted_scores
 from trainables.methods.base import Method
 from trainables.methods.maml import MAML, MAMLSettings
@@ -22,14 +23,14 @@ class ANIL(Method[MAMLSettings]):
     def __init__(self, settings: MAMLSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.body = nn.Sequential(
-            nn.Linear(task.image_shape[0], settings.hidden),
+            Dense(task.image_shape[0], settings.hidden),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
-            nn.Linear(settings.hidden, settings.width),
+            Dense(settings.hidden, settings.width),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
         )
-        self.head = nn.Linear(settings.width, task.ways)
+        self.head = Dense(settings.width, task.ways)
 
     def embed(self, images: Tensor) -> Tensor:
         return self.body(images)

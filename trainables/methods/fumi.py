@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from trainables.dense import Dense
 from trainables.inner_loop import Layer
 from trainables.methods.base import bounded
 from trainables.methods.maml import AdaptedNetwork, MAMLSettings
@@ -26,9 +27,9 @@ class FuMI(AdaptedNetwork[FuMISettings]):
     def __init__(self, settings: FuMISettings, task: Task) -> None:
         super().__init__(settings, task)
         self.hypernetwork = nn.Sequential(
-            nn.Linear(task.text_width, settings.text_hidden),
+            Dense(task.text_width, settings.text_hidden),
             nn.ReLU(),
-            nn.Linear(settings.text_hidden, settings.width + 1),
+            Dense(settings.text_hidden, settings.width + 1),
         )
 
     def initial_head(self, episodes: Episodes) -> Layer:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
+from trainables.dense import Dense
 from trainables.inner_loop import Layer, adapted_scores, draw_masks
 from trainables.methods.base import Method, TrainedSettings, bounded
 from trainables.task import Episodes, Task
@@ -52,8 +53,8 @@ class AdaptedNetwork(Method[S]):
 
     def __init__(self, settings: S, task: Task) -> None:
         super().__init__(settings, task)
-        self.first = nn.Linear(task.image_shape[0], settings.hidden)
-        self.second = nn.Linear(settings.hidden, settings.width)
+        self.first = Dense(task.image_shape[0], settings.hidden)
+        self.second = Dense(settings.hidden, settings.width)
 
     @classmethod
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
@@ -83,7 +84,7 @@ class MAML(AdaptedNetwork[MAMLSettings]):
 
     def __init__(self, settings: MAMLSettings, task: Task) -> None:
         super().__init__(settings, task)
-        self.head = nn.Linear(settings.width, task.ways)
+        self.head = Dense(settings.width, task.ways)
 
     def initial_head(self, episodes: Episodes) -> Layer:
         return shared(self.head, episodes)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from trainables.backbones import Backbone, build_backbone
+from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
 from trainables.task import Episodes, Task
 
@@ -37,7 +38,7 @@ class Meta(Method[S]):
         self.bilinear = (
             nn.Identity()
             if task.binary and concept_width == self.width
-            else nn.Linear(concept_width, self.width, bias=False)
+            else Dense(concept_width, self.width, bias=False)
         )
 
     @classmethod

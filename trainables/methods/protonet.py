@@ -7,8 +7,9 @@ squared distance from that.
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from torch import Tensor, nn
+from torch import Tensor
 
+from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
 from trainables.task import Episodes, Task
 
@@ -34,7 +35,7 @@ class ProtoNet(Method[S]):
 
     def __init__(self, settings: S, task: Task) -> None:
         super().__init__(settings, task)
-        self.project = nn.Linear(task.image_shape[0], settings.width)
+        self.project = Dense(task.image_shape[0], settings.width)
 
     @classmethod
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:

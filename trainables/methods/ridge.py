@@ -6,6 +6,7 @@ from math import log
 import torch
 from torch import Tensor, nn
 
+from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, Scaling, TrainedSettings, bounded
 from trainables.task import Episodes, Task
 
@@ -38,7 +39,7 @@ class Ridge(Method[RidgeSettings]):
     def __init__(self, settings: RidgeSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.dropout = nn.Dropout(settings.dropout)
-        self.projection = nn.Linear(task.image_shape[0], settings.width)
+        self.projection = Dense(task.image_shape[0], settings.width)
         self.log_ridge = nn.Parameter(torch.tensor(log(settings.ridge)))
         self.log_scale = nn.Parameter(torch.tensor(log(settings.scale)))
 
