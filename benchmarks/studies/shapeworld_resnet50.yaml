@@ -2,6 +2,10 @@
 extends: lsl_shapeworld
 name: shapeworld resnet-50
 data: {image_encoder: microsoft/resnet-50, image_stage: 2}
-train: {eval_every: 250}
+train: {eval_every: 250, precision: bfloat16}
+grid:
+  - {method: [meta, lsl]}
+  - {method: [lsl], language: [shuffled_captions]}
 seeds: 3
-search: {trials: 6}
+search: {trials: 5}
+methods: {l3: false}
