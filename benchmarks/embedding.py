@@ -1,6 +1,7 @@
 """Methods that embed images, against plain loops. One thread, random data."""
 
 import argparse
+import copy
 import functools
 import itertools
 import tempfile
@@ -9,10 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from benchmarks import plain_birds
 from benchmarks.timing import paper_spec, side_by_side
+from trainables.backbones import Conv4
+from trainables.dense import Dense
 from trainables.device import set_up_device
 from trainables.evaluation import Evaluator, draw_episodes
 from trainables.feed import on_device, support_labels
@@ -25,6 +28,16 @@ from trainables.trial import build_model
 
 CPU = torch.device("cpu")
 WORDS, CAPTION_WORDS = 1500, 16
+
+
+def with_stock_layers(model: Model) -> Model:
+    model = copy.deepcopy(model)
+    for layer in model.modules():
+        if isinstance(layer, Dense):
+            layer.__class__ = nn.Linear  # type: ignore[assignment]
+        elif isinstance(layer, nn.Sequential) and len(layer) and isinstance(layer[0], Conv4):
+            layer[0] = nn.Sequential(layer[0].blocks, nn.Flatten())
+    return model
 
 
 def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> Callable[[], None]:
@@ -51,7 +64,7 @@ def testing(label: str, model: Model, split: SplitArrays, spec: TrialSpec, count
     evaluator = Evaluator(split, draw_episodes("test", split, spec, 0, count), CPU)
     rivals: dict[str, Callable[[], object]] = {
         "ours": functools.partial(evaluator.evaluate, model),
-        "plain": one_by_one(model, split, spec, few),
+        "plain": one_by_one(with_stock_layers(model), split, spec, few),
     }
     times = side_by_side(rivals, 1 if model.pixels else 3, CPU)
     ours, plain = 1e3 * times["ours"] / count, 1e3 * times["plain"] / few
