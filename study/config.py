@@ -123,7 +123,7 @@ class Train(Section):
     select: Literal["accuracy", "loss"] = "accuracy"
     patience: Count | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
-    cuda_graph: bool = False
+    cuda_graph: bool = True
     checkpoint_seconds: Amount = 60.0
 
 

@@ -51,7 +51,7 @@ class TrialSpec:
     precision: Literal["float32", "bfloat16"] = "float32"
     thresholds: dict[int, float] = field(default_factory=dict)
     """The trial is pruned at a step where its best validation accuracy is below this."""
-    cuda_graph: bool = False
+    cuda_graph: bool = True
     checkpoint_seconds: float = 60.0
 
 

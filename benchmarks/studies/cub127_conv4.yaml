@@ -2,6 +2,6 @@
 extends: lsl_birds
 name: cub127 conv4
 data: {label: cub127, pixels: 48}
-train: {steps: 10000, eval_every: 1000}
+train: {steps: 10000, eval_every: 1000, precision: bfloat16}
 grid: {descriptions: [20]}
 seeds: 3

@@ -2,10 +2,9 @@
 extends: lsl_shapeworld
 name: shapeworld resnet-50
 data: {image_encoder: microsoft/resnet-50, image_stage: 2}
-train: {eval_every: 250, precision: bfloat16}
+train: {eval_every: 250}
 grid:
-  - {method: [meta, lsl]}
-  - {method: [lsl], language: [shuffled_captions]}
+  - {method: [meta, l3, lsl]}
+  - {method: [lsl], language: [shuffled_captions, shuffled_words, color_only, no_color]}
 seeds: 3
-search: {trials: 5}
-methods: {l3: false}
+search: {trials: 6}
