@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from trainables.dense import Dense, Repeated, linear
+from trainables.dense import Dense, Repeated, linear, rounded_up
 from trainables.errors import InputError
 from trainables.vocabulary import END, MAX_WORDS, PAD, START
 
@@ -57,7 +57,7 @@ class Decoder(nn.Module):
         else:
             roots = torch.arange(len(first)).repeat_interleave(captions.shape[1])
             states, nodes = _run_tree(self.gru, self.words, inputs, first, roots)
-            chances = self.output(states).log_softmax(1)
+            chances = self.output(rounded_up(states)).log_softmax(1)
             places = nodes * chances.shape[1] + targets
             losses = -chances.flatten().index_select(0, places.flatten())
         return (
@@ -79,7 +79,7 @@ class Decoder(nn.Module):
         nodes, tokens = rows // candidates, rows.new_full((len(contexts),), START)
         for step, noise in enumerate(self.noise):
             states = _advance(recur, gates.index_select(0, tokens), states)
-            logits = self.output(states).index_select(0, nodes)
+            logits = self.output(rounded_up(states)).index_select(0, nodes)
             chosen = logits.add_(noise.index_select(0, rows % candidates)).argmax(1)
             captions[rows, step + 1] = chosen
             going = chosen != END
@@ -174,7 +174,7 @@ def _run_tree(
         read.append(token)
 
     used, uses = torch.cat(read).unique(return_inverse=True)
-    gates = _input_gates(gru, words(used)).index_select(0, uses)
+    gates = _input_gates(gru, rounded_up(words(used))).index_select(0, uses)
     levels, recur = [], _recurrence(gru)
     for parent, own in zip(parents, gates.split([len(token) for token in read]), strict=True):
         states = _advance(recur, own, states.index_select(0, parent))

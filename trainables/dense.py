@@ -47,6 +47,15 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return nn.functional.linear(inputs, weight, bias)
 
 
+def rounded_up(rows: Tensor) -> Tensor:
+    """`rows`, and on a CPU some zero rows, so that a count that varies takes only a few values.
+
+    oneDNN compiles and keeps a kernel for each shape, which costs both time and memory.
+    """
+    extra = -len(rows) % max(8, 2 ** len(rows).bit_length() // 16)
+    return nn.functional.pad(rows, (0, 0, 0, extra)) if extra and rows.is_cpu else rows
+
+
 class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
@@ -71,7 +80,7 @@ class Repeated:
         self._weight = weight.detach().to(torch.bfloat16 if _bfloat16.get() else weight.dtype)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return _Use.apply(rows, self._weight, self._bias, self._uses)
+        return _Use.apply(rounded_up(rows), self._weight, self._bias, self._uses)[: len(rows)]
 
 
 class _OneDNN(torch.autograd.Function):
@@ -116,6 +125,6 @@ class _Gathered(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        gradients, rows = map(torch.cat, zip(*context.uses, strict=True))
+        gradients, rows = (rounded_up(torch.cat(own)) for own in zip(*context.uses, strict=True))
         context.uses.clear()
         return linear(gradients.T, rows.T), gradient, None

@@ -2,7 +2,14 @@ import pytest
 import torch
 from torch.nn.functional import linear as plain
 
-from trainables.dense import Dense, Repeated, linear, products_in_bfloat16, use_dense_layers
+from trainables.dense import (
+    Dense,
+    Repeated,
+    linear,
+    products_in_bfloat16,
+    rounded_up,
+    use_dense_layers,
+)
 
 
 def leaves(*shapes, dtype=torch.float32):
@@ -64,3 +71,10 @@ def test_a_loaded_model_keeps_its_outputs():
         use_dense_layers(model)
         assert type(model[0]) is Dense
         torch.testing.assert_close(model(inputs), before, atol=1e-5, rtol=1e-5)
+
+
+def test_thousands_of_row_counts_become_a_few_and_little_larger():
+    sizes = {count: len(rounded_up(torch.ones(count, 1))) for count in range(1, 4000)}
+    assert len(set(sizes.values())) < 60
+    assert all(count <= size <= max(count + 7, count * 9 / 8) for count, size in sizes.items())
+    assert rounded_up(torch.ones(5, 2)).sum() == 10
