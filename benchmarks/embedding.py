@@ -4,6 +4,7 @@ import argparse
 import copy
 import functools
 import itertools
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -25,6 +26,7 @@ from trainables.steps import Trainer
 from trainables.synthetic import random_split, vocabulary
 from trainables.task import Episodes
 from trainables.trial import build_model
+from trainables.vocabulary import END
 
 CPU = torch.device("cpu")
 WORDS, CAPTION_WORDS = 1500, 16
@@ -111,6 +113,9 @@ def pixel_testing(low: bool) -> None:
         spec = birds_spec(name, 1)
         model, _ = build_model(spec, train, CPU)
         testing(f"Conv-4 {name} 1-shot", model, test, spec, 600)
+    # An untrained decoder writes to the limit. This one ends a caption as often as CUB's do.
+    model.get_parameter("method.decoder.output.bias").data[END] = math.log(WORDS / CAPTION_WORDS)
+    testing("Conv-4 l3 1-shot, short captions", model, test, spec, 600)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from trainables.vocabulary import spell
 
 # A CPU is fastest while a batch fits its cache, and a GPU with the fewest launches.
 EPISODES_AT_ONCE = {"cpu": 32, "cuda": 500}
+SUPPORT_AT_ONCE = {"cpu": 300, "cuda": 50_000}
 PICTURES_AT_ONCE = {"cpu": 16, "cuda": 256}
 FEATURES_AT_ONCE = 1024
 DESCRIBED_CLASSES = 10
@@ -63,7 +64,8 @@ class Evaluator:
     @torch.no_grad()
     def scores(self, model: Model) -> Tensor:
         """`[episodes, Q, N]`."""
-        batches = self._batches(model, EPISODES_AT_ONCE[self._device.type])
+        fitting = SUPPORT_AT_ONCE[self._device.type] // max(1, self._support_size)
+        batches = self._batches(model, min(EPISODES_AT_ONCE[self._device.type], max(1, fitting)))
         return torch.cat([model.method.scores(episodes) for episodes in batches])
 
     def evaluate(self, model: Model) -> Evaluation:

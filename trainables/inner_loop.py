@@ -25,6 +25,8 @@ from torch import Tensor
 
 from trainables.task import Episodes
 
+_relu_backward = torch.ops.aten.threshold_backward.default
+
 Layer = tuple[Tensor, Tensor]
 """Weights `[B, inputs, outputs]` and bias `[B, 1, outputs]`."""
 
@@ -78,21 +80,23 @@ def adapted_scores(
     if not recording:
         weights = [weight.clone(memory_format=torch.contiguous_format) for weight in weights]
     descend = Tensor.baddbmm if recording else Tensor.baddbmm_
+    subtract = Tensor.sub if recording else Tensor.sub_
+
+    def dropped(values: Tensor, depth: int, step: int) -> Tensor:
+        return values * masks.support[depth][step] if masks else values
 
     for step in range(steps):
         with torch.set_grad_enabled(recording and not first_order):
             values = episodes.support.baddbmm(gram, coefficients)
-            hidden, gates = [], []
+            hidden = []
             for depth, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-                # A gate is the derivative of ReLU and dropout together, so it serves both passes.
-                gate = values.detach().sign().clamp_(min=0)
-                gates.append(gate.mul_(masks.support[depth][step]) if masks else gate)
-                hidden.append(values * gate)
+                hidden.append(dropped(values, depth, step).relu_())
                 values = bias.baddbmm(hidden[-1], weight)
             deltas = [values.softmax(-1) - targets]
-            for weight, gate in zip(weights[::-1], gates[::-1], strict=True):
-                deltas.insert(0, deltas[0].bmm(weight.mT) * gate)
-        coefficients = coefficients.sub(deltas[0], alpha=rate)
+            for depth in reversed(range(len(weights))):
+                delta = dropped(deltas[0].bmm(weights[depth].mT), depth, step)
+                deltas.insert(0, _relu_backward(delta, hidden[depth].detach(), 0))
+        coefficients = subtract(coefficients, deltas[0], alpha=rate)
         for depth, delta in enumerate(deltas[1:]):
             weights[depth] = descend(weights[depth], hidden[depth].mT, delta, alpha=-rate)
             biases[depth] = biases[depth].sub(delta.sum(1, keepdim=True), alpha=rate)
