@@ -17,7 +17,7 @@ from trainables.synthetic import random_split, vocabulary
 from trainables.trial import build_model
 
 STEPS, VALIDATIONS, SEEDS = 50_000, 20, 5
-TIMED_STEPS = {"launches": 10, "graph": 200}
+TIMED_STEPS = {"launches": 5, "graph": 100}
 
 
 def step_times(spec: TrialSpec, train: SplitArrays, device: torch.device) -> dict[str, float]:

@@ -2,9 +2,9 @@
 extends: lsl_shapeworld
 name: shapeworld resnet-50
 data: {image_encoder: microsoft/resnet-50, image_stage: 2}
-train: {eval_every: 250}
+train: {eval_every: 250, precision: bfloat16}
 grid:
   - {method: [meta, l3, lsl]}
   - {method: [lsl], language: [shuffled_captions, shuffled_words, color_only, no_color]}
 seeds: 3
-search: {trials: 6}
+search: {trials: 5}
