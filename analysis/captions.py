@@ -58,11 +58,14 @@ def heading(axis: str, value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+_UNSAID = (("language", "full"), ("descriptions", "all"))
+
+
 def place(axes: Axes) -> str:
-    """A point of the grid in words. Full language and all descriptions go without saying."""
+    """A point of the grid in words. Defaults, and a setting left to the search, go unsaid."""
     parts = []
     for axis, value in axes.items():
-        if value is None or (axis, value) in (("language", "full"), ("descriptions", "all")):
+        if value in (None, "tuned") or (axis, value) in _UNSAID:
             continue
         said = heading(axis, value)
         if axis == "language":

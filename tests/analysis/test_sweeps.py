@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from analysis.captions import place
 from analysis.results import Study
 from analysis.sweeps import sweeps
 from tests.analysis.stores import cell, jackson_cells, write_study
@@ -40,3 +41,8 @@ def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
                 point = {**sweep.point, sweep.axis: value}
                 assert all(at in (None, point[axis]) for axis, at in result.axes.items())
     assert shown == set(study.results)
+
+
+def test_a_setting_left_to_the_search_goes_unsaid():
+    assert place({"shots": 1, "language": "full", "lr": "tuned"}) == "1-shot"
+    assert place({"shots": 1, "lr": 0.5}) == "1-shot, lr = 0.5"
