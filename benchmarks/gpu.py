@@ -17,7 +17,7 @@ from trainables.synthetic import random_split, vocabulary
 from trainables.trial import build_model
 
 STEPS, VALIDATIONS, SEEDS = 50_000, 20, 5
-TIMED_STEPS = {"launches": 5, "graph": 100}
+TIMED_STEPS = 100
 
 
 def step_times(spec: TrialSpec, train: SplitArrays, device: torch.device) -> dict[str, float]:
@@ -25,8 +25,8 @@ def step_times(spec: TrialSpec, train: SplitArrays, device: torch.device) -> dic
         name: Trainer(*build_model(spec, train, device), spec.seed, graph=name == "graph")
         for name in ("launches", "graph")
     }
-    rivals = {k: functools.partial(own.train, 0, TIMED_STEPS[k]) for k, own in trainers.items()}
-    return {k: own / TIMED_STEPS[k] for k, own in side_by_side(rivals, 1, device).items()}
+    rivals = {name: functools.partial(own.train, 0, TIMED_STEPS) for name, own in trainers.items()}
+    return {name: own / TIMED_STEPS for name, own in side_by_side(rivals, 1, device).items()}
 
 
 def table_one(device: torch.device) -> None:
@@ -75,8 +75,8 @@ def main() -> None:
         raise SystemExit("This benchmark needs a CUDA GPU.")
     device = set_up_device(1, gpu=True)
     print(device_name(device), "with torch", torch.__version__)
-    table_one(device)
     second_paper(device)
+    table_one(device)
 
 
 if __name__ == "__main__":
