@@ -13,7 +13,7 @@ train: {steps: 600, eval_every: 150}
 grid:
   - {method: [meta, l3, lsl]}
   - {method: [lsl], language: [color_only, no_color, shuffled_words, shuffled_captions]}
-seeds: 2
+seeds: 3
 search: {trials: 0}
 methods:
   meta: &small {scaling: center, lr: 5e-4, batch: 50, dense_width: 128}

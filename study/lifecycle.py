@@ -72,7 +72,8 @@ def _command(arguments: Namespace) -> str:
 
 def _plan_text(driver: Driver) -> str:
     plan, schedule = driver.plan, driver.schedule
-    sizes = ", ".join(f"{len(s.classes)} {name}" for name, s in driver.dataset.splits.items())
+    splits = driver.dataset.splits
+    sizes = ", ".join(f"{len(set(split.classes))} {name}" for name, split in splits.items())
     lines = [f"{driver.config.name}: {driver.dataset.label} (classes: {sizes})"]
     for group in plan.groups:
         for cell in group.cells:

@@ -13,11 +13,22 @@ from PIL import Image
 
 from analysis import captions
 from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, panels, wrap
+from analysis.records import SplitCard
 from analysis.results import Study
 
 _LINE = 0.125
 """Inches per line of text."""
 _MARGIN = 0.06
+
+
+def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
+    """Generated ShapeWorld lists a training concept once for each of its tasks."""
+    if fixed_tasks:
+        return split.images_per_class
+    totals: Counter[str] = Counter()
+    for name, images in zip(split.classes, split.images_per_class, strict=True):
+        totals[name] += images
+    return list(totals.values())
 
 
 def data_card(study: Study) -> Plot:
@@ -27,13 +38,14 @@ def data_card(study: Study) -> Plot:
         one, many = "task", "Tasks"
     words: Counter[int] = sum((Counter(s.description_words) for s in splits.values()), Counter())
     figure, grid = panels(captions.data_name(study), 3 if words else 2, height=1.1, across=1)
-    sizes = [len(split.classes) for split in splits.values()]
+    members = [images_per_class(split, study.card.fixed_tasks) for split in splits.values()]
+    sizes = [len(own) for own in members]
     bars = grid[0].barh(range(len(sizes)), sizes, color=COLOURS[0])
     grid[0].bar_label(bars, [f"{size:,}" for size in sizes], padding=2, fontsize=7)
     grid[0].set_yticks(range(len(sizes)), [wrap(name, 14, 1) for name in splits])
     grid[0].set(xlabel=many, xlim=(0, max(sizes) * 1.15), ylim=(len(sizes) - 0.4, -0.6))
     grid[0].xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    images = Counter(number for split in splits.values() for number in split.images_per_class)
+    images = Counter(number for own in members for number in own)
     _histogram(grid[1], images, f"Images per {one}", many)
     if words:
         _histogram(grid[2], words, "Words per description", "Descriptions")

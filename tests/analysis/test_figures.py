@@ -4,8 +4,10 @@ from PIL import Image
 from scipy import stats
 
 from analysis import figures
+from analysis.plots.card import images_per_class
 from analysis.plots.gallery import gallery
 from analysis.plots.training import best_so_far
+from analysis.records import SplitCard
 from analysis.results import Study
 from tests.analysis.stores import cell, make_card, write_study
 
@@ -97,3 +99,11 @@ def test_files_are_one_column_wide_and_dollars_stay_text(tmp_path, capsys):
     pdf = (tmp_path / "figures/methods-1-shot.pdf").read_bytes()
     assert pdf.startswith(b"%PDF")
     assert b"/Type3" not in pdf
+
+
+def test_the_card_counts_a_concept_once_however_many_tasks_it_has():
+    split = SplitCard(
+        classes=["a", "b", "a"], images=12, images_per_class=[4, 4, 4], description_words={}
+    )
+    assert images_per_class(split, fixed_tasks=False) == [8, 4]
+    assert images_per_class(split, fixed_tasks=True) == [4, 4, 4]
