@@ -4,7 +4,8 @@ name: shapeworld resnet-50
 data: {image_encoder: microsoft/resnet-50, image_stage: 2}
 train: {eval_every: 250, precision: bfloat16}
 grid:
-  - {method: [meta, l3, lsl]}
-  - {method: [lsl], language: [shuffled_captions, shuffled_words, color_only, no_color]}
+  - {method: [meta, lsl]}
+  - {method: [lsl], language: [shuffled_captions]}
 seeds: 3
 search: {trials: 5}
+methods: {l3: false}
