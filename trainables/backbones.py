@@ -1,6 +1,6 @@
 """The image networks of Meta, L3 and LSL."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -53,7 +53,8 @@ class Conv4(nn.Module):
             self.blocks.append(nn.ReLU(inplace=True))
 
     def forward(self, images: Tensor) -> Tensor:
-        maps, layers = images.contiguous(memory_format=torch.channels_last), list(self.blocks)
+        maps = images.contiguous(memory_format=torch.channels_last)
+        layers: list[Any] = list(self.blocks)
         if maps.is_cpu:
             maps, layers = first_block(maps, layers[0], layers[1]), layers[3:]
         for layer in layers:

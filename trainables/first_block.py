@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, max_pool2d, pad
+from torch.nn.grad import conv2d_weight
 
 _PIXELS_AT_ONCE = 15_000
 
@@ -86,8 +87,6 @@ class _ConvolveAndPool(torch.autograd.Function):
             )
             full = own.new_zeros(len(chunk), *chunk.shape[2:], len(weight))
             full.flatten(1, 2).scatter_(1, place.long(), own)
-            weights += torch.nn.grad.conv2d_weight(
-                chunk, weight.shape, full.permute(0, 3, 1, 2), padding=1
-            )
+            weights += conv2d_weight(chunk, weight.shape, full.permute(0, 3, 1, 2), padding=1)
             biases += own.sum((0, 1))
         return None, weights, biases
