@@ -12,6 +12,10 @@ from trainables.task import Task
 
 Backbone = Literal["frozen", "conv4", "resnet18"]
 
+_OUTPUT_GAIN = 0.1
+"""Where the gains that scale a network's output start. A score is a product of two outputs, so at
+a gain of 1 it saturates the softmax, and training spends thousands of steps on shrinking it."""
+
 
 def build_backbone(name: Backbone, task: Task, dense_width: int) -> tuple[nn.Module, int]:
     """The network, and the width of its output.
@@ -30,10 +34,14 @@ def build_backbone(name: Backbone, task: Task, dense_width: int) -> tuple[nn.Mod
     return nn.Sequential(*layers), width
 
 
-def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> list[nn.Module]:
+def _convolution(
+    inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 1.0
+) -> list[nn.Module]:
     convolution = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
+    norm = nn.BatchNorm2d(outputs)
     nn.init.kaiming_normal_(convolution.weight, mode="fan_out")
-    return [convolution, nn.BatchNorm2d(outputs)]
+    nn.init.constant_(norm.weight, gain)
+    return [convolution, norm]
 
 
 class Conv4(nn.Module):
@@ -45,8 +53,8 @@ class Conv4(nn.Module):
             raise InputError(f"conv4 needs images of at least {2**pools} pixels, not {side}.")
         self.width = 64 * (side // 2**pools) ** 2
         self.blocks = nn.Sequential()
-        for block in range(4):
-            self.blocks.extend(_convolution(64 if block else 3, 64, 3))
+        for block, gain in enumerate([1.0, 1.0, 1.0, _OUTPUT_GAIN]):
+            self.blocks.extend(_convolution(64 if block else 3, 64, 3, gain=gain))
             # Pooling commutes with the ReLU, and leaves it a quarter of the work.
             if block < pools:
                 self.blocks.append(nn.MaxPool2d(2))
@@ -66,13 +74,14 @@ class _Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
+        gain = _OUTPUT_GAIN if outputs == ResNet18.width else 1.0
         self.branch = nn.Sequential(
             *_convolution(inputs, outputs, 3, stride),
             nn.ReLU(inplace=True),
-            *_convolution(outputs, outputs, 3),
+            *_convolution(outputs, outputs, 3, gain=gain),
         )
         self.shortcut = nn.Sequential(
-            *(_convolution(inputs, outputs, 1, stride) if stride > 1 else [])
+            *(_convolution(inputs, outputs, 1, stride, gain) if stride > 1 else [])
         )
 
     def forward(self, maps: Tensor) -> Tensor:

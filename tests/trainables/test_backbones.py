@@ -36,7 +36,7 @@ def test_conv4_equals_the_usual_order_of_layers(pools):
     for block, weight in enumerate(p for p in network.parameters() if p.ndim == 4):
         maps = batch_norm(conv2d(maps, weight, padding=1), None, None, training=True).relu()
         maps = max_pool2d(maps, 2) if block < pools else maps
-    torch.testing.assert_close(network(images), maps.permute(0, 2, 3, 1).flatten(1))
+    torch.testing.assert_close(network(images), 0.1 * maps.permute(0, 2, 3, 1).flatten(1))
 
 
 def test_resnet18_has_the_published_size():

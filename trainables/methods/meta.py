@@ -35,11 +35,12 @@ class Meta(Method[S]):
         super().__init__(settings, task)
         self.backbone, self.width = build_backbone(settings.backbone, task, settings.dense_width)
         concept_width = concept_width or self.width
-        self.bilinear = (
-            nn.Identity()
-            if task.binary and concept_width == self.width
-            else Dense(concept_width, self.width, bias=False)
-        )
+        square = concept_width == self.width
+        self.bilinear: nn.Module = nn.Identity()
+        if not (task.binary and square):
+            self.bilinear = layer = Dense(concept_width, self.width, bias=False)
+            if square and settings.backbone != "frozen":
+                nn.init.eye_(layer.weight)
 
     @classmethod
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:

@@ -195,3 +195,15 @@ def test_off_the_cpu_a_step_reads_no_value_back(cls, settings, binary):
     loss = build(cls, binary, **settings).to("meta").loss(replace(episodes, **moved))
     loss.backward()
     assert loss.shape == ()
+
+
+@pytest.mark.parametrize("backbone", ["conv4", "resnet18"])
+@pytest.mark.parametrize("binary", [False, True])
+def test_an_untrained_pixel_network_has_about_the_loss_of_a_guess(backbone, binary):
+    torch.manual_seed(0)
+    ways, choices = (1, 2) if binary else (4, 4)
+    model = Meta(Meta.Settings(backbone=backbone), Task(ways, 1, (3, 48, 48), binary=binary))
+    support, query = model.embed(torch.randn(ways + 8, 3, 48, 48))[None].split([ways, 8], 1)
+    labels = torch.arange(8)[None] % choices
+    episodes = Episodes(ways, support, torch.arange(ways), query, query_labels=labels)
+    assert model.loss(episodes).item() == pytest.approx(log(choices), abs=0.3)
