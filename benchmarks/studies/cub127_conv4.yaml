@@ -4,4 +4,4 @@ name: cub127 conv4
 data: {label: cub127, pixels: 48}
 train: {steps: 10000, eval_every: 1000, precision: bfloat16}
 grid: {descriptions: [20]}
-seeds: 3
+seeds: 1
