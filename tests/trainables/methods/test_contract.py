@@ -116,7 +116,7 @@ def short_run(case):
 @functools.cache
 def trained(case):
     spec, splits = trial(case, signal=3.0)
-    steps = 6 if case.endswith("pixels") else 30
+    steps = 60 if case.endswith("pixels") else 30
     spec = replace(spec, steps=steps, eval_every=steps)
     *_, outcome = run_trial(spec, splits, CPU)
     return spec, splits, rebuild(spec, outcome)
