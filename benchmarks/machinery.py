@@ -1,6 +1,7 @@
 """What Ray, Optuna and MLflow cost, and how a study scales with its data. Linux only.
 
-Each part runs the real command, two trials at a time, on generated files of iNat-Anim's layout.
+All parts but the last run the real command, two trials at a time, on generated files of iNat-Anim's
+layout.
 """
 
 import argparse
@@ -10,16 +11,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
+import torch
 
 from analysis.records import Trial
 from analysis.store import Store
+from benchmarks.timing import paper_spec, side_by_side
 from tests.trainables.data.layouts import write_inat_anim
+from trainables.steps import Trainer
+from trainables.synthetic import random_split
+from trainables.trial import build_model
 
 SLOTS = 2
+SIZES = (19_560, 195_605)
+CPU = torch.device("cpu")
 IDLE = f"{Path(__file__).with_name('idle_method.py')}:Idle"
 
 
@@ -78,7 +91,7 @@ def trivial_trials(folder: Path) -> None:
 
 
 def more_images(folder: Path) -> None:
-    for images in (19_560, 195_605):
+    for images in SIZES:
         own = folder / str(images)
         write_inat_anim(own / "data", images=images, width=2048)
         began, most_private, shared = time.time(), 0, 0
@@ -95,30 +108,48 @@ def more_images(folder: Path) -> None:
             time.sleep(0.05)
         prepared = time.time() - began
         while process.poll() is None:
-            if memory := worker_memory(process):
-                most_private, shared = max(most_private, memory[0]), max(shared, memory[1])
+            memory = worker_memory(process)
+            most_private, shared = max(most_private, memory[0]), max(shared, memory[1])
             time.sleep(1)
-        step = min(trial.seconds for trial in stored_trials(own)) / 400
         print(
-            f"{images:,} images: ready in {prepared:.1f} s, {1e3 * step:.1f} ms a step, at most "
+            f"{images:,} images: ready in {prepared:.1f} s, at most "
             f"{most_private / 1e6:.0f} MB private to a worker, {shared / 1e6:.0f} MB of features "
             "in all workers together"
         )
 
 
-def worker_memory(process: subprocess.Popen) -> tuple[int, int] | None:
+def step_times(folder: Path) -> None:
+    """A MAML step on each size of data, mapped from a file as in a trial. This starts no Ray."""
+    torch.set_num_threads(1)
+    classes, steps = 403, 20
+
+    def training(images: int) -> Callable[[], object]:
+        arrays = random_split(0, classes, images // classes, 2048)
+        np.save(path := folder / f"{images}.npy", arrays.images)
+        arrays = replace(arrays, images=np.load(path, mmap_mode="r"))
+        trainer = Trainer(*build_model(paper_spec("maml", 1), arrays, CPU), seed=0)
+        starts = count(step=steps)
+        return lambda: trainer.train(first := next(starts), first + steps)
+
+    rivals = {f"{images:,} images": training(images) for images in SIZES}
+    for name, seconds in side_by_side(rivals, 100, CPU).items():
+        print(f"{name}: {1e3 * seconds / steps:.1f} ms a step")
+
+
+def worker_memory(process: subprocess.Popen) -> tuple[int, int]:
     """The most anonymous memory of a worker, and all workers' proportional share of the cache."""
-    try:
-        children = psutil.Process(process.pid).children(recursive=True)
-        maps = [own.memory_maps() for own in children if "TrialActor" in " ".join(own.cmdline())]
-    except psutil.Error:
-        return None
+    maps = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.Error):  # It has ended.
+            regions = child.memory_maps()
+            if any(region.path.endswith(".npy") for region in regions):
+                maps.append(regions)
     private = max((sum(region.anonymous for region in own) for own in maps), default=0)
     return private, sum(r.pss for own in maps for r in own if r.path.endswith(".npy"))
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (slow_trials, trivial_trials, more_images)}
+    parts = {own.__name__: own for own in (slow_trials, trivial_trials, more_images, step_times)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args().parts:
