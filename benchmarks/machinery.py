@@ -128,7 +128,7 @@ def step_times(folder: Path) -> None:
         np.save(path := folder / f"{images}.npy", arrays.images)
         arrays = replace(arrays, images=np.load(path, mmap_mode="r"))
         trainer = Trainer(*build_model(paper_spec("maml", 1), arrays, CPU), seed=0)
-        starts = count(step=steps)
+        starts = count(step=steps)  # Repeated steps would reread a few rows, whatever the size.
         return lambda: trainer.train(first := next(starts), first + steps)
 
     rivals = {f"{images:,} images": training(images) for images in SIZES}
