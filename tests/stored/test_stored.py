@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,8 +14,11 @@ from analysis.records import FORMAT
 from analysis.report import write_report
 from analysis.store import Store, StoreError
 from study.lifecycle import open_study
+from study.predict import predict
 from study.run import parse_arguments
 from study.stored_model import load_model
+from tests.study.in_process import finish, open_in_process
+from tests.trainables.data.layouts import write_folder
 
 HERE = Path(__file__).parent
 
@@ -63,3 +67,37 @@ def test_a_later_format_is_refused(stored):
     file.write_text(json.dumps({**json.loads(file.read_text()), "format": FORMAT + 1}))
     with pytest.raises(StoreError, match="Upgrade fewshot-study"):
         Store(stored).manifest()
+
+
+@pytest.fixture
+def with_encoders(tmp_path):
+    """A format-1 study beside its own file, its encoders and its own method's source."""
+    root = Path(shutil.copytree(HERE / "format-1-encoders", tmp_path / "stored"))
+    manifest = root / "study" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"/stored/', f'"{root.as_posix()}/'))
+    return root
+
+
+def test_it_labels_images_as_its_own_release_did(with_encoders, tmp_path):
+    photos = write_folder(tmp_path / "photos", classes=3, images=2)
+    for method, expected in json.loads((with_encoders / "probabilities.json").read_text()).items():
+        frame = predict(with_encoders / "study", method, photos, [photos])
+        np.testing.assert_allclose(frame.filter(regex="^p_"), expected, atol=2e-4, err_msg=method)
+
+
+def test_its_own_file_has_nothing_to_do_and_can_be_extended(with_encoders):
+    file, folder = with_encoders / "study.yaml", with_encoders / "study"
+    before = frames.seeds(folder)
+    assert finish(open_in_process(file, folder)) == []
+    assert [job.seed for job in finish(open_in_process(file, folder, "seeds=2"))] == 5 * [1]
+    after = frames.seeds(folder).query("seed == 0")
+    assert after["accuracy"].tolist() == before["accuracy"].tolist()
+
+
+def test_its_own_file_gives_its_scores_again(with_encoders, tmp_path):
+    driver = open_in_process(with_encoders / "study.yaml", tmp_path / "again")
+    assert len(finish(driver)) == 5
+    for key, trial in driver.schedule.results.items():
+        stored = Store(with_encoders / "study").trial(key)
+        assert trial.best.val_loss == pytest.approx(stored.best.val_loss, rel=1e-3)
+        assert trial.test["test"].mean == pytest.approx(stored.test["test"].mean)
