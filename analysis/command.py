@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from analysis.results import Study, UsageError
+from analysis.stats.results import Study, UsageError
 from analysis.store import StoreError
 
 

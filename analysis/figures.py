@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis import command
-from analysis.layout import one_line
-from analysis.results import Study, find_studies
+from analysis.render.layout import one_line
+from analysis.stats.results import Study, find_studies
 
 __all__ = ["write_figures"]
 

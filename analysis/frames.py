@@ -10,11 +10,11 @@ from statistics import fmean
 
 import pandas as pd
 
-from analysis.comparisons import find_method
-from analysis.diagnostics import class_accuracy
 from analysis.records import Trial
-from analysis.results import Interval, Result, Study, UsageError, find_studies
-from analysis.rows import Row, cell_rows, columns, identity
+from analysis.stats.comparisons import find_method
+from analysis.stats.results import Interval, Result, Study, UsageError, find_studies
+from analysis.tabulate.diagnostics import class_accuracy
+from analysis.tabulate.rows import Row, cell_rows, columns, identity
 
 __all__ = ["cells", "classes", "curves", "searches", "seeds"]
 

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from analysis import captions, command
-from analysis.accuracy_tables import split_table, sweep_table
-from analysis.comparisons import BASELINES
-from analysis.diagnostics import failed_trials, hardest_classes
-from analysis.difference_tables import ablation_table, method_table
-from analysis.latex import as_latex
-from analysis.layout import Table
-from analysis.published import published_table
-from analysis.results import Study, find_studies
-from analysis.settings_table import edge_warnings, settings_table
-from analysis.sweeps import sweeps
+from analysis import command
+from analysis.render.latex import as_latex
+from analysis.render.layout import Table
+from analysis.stats.comparisons import BASELINES
+from analysis.stats.results import Study, find_studies
+from analysis.stats.sweeps import sweeps
+from analysis.tabulate import captions
+from analysis.tabulate.accuracy import split_table, sweep_table
+from analysis.tabulate.diagnostics import failed_trials, hardest_classes
+from analysis.tabulate.differences import ablation_table, method_table
+from analysis.tabulate.published import published_table
+from analysis.tabulate.settings import edge_warnings, settings_table
 
 __all__ = ["write_report"]
 

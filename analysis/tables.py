@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis import command
-from analysis.accuracy_tables import split_table, studies_table, sweep_table
-from analysis.comparisons import find_method
-from analysis.difference_tables import ablation_table, method_table
-from analysis.latex import as_latex
-from analysis.layout import Table, as_markdown, as_text
-from analysis.published import published_table
-from analysis.results import Interval, Study, UsageError, find_studies
-from analysis.rows import as_csv, cell_rows
-from analysis.settings_table import settings_table
-from analysis.sweeps import sweeps
+from analysis.render.latex import as_latex
+from analysis.render.layout import Table, as_markdown, as_text
+from analysis.stats.comparisons import find_method
+from analysis.stats.results import Interval, Study, UsageError, find_studies
+from analysis.stats.sweeps import sweeps
+from analysis.tabulate.accuracy import split_table, studies_table, sweep_table
+from analysis.tabulate.differences import ablation_table, method_table
+from analysis.tabulate.published import published_table
+from analysis.tabulate.rows import as_csv, cell_rows
+from analysis.tabulate.settings import settings_table
 
 __all__ = ["summary"]
 

@@ -15,18 +15,18 @@ from torch import Tensor, nn
 
 from benchmarks import plain_birds
 from benchmarks.timing import paper_spec, side_by_side
-from trainables.backbones import Conv4
-from trainables.dense import Dense
-from trainables.device import set_up_device
-from trainables.evaluation import Evaluator, draw_episodes
-from trainables.feed import on_device, support_labels
-from trainables.model import Model
-from trainables.spec import SplitArrays, TrialSpec
-from trainables.steps import Trainer
-from trainables.synthetic import random_split, vocabulary
+from trainables.nn.backbones import Conv4
+from trainables.nn.dense import Dense
 from trainables.task import Episodes
-from trainables.trial import build_model
-from trainables.vocabulary import END
+from trainables.text.vocabulary import END
+from trainables.training.device import set_up_device
+from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.feed import on_device, support_labels
+from trainables.training.model import Model
+from trainables.training.spec import SplitArrays, TrialSpec
+from trainables.training.steps import Trainer
+from trainables.training.synthetic import random_split, vocabulary
+from trainables.training.trial import build_model
 
 CPU = torch.device("cpu")
 WORDS, CAPTION_WORDS = 1500, 16

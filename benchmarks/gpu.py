@@ -9,12 +9,12 @@ import functools
 import torch
 
 from benchmarks.timing import paper_spec, side_by_side
-from trainables.device import device_name, set_up_device
-from trainables.evaluation import Evaluator, draw_episodes
-from trainables.spec import SplitArrays, TrialSpec
-from trainables.steps import Trainer
-from trainables.synthetic import random_split, vocabulary
-from trainables.trial import build_model
+from trainables.training.device import device_name, set_up_device
+from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.spec import SplitArrays, TrialSpec
+from trainables.training.steps import Trainer
+from trainables.training.synthetic import random_split, vocabulary
+from trainables.training.trial import build_model
 
 STEPS, VALIDATIONS, SEEDS = 50_000, 20, 5
 TIMED_STEPS = 100

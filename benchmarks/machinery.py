@@ -26,9 +26,9 @@ from analysis.records import Trial
 from analysis.store import Store
 from benchmarks.timing import paper_spec, side_by_side
 from tests.trainables.data.layouts import write_inat_anim
-from trainables.steps import Trainer
-from trainables.synthetic import random_split
-from trainables.trial import build_model
+from trainables.training.steps import Trainer
+from trainables.training.synthetic import random_split
+from trainables.training.trial import build_model
 
 SLOTS = 2
 SIZES = (19_560, 195_605)

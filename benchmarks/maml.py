@@ -9,11 +9,11 @@ import torch
 
 from benchmarks.peers import installed_peers
 from benchmarks.timing import paper_spec, side_by_side
-from trainables.device import set_up_device
-from trainables.evaluation import Evaluator, draw_episodes
-from trainables.steps import Trainer
-from trainables.synthetic import random_split
-from trainables.trial import build_model
+from trainables.training.device import set_up_device
+from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.steps import Trainer
+from trainables.training.synthetic import random_split
+from trainables.training.trial import build_model
 
 STEPS, EPISODES, PEER_EPISODES = 5, 1000, 4
 

@@ -7,7 +7,7 @@ import os
 import tempfile
 import time
 
-from trainables.data import shapeworld
+from trainables.data.shapeworld import tasks as shapeworld
 
 
 def measure() -> None:

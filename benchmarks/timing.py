@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from trainables.methods.registry import MethodSource
-from trainables.spec import TrialSpec
+from trainables.training.spec import TrialSpec
 
 
 def side_by_side(

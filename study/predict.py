@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analysis.rows import inert
+from analysis.tabulate.rows import inert
 from study.command import COMPLETE, exit_code
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ def predict(
     choice is printed on stderr, and kept in the frame's `attrs`.
     """
     # Not at the top: torch takes seconds, which `--help` and Ctrl-C should not wait for.
-    from study.display import Display
-    from study.labelling import find_images, label_images, read_classes
-    from study.stored_model import load_model
+    from study.execution.display import Display
+    from study.labelling.new_classes import find_images, label_images, read_classes
+    from study.labelling.stored_model import load_model
 
     with Display() as display:
         classes = read_classes(

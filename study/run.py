@@ -41,7 +41,9 @@ def main() -> int:
     arguments = parse_arguments()
 
     def body() -> int:
-        from study.lifecycle import run_study  # After the signal handlers: torch takes seconds.
+        from study.execution.lifecycle import (
+            run_study,  # After the signal handlers: torch takes seconds.
+        )
 
         return run_study(arguments)
 

@@ -8,13 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from analysis import captions
-from analysis.comparisons import BASELINES
-from analysis.intervals import Estimate
 from analysis.plots.canvas import GREY, Look, Plot, add_legend, key, method_look, panels, wrap
 from analysis.records import Value
-from analysis.results import Result, Study
-from analysis.sweeps import Sweep
+from analysis.stats.comparisons import BASELINES
+from analysis.stats.intervals import Estimate
+from analysis.stats.results import Result, Study
+from analysis.stats.sweeps import Sweep
+from analysis.tabulate import captions
 
 _ACCURACY = "Test accuracy (%)"
 _LEGIBLE_LINES = 5

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from analysis.layout import one_line
-from analysis.results import Study
+from analysis.render.layout import one_line
+from analysis.stats.results import Study
 
 Look = dict[str, Any]
 """Keyword arguments that style a line."""

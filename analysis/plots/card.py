@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from analysis import captions
 from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, panels, wrap
 from analysis.records import SplitCard
-from analysis.results import Study
+from analysis.stats.results import Study
+from analysis.tabulate import captions
 
 _LINE = 0.125
 """Inches per line of text."""

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from analysis import captions
-from analysis.layout import slug
 from analysis.plots.accuracy import sweep_plots
 from analysis.plots.canvas import Plot, style
 from analysis.plots.card import data_card, example_episode
 from analysis.plots.training import learning_curves, search_progress, setting_plots
-from analysis.results import Study
-from analysis.sweeps import sweeps
+from analysis.render.layout import slug
+from analysis.stats.results import Study
+from analysis.stats.sweeps import sweeps
+from analysis.tabulate import captions
 
 
 def gallery(study: Study) -> Iterator[tuple[str, Plot]]:

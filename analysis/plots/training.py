@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from analysis import captions
 from analysis.plots.canvas import GREY, Look, Plot, add_legend, key, look, method_look, panels, wrap
 from analysis.records import Search, Trial, Value
-from analysis.results import Study
-from analysis.sweeps import Sweep
+from analysis.stats.results import Study
+from analysis.stats.sweeps import Sweep
+from analysis.tabulate import captions
 
 _FAILED: Look = {"marker": "x", "mew": 0.9, "ms": 4}
 

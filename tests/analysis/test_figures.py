@@ -8,7 +8,7 @@ from analysis.plots.card import images_per_class
 from analysis.plots.gallery import gallery
 from analysis.plots.training import best_so_far
 from analysis.records import SplitCard
-from analysis.results import Study
+from analysis.stats.results import Study
 from tests.analysis.stores import cell, make_card, write_study
 
 MAML, FUMI, FEW = [60.0, 62.0, 61.5], [70.0, 72.5, 71.0], [65.0, 66.0, 64.5]

@@ -4,9 +4,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from analysis import report
-from analysis.diagnostics import hardest_classes
-from analysis.results import Study
+from analysis.stats.results import Study
 from analysis.store import Store
+from analysis.tabulate.diagnostics import hardest_classes
 from tests.analysis.stores import HOSTILE, cell, make_card, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")

@@ -1,7 +1,7 @@
 """Each method's scores, by its version. A result may move only together with its version.
 
-After raising a version, or adding a method, record its scores: `python -m tests.golden.test_scores`.
-That never replaces a recorded one.
+After raising a version, or adding a method, record its scores with
+`python -m tests.golden.test_scores`. That never replaces a recorded one.
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.trainables.methods.test_contract import CASES, CPU, SOURCES, trial
-from trainables.trial import run_trial
+from trainables.training.trial import run_trial
 
 FILE = Path(__file__).with_name("scores.json")
 BUILT_IN_CASES = [case for case in CASES if not case.startswith("gated")]

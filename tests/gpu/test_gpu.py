@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 import torch
 
-from trainables.device import set_up_device
-from trainables.evaluation import Evaluator, draw_episodes
 from trainables.methods.base import TrainedSettings
 from trainables.methods.registry import BUILT_IN, MethodSource
-from trainables.spec import TrialSpec
-from trainables.steps import Trainer
-from trainables.synthetic import random_split, vocabulary
-from trainables.trial import build_model, run_trial
+from trainables.training.device import set_up_device
+from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.spec import TrialSpec
+from trainables.training.steps import Trainer
+from trainables.training.synthetic import random_split, vocabulary
+from trainables.training.trial import build_model, run_trial
 
 pytestmark = [
     pytest.mark.gpu,

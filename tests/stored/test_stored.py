@@ -13,10 +13,10 @@ from analysis import frames
 from analysis.records import FORMAT
 from analysis.report import write_report
 from analysis.store import Store, StoreError
-from study.lifecycle import open_study
+from study.execution.lifecycle import open_study
+from study.labelling.stored_model import load_model
 from study.predict import predict
 from study.run import parse_arguments
-from study.stored_model import load_model
 from tests.study.in_process import finish, open_in_process
 from tests.trainables.data.layouts import write_folder
 

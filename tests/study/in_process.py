@@ -1,8 +1,8 @@
 """Running a study's trials one by one in this process, with no Ray and no MLflow."""
 
-from study.lifecycle import open_study
+from study.execution.lifecycle import open_study
+from study.execution.worker import carry_out
 from study.run import parse_arguments
-from study.worker import carry_out
 
 
 def open_in_process(space, out, *sets):

@@ -2,10 +2,10 @@
 
 import json
 
-from study.config import parse_config
-from study.plan import make_plan
-from study.source import read_values
-from trainables.data.source import Dataset, Split
+from study.file.config import parse_config
+from study.file.reading import read_values
+from study.planning.plan import make_plan
+from trainables.data.pool import Dataset, Split
 
 
 def write_study(path, **keys):

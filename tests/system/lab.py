@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from study.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
+from study.execution.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 240

@@ -9,7 +9,7 @@ from pathlib import Path
 from trainables.cache import remembered
 from trainables.data.descriptions import tidy
 from trainables.data.images import image_hashes, split_of_files
-from trainables.data.source import Dataset
+from trainables.data.pool import Dataset
 from trainables.errors import InputError
 
 _SOURCE = (

@@ -22,7 +22,7 @@ from trainables.data.images import (
     is_image,
     split_of_files,
 )
-from trainables.data.source import Dataset
+from trainables.data.pool import Dataset
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from trainables.cache import digest, remembered
-from trainables.data.source import Split
+from trainables.data.pool import Split
 from trainables.errors import InputError
 
 # Pillow tries every format that it knows, whatever the extension, and some start other programs.

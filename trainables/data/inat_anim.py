@@ -11,7 +11,7 @@ import numpy as np
 
 from trainables.cache import digest, remembered
 from trainables.data.descriptions import tidy
-from trainables.data.source import Dataset, Split
+from trainables.data.pool import Dataset, Split
 from trainables.errors import InputError
 
 _SOURCE = "The data set is at https://doi.org/10.5281/zenodo.6703088."

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from trainables.cache import cached_rows, digest
-from trainables.data.source import Pictures, Split
+from trainables.data.pool import Pictures, Split
 from trainables.encoders import loading
 from trainables.encoders.loading import Progress
 from trainables.errors import InputError

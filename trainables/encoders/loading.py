@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trainables.cache import digest, remembered
-from trainables.dense import use_dense_layers
 from trainables.errors import InputError
+from trainables.nn.dense import use_dense_layers
 
 Progress = Callable[[str, int, int], None]
 """Told what is being encoded, how many are done, and how many there are."""

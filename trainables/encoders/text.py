@@ -13,7 +13,7 @@ from trainables.cache import cached_array, digest
 from trainables.encoders import loading
 from trainables.encoders.loading import Progress
 from trainables.errors import InputError
-from trainables.vocabulary import UNKNOWN_WORD
+from trainables.text.vocabulary import UNKNOWN_WORD
 
 _VERSION = 1
 _BATCH = 16

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from trainables.dense import Dense
 from trainables.methods.base import bounded
 from trainables.methods.protonet import ProtoNet, ProtoNetSettings
+from trainables.nn.dense import Dense
 from trainables.task import Episodes, Task
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from torch import Tensor, nn
 
-from trainables.dense import Dense
-from trainables.inner_loop import adapted_scores
 from trainables.methods.base import Method
 from trainables.methods.maml import MAML, MAMLSettings
+from trainables.nn.dense import Dense
+from trainables.nn.inner_loop import adapted_scores
 from trainables.task import Episodes, Task
 
 

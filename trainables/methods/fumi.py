@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from trainables.dense import Dense
-from trainables.inner_loop import Layer
 from trainables.methods.base import bounded
 from trainables.methods.maml import AdaptedNetwork, MAMLSettings
+from trainables.nn.dense import Dense
+from trainables.nn.inner_loop import Layer
 from trainables.task import Episodes, Task
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from trainables.captions import Reader
 from trainables.methods.base import bounded
 from trainables.methods.lsl import LSL, LSLSettings
+from trainables.nn.decoder import Reader
 from trainables.task import Episodes, Task
 
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal, TypeVar
 import torch
 from torch import Tensor
 
-from trainables.captions import Decoder
 from trainables.methods.base import TrainingSplit, bounded
 from trainables.methods.meta import Meta, MetaSettings
+from trainables.nn.decoder import Decoder
 from trainables.task import Episodes, Task
-from trainables.vocabulary import PAD
+from trainables.text.vocabulary import PAD
 
 
 @dataclass(frozen=True)

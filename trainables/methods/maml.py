@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
-from trainables.dense import Dense
-from trainables.inner_loop import Layer, adapted_scores, draw_masks
 from trainables.methods.base import Method, TrainedSettings, bounded
+from trainables.nn.dense import Dense
+from trainables.nn.inner_loop import Layer, adapted_scores, draw_masks
 from trainables.task import Episodes, Task
 
 

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, TypeVar
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from trainables.backbones import Backbone, build_backbone
-from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
+from trainables.nn.backbones import Backbone, build_backbone
+from trainables.nn.dense import Dense
 from trainables.task import Episodes, Task
 
 

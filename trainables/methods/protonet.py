@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
+from trainables.nn.dense import Dense
 from trainables.task import Episodes, Task
 
 

@@ -6,8 +6,8 @@ from math import log
 import torch
 from torch import Tensor, nn
 
-from trainables.dense import Dense
 from trainables.methods.base import SCALINGS, Method, Scaling, TrainedSettings, bounded
+from trainables.nn.dense import Dense
 from trainables.task import Episodes, Task
 
 

@@ -10,16 +10,16 @@ import pytest
 import safetensors.torch
 import torch
 
-from trainables.episodes import Draw
-from trainables.evaluation import Evaluator, draw_episodes
 from trainables.methods.base import TrainedSettings
 from trainables.methods.registry import BUILT_IN, MethodSource
-from trainables.model import Model
-from trainables.spec import TrialSpec
-from trainables.synthetic import random_split, vocabulary
+from trainables.protocols.sampler import Draw
 from trainables.task import Task
-from trainables.trial import run_trial
-from trainables.vocabulary import END, SPECIAL, START
+from trainables.text.vocabulary import END, SPECIAL, START
+from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.model import Model
+from trainables.training.spec import TrialSpec
+from trainables.training.synthetic import random_split, vocabulary
+from trainables.training.trial import run_trial
 
 CPU = torch.device("cpu")
 WIDTH, SIDE, CLASSES, IMAGES = 12, 16, 12, 8

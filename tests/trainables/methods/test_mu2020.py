@@ -10,7 +10,7 @@ from trainables.methods.l3 import L3
 from trainables.methods.lsl import LSL
 from trainables.methods.meta import Meta
 from trainables.task import Episodes, Task
-from trainables.vocabulary import END, PAD, SPECIAL, START, spell
+from trainables.text.vocabulary import END, PAD, SPECIAL, START, spell
 
 WORDS = (*SPECIAL, "red", "blue")
 RED, BLUE = 4, 5

@@ -1,0 +1,159 @@
+"""Tables as LaTeX that needs only booktabs, and fits the text width of a one-column paper."""
+
+import math
+import re
+import textwrap
+import unicodedata
+
+from analysis.render.layout import Entry, Table, one_line, slug
+
+_WIDTH = 345.0
+"""The article class's line, in points; conference styles are wider."""
+_SIZES = (("small", 1.0, 12.0), ("small", 1.0, 8.0), ("footnotesize", 0.92, 8.0))
+"""Font size, its relative width and the gap between columns, from the roomiest."""
+_LETTERS = {**dict.fromkeys(" .,:-()ijlfrt", 3.1), **dict.fromkeys("=+−<", 7.2), "±": 4.2}
+_LINES_PER_FLOAT = 32
+
+_SYMBOLS = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    **{character: "{" + character + "}" for character in "[]*`"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "×": r"$\times$",
+    "√": r"$\surd$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+    "–": "--",
+    "—": "---",
+    "‘": "`",
+    "’": "'",
+    "“": "``",
+    "”": "''",
+    "\N{NO-BREAK SPACE}": "~",
+    **{"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}"},
+    **{"ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}"},
+}
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
+
+
+def escape(text: str) -> str:
+    text = unicodedata.normalize("NFC", one_line(text))
+    return "".join(
+        "-{}" if text.startswith("--", position) else _character(character)
+        for position, character in enumerate(text)
+    )
+
+
+def as_latex(table: Table) -> str:
+    header = [_header_lines(text) for text in table.header]
+    natural = [
+        max(_width(entry) for entry in (*map(Entry, lines), *entries))
+        for lines, entries in zip(header, zip(*table.rows, strict=True), strict=True)
+    ]
+    size, scale, gap = next(
+        (each for each in _SIZES if each[1] * sum(natural) + each[2] * len(natural[1:]) <= _WIDTH),
+        _SIZES[-1],
+    )
+    natural = [scale * width for width in natural]
+    widths = _narrowed(natural, table.align, gap)
+    kinds = [
+        f"p{{{width:.0f}pt}}" if width < whole else align.replace("p", "l")
+        for align, width, whole in zip(table.align, widths, natural, strict=True)
+    ]
+    floats: list[list[str]] = [[]]
+    used = 0
+    for panel in table.panels([width + gap for width in widths], _WIDTH + gap):
+        head = " & ".join(_stack(header[c], table.align[c]) for c in panel) + r" \\"
+        parts: list[list[str]] = [[]]
+        used += 3
+        for block in table.blocks:
+            for position, row in enumerate(block):
+                height = max(math.ceil(scale * _width(row[c]) / widths[c]) for c in panel)
+                used += height
+                if used > _LINES_PER_FLOAT:
+                    parts.append([])
+                    used = 3 + height
+                if position == 0 or not parts[-1]:
+                    parts[-1].append(r"\midrule")
+                parts[-1].append(_row([row[c] for c in panel], [kinds[c] for c in panel]))
+        first, *later = (_tabular([kinds[c] for c in panel], head, part) for part in parts)
+        floats[-1] += first
+        floats += later
+    caption = escape(f"{table.title}. {table.caption('Bold', 'Underlined')}")
+    opening = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(table.name)}}}"]
+    continued = [rf"\caption{{{escape(table.title)} (continued).}}"]
+    style = rf"\medskip\centering\{size}\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}"
+    return "\n\n".join(
+        "\n".join([r"\begin{table}", *(continued if n else opening), style, *body, r"\end{table}"])
+        for n, body in enumerate(floats)
+    )
+
+
+def _width(entry: Entry) -> float:
+    """Roughly, in points, in Computer Modern at the size `small`."""
+    text = entry.text + entry.suffix.rstrip("†")
+    letters = sum(7.0 if c.isupper() or c in "mw" else _LETTERS.get(c, 4.7) for c in text)
+    return max(letters * (1.14 if entry.rank == "best" else 1), 1)
+
+
+def _narrowed(widths: list[float], align: str, gap: float) -> list[float]:
+    """Widths once long names wrap, and prose takes the room that is left."""
+    room = _WIDTH - gap * (len(widths) - 1)
+    if sum(widths) <= room:
+        return widths
+    widths = [min(w, 90.0) if kind == "l" else w for w, kind in zip(widths, align, strict=True)]
+    if align[-1] == "p":
+        widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), 65))
+    return widths
+
+
+def _tabular(kinds: list[str], head: str, body: list[str]) -> list[str]:
+    opening = [rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}", r"\toprule", head]
+    return [*opening, *body, r"\bottomrule", r"\end{tabular}\par\medskip"] if body else []
+
+
+def _row(entries: list[Entry], kinds: list[str]) -> str:
+    cells = [
+        r"\raggedright " * kind.startswith("p") + _entry(entry)
+        for entry, kind in zip(entries, kinds, strict=True)
+    ]
+    # \raggedright takes over \\ in its cell.
+    return " & ".join(cells) + (r" \tabularnewline" if kinds[-1].startswith("p") else r" \\")
+
+
+def _character(character: str) -> str:
+    if character in _SYMBOLS or character.isascii():
+        return _SYMBOLS.get(character, character)
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0].isalpha() and parts[0].isascii() and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
+    # pdfLaTeX stops at a character that it has no glyph for; XeLaTeX and LuaLaTeX do not.
+    return rf"{{\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi}}"
+
+
+def _header_lines(text: str) -> list[str]:
+    return textwrap.wrap(one_line(text), 10, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _stack(lines: list[str], align: str) -> str:
+    if len(lines) == 1:
+        return escape(lines[0])
+    side = "r" if align == "r" else "l"
+    stacked = r"\\".join(map(escape, lines))
+    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+
+
+def _entry(entry: Entry) -> str:
+    text = escape(entry.text).replace(r" $\pm$ ", r"\,$\pm$\,")
+    if entry.rank:
+        text = rf"\textbf{{{text}}}" if entry.rank == "best" else rf"\underline{{{text}}}"
+    # A dagger hangs in the gap between columns, so that the digits stay aligned.
+    return text + re.sub(r"\$\^\\dagger\$$", r"\\rlap{\g<0>}", escape(entry.suffix))

@@ -1,0 +1,1 @@
+"""Cells joined to their trials, and the intervals and tests over them."""

@@ -1,0 +1,1 @@
+"""Running what is missing: the schedule, the driver, Ray, and the worker."""

@@ -1,0 +1,45 @@
+"""The Ray actor that carries out trials, one after another."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from ray import tune
+
+from study.execution.worker import Report, carry_out, map_file
+from trainables.training.spec import Progress
+
+
+class Parcel:
+    """Bulky content in a Tune config or result. Tune keeps those for good, so it can be emptied."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def __deepcopy__(self, memo: object) -> "Parcel":
+        return self
+
+    def take(self) -> Any:
+        content, self._content = self._content, None
+        return content
+
+
+class TrialActor(tune.Trainable):
+    _events: Iterator[Progress | Report]
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._events = carry_out(new_config["order"].take(), ray.get_gpu_ids(), _fetch)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        event = next(self._events)
+        return {"event": Parcel(event), "done": isinstance(event, Report)}
+
+
+def _fetch(handle: Any) -> np.ndarray:
+    return map_file(handle) if isinstance(handle, Path) else ray.get(handle)

@@ -1,0 +1,150 @@
+"""Running a driver's trials on Ray Tune.
+
+Tune places trials and reuses their workers. It keeps no record that matters: orders, checkpoints
+and results all pass through the driver, so no other node needs to see its disk.
+"""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.search import Searcher
+
+from study.execution.cluster import Placement
+from study.execution.driver import Driver
+from study.execution.schedule import Job
+from study.execution.tune_actor import Parcel, TrialActor
+from study.execution.worker import map_file
+
+TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class _Halt(BaseException):
+    """Leaves Tune at once. On an `Exception` it would wait for the running trials."""
+
+
+class _Dispatch:
+    """Between Tune's trials and the driver's jobs."""
+
+    def __init__(self, driver: Driver, shared_disk: bool) -> None:
+        self._driver = driver
+        self._running: dict[str, tuple[Job, Parcel]] = {}
+        # An object in Ray's store is copied to a node once, and its workers all map that copy.
+        self._handle: Callable[[Path], Any] = (
+            Path if shared_disk else functools.cache(lambda path: ray.put(map_file(path)[...]))
+        )
+        self.events: list[tuple[str, Any]] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, ()  # Tune pickles its searcher and callbacks, for a restore that is never used.
+
+    def __deepcopy__(self, memo: object) -> "_Dispatch":
+        return self
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if (taken := self._driver.next_order()) is None:
+            return None if self._running else Searcher.FINISHED
+        job, order = taken
+        arrays = {
+            split: {field: self._handle(path) for field, path in own.items()}
+            for split, own in order.arrays.items()
+        }
+        parcel = Parcel(replace(order, arrays=arrays))
+        self._running[trial_id] = job, parcel
+        return {"order": parcel}
+
+    def deliver(self) -> None:
+        """Between Tune's steps, where an error such as a full disk can come straight out."""
+        events, self.events = self.events, []
+        for trial_id, (event, last) in events:
+            if trial_id not in self._running:
+                continue
+            job, parcel = self._running.pop(trial_id) if last else self._running[trial_id]
+            parcel.take()
+            if isinstance(event, str):
+                self._driver.lost(job, event)
+            else:
+                self._driver.receive(job, event)
+        self._driver.tick()
+        if self._driver.schedule.finished:
+            raise _Halt  # All is stored. Tune would go on to write and read back its own record.
+
+
+class _Searcher(Searcher):
+    def __init__(self, dispatch: _Dispatch) -> None:
+        super().__init__()
+        self._dispatch = dispatch
+
+    def suggest(self, trial_id: str) -> Any:
+        return self._dispatch.suggest(trial_id)
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The callback hears of it."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The trial folders are the only state."""
+
+
+class _Callback(tune.Callback):
+    def __init__(self, dispatch: _Dispatch) -> None:
+        self._dispatch = dispatch
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
+    ) -> None:
+        self._dispatch.events.append((trial.trial_id, (result["event"].take(), result["done"])))
+
+    def on_trial_error(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        lines = str(
+            trial.get_pickled_error() or trial.get_error() or "no reason given"
+        ).splitlines()
+        self._dispatch.events.append((trial.trial_id, (lines[-1].strip()[:500], True)))
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        try:
+            self._dispatch.deliver()
+        except Exception as error:
+            raise _Halt from error
+
+
+def run_trials(driver: Driver, placement: Placement, temp: Path, shared_disk: bool) -> None:
+    os.environ.update(TUNE_SETTINGS)
+    dispatch = _Dispatch(driver, shared_disk)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="ray")
+        tuner = tune.Tuner(
+            tune.with_resources(TrialActor, placement.request),
+            tune_config=tune.TuneConfig(
+                search_alg=_Searcher(dispatch),
+                num_samples=-1,
+                max_concurrent_trials=placement.slots,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="study",
+                storage_path=str(temp / "tune"),
+                callbacks=[_Callback(dispatch)],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                verbose=0,
+            ),
+        )
+        try:
+            tuner.fit()
+        except _Halt as halt:
+            if halt.__cause__:
+                raise halt.__cause__ from None

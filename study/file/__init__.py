@@ -1,0 +1,1 @@
+"""The study file: its YAML, overrides, validation and search spaces."""

@@ -1,0 +1,145 @@
+"""Choosing one of a study's trained models, and building it again from its trial folder."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from analysis.records import Cell, Manifest, Trial
+from analysis.store import WEIGHTS, Store, StoreError
+from study.file.config import Data, checked
+from study.file.reading import method_name, unknown
+from study.planning.plan import LANGUAGES
+from study.recording.trial_folder import METHOD_FILE
+from trainables.errors import InputError
+from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.task import Task
+from trainables.training.model import Model
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    model: Model
+    label: str
+    cell: Cell
+    trial: Trial
+    data: Data
+
+    @property
+    def axes(self) -> dict[str, object]:
+        return {axis: value for axis, value in self.cell.axes.items() if value is not None}
+
+    def __str__(self) -> str:
+        axes = " ".join(f"{axis}={value}" for axis, value in self.axes.items())
+        return f"{self.label} at {axes}, seed {self.trial.seed}"
+
+
+def load_model(
+    folder: Path, method: str, shots: float, axes: Mapping[str, object], seed: int | None
+) -> StoredModel:
+    """The model that best suits this many shots, among those with these axes and this seed."""
+    store = Store(folder)
+    manifest = store.manifest()
+    method = method_name(method)
+    if method not in manifest.methods:
+        raise unknown("The study has no method", method, manifest.methods)
+    if seed is not None and seed not in manifest.seeds:
+        raise unknown("The study has no seed", seed, map(str, manifest.seeds))
+    label = manifest.methods[method].label
+    finished = [
+        (cell, trials)
+        for cell in _matching_cells(manifest, method, axes)
+        if (trials := _complete_trials(store, cell, seed))
+    ]
+    if not finished:
+        which = "" if seed is None else f" for seed {seed}"
+        raise InputError(
+            f"{folder} has no finished model of {label}{which}{' in that cell' if axes else ''}. "
+            f"Choose another, or complete the study: {manifest.command}"
+        )
+    cell, trials = min(finished, key=lambda own: _rank(own[0], own[1], shots))
+    trial = max(trials, key=_validation)
+    model = _rebuild(store.trial_folder(trial.key), trial, manifest)
+    data = checked(Data, manifest.config["data"], "data")
+    if not model.pixels and manifest.card.own_features:
+        raise InputError(
+            f"{label} was trained on {manifest.card.label}, a data set that brings "
+            "its own features, and new images cannot be encoded to match those. Use a study of "
+            "photos or generated scenes, or a cell with a pixel backbone."
+        )
+    return StoredModel(model, label, cell, trial, data)
+
+
+def _matching_cells(manifest: Manifest, method: str, axes: Mapping[str, object]) -> list[Cell]:
+    cells = [cell for cell in manifest.cells if cell.method == method]
+    for written, wanted in axes.items():
+        if (axis := written.strip().lower()) not in manifest.axes:
+            raise unknown("The study has no axis", written, manifest.axes)
+        values = dict.fromkeys(str(cell.axes[axis]) for cell in cells)
+        cells = [c for c in cells if c.axes[axis] is None or _same(c.axes[axis], wanted)]
+        if not cells:
+            raise unknown(f"{method} has no such cell with {axis}", wanted, values)
+    return cells
+
+
+def _same(value: object, wanted: object) -> bool:
+    try:
+        return float(str(value)) == float(str(wanted))
+    except ValueError:
+        return str(value).lower() == str(wanted).strip().lower()
+
+
+def _complete_trials(store: Store, cell: Cell, seed: int | None) -> list[Trial]:
+    trials = [store.trial(key) for own, key in sorted(cell.trials.items()) if seed in (None, own)]
+    return [trial for trial in trials if trial and trial.status == "complete"]
+
+
+def _validation(trial: Trial) -> float:
+    return trial.best.val_accuracy if trial.best else 0.0
+
+
+def _rank(cell: Cell, trials: list[Trial], shots: float) -> tuple[float, ...]:
+    """Full language, the nearest shots, the largest D; then the best on validation."""
+    own, count = trials[0].shots, cell.axes["descriptions"]
+    return (
+        LANGUAGES.index(str(cell.axes["language"] or "full")),
+        (own == 0) != (shots == 0),  # A 0-shot model never learnt to use images.
+        abs(own - shots),
+        -(count if isinstance(count, int) else math.inf),
+        -sum(map(_validation, trials)) / len(trials),
+    )
+
+
+def _rebuild(folder: Path, trial: Trial, manifest: Manifest) -> Model:
+    source = MethodSource(trial.method)
+    if written := manifest.config["methods"][trial.method].get("source"):
+        code = _read(folder / METHOD_FILE).decode()
+        source = MethodSource(trial.method, code, written.rpartition(":")[2])
+    elif trial.method not in BUILT_IN:
+        raise StoreError(f"This release has no method {trial.method!r}. Upgrade fewshot-study.")
+    method = source.load()
+    task = {name: tuple(own) if isinstance(own, list) else own for name, own in trial.task.items()}
+    try:
+        with torch.random.fork_rng(devices=[]):
+            model = Model(method, method.Settings(**trial.settings), Task(**task))  # type: ignore[arg-type]
+        model.load_state_dict(safetensors.torch.load(_read(folder / WEIGHTS)))
+    except (SafetensorError, RuntimeError, TypeError) as error:
+        raise StoreError(
+            f"The model in {folder} is damaged, or does not fit this release "
+            f"({' '.join(str(error).split())[:200]}). Delete that folder and run the study again."
+        ) from error
+    return model.eval()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StoreError(
+            f"{path} cannot be read ({error.strerror}). Copy the study's folder whole, or delete "
+            f"{path.parent} and run the study again."
+        ) from error

@@ -1,0 +1,1 @@
+"""A search's next trial, and its winner."""

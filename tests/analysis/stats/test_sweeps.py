@@ -1,0 +1,48 @@
+import itertools
+import random
+
+import pytest
+
+from analysis.stats.results import Study
+from analysis.stats.sweeps import sweeps
+from analysis.tabulate.captions import place
+from tests.analysis.stores import cell, jackson_cells, write_study
+
+
+def unrun(cells):
+    return [(method, axes, ["pending"]) for method, axes, _ in cells]
+
+
+def test_a_union_of_blocks_gives_a_sweep_per_block(tmp_path):
+    shots, language, depth = sweeps(Study(write_study(tmp_path, unrun(jackson_cells()))))
+    assert (list(shots.columns), shots.held) == (
+        [0, 1, 3, 5, 10],
+        {"language": "full", "descriptions": 20},
+    )
+    assert (len(language.columns), language.held) == (5, {"shots": 1, "descriptions": 20})
+    assert (list(depth.columns), depth.held) == ([1, 5, 10, 20], {"shots": 1, "language": "full"})
+    assert len({column["protonet"] for column in depth.columns.values()}) == 1
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
+    grid = itertools.product(
+        ("maml", "fumi", "mine"), (0, 1, 5), ("full", "no_color"), (1, "all"), (None, "a", 0.5)
+    )
+    cells = [cell(m, s, None, language, d, width=w) for m, s, language, d, w in grid]
+    distinct = list({repr(each): each for each in cells}.values())
+    rng = random.Random(seed)
+    study = Study(write_study(tmp_path, unrun(rng.sample(distinct, rng.randint(1, 40)))))
+    shown = set()
+    for sweep in sweeps(study):
+        for value, column in sweep.columns.items():
+            for result in column.values():
+                shown.add(result)
+                point = {**sweep.point, sweep.axis: value}
+                assert all(at in (None, point[axis]) for axis, at in result.axes.items())
+    assert shown == set(study.results)
+
+
+def test_a_setting_left_to_the_search_goes_unsaid():
+    assert place({"shots": 1, "language": "full", "lr": "tuned"}) == "1-shot"
+    assert place({"shots": 1, "lr": 0.5}) == "1-shot, lr = 0.5"

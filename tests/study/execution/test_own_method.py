@@ -1,0 +1,108 @@
+"""The example of a user's own method, through a whole study."""
+
+import csv
+import gc
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+
+from analysis import tables
+from study.predict import predict
+from tests.study.in_process import open_in_process, run_in_process
+from tests.trainables.encoders.models import write_model
+
+ROOT = Path(__file__).parents[3]
+TINY = [
+    "data.classes=10",
+    "data.images=6",
+    "data.image_size=16",
+    "episodes={ways: 2, queries: 1, val: 4, test: 4}",
+    "train={steps: 2, eval_every: 2}",
+    "seeds=2",
+    "search.trials=2",
+    "methods.am3=false",
+    "methods.protonet.train_queries=1",
+    "methods.gated.train_queries=1",
+]
+
+
+def run(root):
+    encoders = [f"data.image_encoder={root / 'resnet'}", f"data.text_encoder={root / 'bert'}"]
+    return run_in_process(root / "examples" / "own_method.yaml", root / "out", *TINY, *encoders)
+
+
+def started(driver, method):
+    return {
+        key: own.started for key, own in driver.schedule.results.items() if own.method == method
+    }
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    root = tmp_path_factory.mktemp("own")
+    shutil.copytree(ROOT / "examples", root / "examples")
+    for kind in ("resnet", "bert"):
+        write_model(root / kind, kind)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gc, "collect", lambda: 0)  # Slow with transformers loaded.
+        yield root, run(root)
+
+
+def test_it_is_searched_over_its_own_space(finished):
+    _, driver = finished
+    (search,) = [own for own in driver.store.manifest().searches if own.method == "gated"]
+    assert search.space.keys() == {"lr", "scaling"}
+    default, other = (driver.store.trial(key).settings["lr"] for key in search.trials)
+    assert default == 1e-3 != other
+    assert search.winner in search.trials
+
+
+def test_its_seeds_and_ablations_reach_the_tables(finished, capsys):
+    root, _ = finished
+    assert tables.main([str(root / "out"), "--format", "csv"]) == 0
+    rows = csv.DictReader(io.StringIO(capsys.readouterr().out))
+    assert {(r["shots"], r["language"], r["seeds"]) for r in rows if r["method"] == "gated"} == {
+        ("1", "full", "2"),
+        ("5", "full", "2"),
+        ("1", "shuffled_captions", "2"),
+    }
+    assert "Gated prototypes" in tables.summary(root / "out")
+
+
+def test_predict_rebuilds_it_without_its_source_file(finished, tmp_path):
+    root, driver = finished
+    pictures = driver.dataset.splits["test"].pictures
+    for image, name in enumerate(["red", "green", "blue"]):
+        (tmp_path / name).mkdir()
+        pictures.read(image).save(tmp_path / name / "0.png")
+    away = (root / "examples").rename(root / "away")
+    try:
+        frame = predict(root / "out", "gated", tmp_path, tmp_path)
+    finally:
+        away.rename(root / "examples")
+    assert frame["label"].tolist() == ["blue", "green", "red"]
+
+
+def test_editing_its_source_reruns_it_and_nothing_else(finished, tmp_path):
+    root, before = finished
+    copy = shutil.copytree(root, tmp_path / "copy")
+    source = copy / "examples" / "gated_prototypes.py"
+    assert started(run(copy), "gated") == started(before, "gated")
+    source.write_text(source.read_text().replace(".softmax(-1)", ".sigmoid()"))
+    after = run(copy)
+    assert after.schedule.complete
+    assert len(started(after, "gated").keys() - started(before, "gated").keys()) == 2 + 3 * 2
+    assert started(after, "protonet") == started(before, "protonet")
+
+
+def test_the_study_file_fits_its_data_as_written(tmp_path):
+    plan = open_in_process(ROOT / "examples" / "own_method.yaml", tmp_path).plan
+    assert {cell.entry.name for cell in plan.cells} == {"protonet", "am3", "gated"}
+
+
+def test_the_manual_shows_the_tested_files():
+    page = (ROOT / "docs" / "own-method.md").read_text(encoding="utf-8")
+    for name in ("gated_prototypes.py", "own_method.yaml"):
+        assert (ROOT / "examples" / name).read_text(encoding="utf-8") in page

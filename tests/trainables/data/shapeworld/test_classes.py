@@ -1,0 +1,75 @@
+import re
+
+import numpy as np
+import pytest
+
+from trainables.data.shapeworld import render
+from trainables.data.shapeworld.classes import Options, read
+from trainables.data.shapeworld.scenes import COLORS, SHAPES
+from trainables.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def data():
+    return read(Options())
+
+
+def named_objects(name):
+    return re.fullmatch(r"a (\w+) (\w+) and a (\w+) (\w+)", name).groups()
+
+
+def test_default_size_and_split(data):
+    assert (data.label, data.generated, data.binary) == ("ShapeWorld classes", True, False)
+    sizes = {name: len(split.classes) for name, split in data.splits.items()}
+    assert sizes == {"train": 90, "val": 30, "test": 30}
+    for split in data.splits.values():
+        assert {len(own) for own in split.members} == {42}
+        assert sorted(np.concatenate(split.members)) == list(range(len(split.pictures)))
+
+
+def test_no_pair_is_a_class_twice_in_either_order():
+    splits = read(Options(classes=1176, images=1)).splits.values()
+    words = [named_objects(name) for split in splits for name in split.classes]
+    assert len({frozenset([own[:2], own[2:]]) for own in words}) == 1176
+
+
+def test_a_scene_holds_its_class_as_the_two_largest_of_three_objects(data):
+    for split in data.splits.values():
+        for name, members in zip(split.classes, split.members, strict=True):
+            words = named_objects(name)
+            for scene in split.pictures.scenes[members]:
+                _, *largest = sorted(scene, key=lambda item: item["length"])
+                found = {(COLORS[item["color"]], SHAPES[item["shape"]]) for item in largest}
+                assert found == {words[:2], words[2:]}
+
+
+def test_descriptions_differ_in_wording_and_detail_and_are_true(data):
+    for split in data.splits.values():
+        for name, texts in zip(split.classes, split.texts, strict=True):
+            assert texts[0] == name
+            assert len(set(texts)) >= 10
+            stated = [set(re.findall(r"\w+", text)) & {*COLORS, *SHAPES} for text in texts]
+            assert all(own <= set(named_objects(name)) for own in stated)
+            assert {len(own) for own in stated} == {2, 3, 4}
+            assert not any(re.search(r"\ba [aeiou]", text) for text in texts)
+
+
+def test_the_seed_decides_the_data():
+    first, again, other = (read(Options(10, 3, seed)).splits["test"] for seed in (0, 0, 1))
+    assert first.fingerprint == again.fingerprint != other.fingerprint
+    assert first.texts == again.texts != other.texts
+    assert first.pictures.read(2).tobytes() == again.pictures.read(2).tobytes()
+
+
+def test_a_new_renderer_changes_the_fingerprint(data, monkeypatch):
+    monkeypatch.setattr(render, "VERSION", render.VERSION + 1)
+    assert read(Options()).splits["val"].fingerprint != data.splits["val"].fingerprint
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("classes", 4), ("classes", 1177), ("images", 0), ("images", 10**9), ("seed", -1)],
+)
+def test_impossible_options_are_named(key, value):
+    with pytest.raises(InputError, match=f"data.{key} is {value}"):
+        read(Options(**{key: value}))

@@ -1,0 +1,129 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from trainables.methods.registry import MethodSource
+from trainables.training.evaluation import Evaluator
+from trainables.training.spec import Evaluation, TrialSpec
+from trainables.training.synthetic import random_split
+from trainables.training.trial import run_trial
+
+SPLITS = {name: random_split(n, 5, 6, 8) for n, name in enumerate(("train", "val", "test"))}
+SPEC = TrialSpec(
+    MethodSource("protonet"),
+    {"width": 4, "batch": 1, "train_queries": 2},
+    ways=3,
+    queries=2,
+    val_episodes=4,
+    test_episodes=6,
+    steps=8,
+    eval_every=2,
+)
+CURVE = [(0.9, 0.5), (0.8, 0.7), (0.2, 0.6), (0.5, 0.7)]
+"""Validation loss and accuracy at steps 2, 4, 6 and 8."""
+
+
+def run(splits=SPLITS, checkpoint=None, **changes):
+    return list(run_trial(replace(SPEC, **changes), splits, torch.device("cpu"), checkpoint))
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Makes evaluations give these results in turn, and lists the weights that each one saw."""
+
+    def install(results):
+        results, seen = iter(results), []
+
+        def evaluate(self, model):
+            loss, accuracy = next(results)
+            seen.append(model.method.project.weight.detach().clone())
+            return Evaluation(loss, np.zeros((1, 1)), np.full((1, 1), accuracy))
+
+        monkeypatch.setattr(Evaluator, "evaluate", evaluate)
+        return seen
+
+    return install
+
+
+@pytest.mark.parametrize(("select", "step"), [("accuracy", 4), ("loss", 6)])
+def test_the_earliest_best_checkpoint_is_tested_once_and_stored(script, select, step):
+    seen = script([*CURVE, (1.0, 0.25)])
+    outcome = run(select=select)[-1]
+    assert (outcome.status, outcome.best.step) == ("complete", step)
+    assert outcome.test["test"].accuracy.tolist() == [0.25]
+    chosen = seen[step // 2 - 1]
+    assert torch.equal(seen[4], chosen)
+    assert not torch.equal(seen[3], chosen)
+    assert torch.equal(safetensors.torch.load(outcome.weights)["method.project.weight"], chosen)
+
+
+def test_a_resumed_trial_remembers_its_best_checkpoint(script):
+    script([*CURVE, (1.0, 0.25), CURVE[-1], (1.0, 0.25)])
+    *_, last, outcome = run(checkpoint_seconds=0)
+    (resumed,) = run(checkpoint=last.checkpoint)
+    assert (resumed.best.step, resumed.weights) == (4, outcome.weights)
+
+
+@pytest.mark.parametrize(("patience", "last"), [(2, 6), (3, 8), (None, 8)])
+def test_patience_counts_steps_since_the_best(script, patience, last):
+    script([*CURVE, (1.0, 0.25)])
+    outcome = run(patience=patience)[-1]
+    assert (outcome.status, outcome.curve[-1].step) == ("complete", last)
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "status", "last"),
+    [({4: 0.71}, "pruned", 4), ({4: 0.7, 6: 0.65}, "complete", 8), ({8: 0.99}, "complete", 8)],
+    ids=["below", "its best so far counts", "never at the last step"],
+)
+def test_pruning(script, thresholds, status, last):
+    script([*CURVE, (1.0, 0.25)])
+    outcome = run(thresholds=thresholds)[-1]
+    assert (outcome.status, outcome.curve[-1].step, outcome.best.step) == (status, last, 4)
+    assert bool(outcome.test) == (status == "complete")
+
+
+def test_the_last_step_is_validated_off_the_interval():
+    *progress, outcome = run(steps=5)
+    assert [point.step for point in outcome.curve] == [2, 4, 5]
+    assert [len(own.curve) for own in progress] == [1, 2]
+    assert outcome.test["test"].class_accuracy.shape == (6, 3)
+
+
+def test_divergence_is_an_outcome():
+    outcome = run(settings=SPEC.settings | {"lr": 1e30})[-1]
+    assert (outcome.status, outcome.reason) == ("diverged", "the loss was not finite by step 2")
+    assert (outcome.best, outcome.weights, outcome.test) == (None, None, {})
+
+
+def test_test_scores_that_are_not_finite_are_no_result(script):
+    script([*CURVE, (math.nan, 0.25)])
+    outcome = run()[-1]
+    assert (outcome.status, outcome.weights, outcome.test) == ("diverged", None, {})
+
+
+def test_without_test_splits_nothing_is_tested_and_training_is_the_same():
+    tested, searched = run()[-1], run({name: SPLITS[name] for name in ("train", "val")})[-1]
+    assert (searched.status, searched.test, searched.weights) == ("complete", {}, None)
+    assert searched.curve == tested.curve
+
+
+def test_test_data_changes_no_chosen_checkpoint():
+    one, other = run()[-1], run(SPLITS | {"test": random_split(9, 7, 6, 8)})[-1]
+    assert (one.curve, one.weights) == (other.curve, other.weights)
+    assert one.test["test"].loss != other.test["test"].loss
+
+
+def test_a_method_that_does_not_train_is_validated_once_on_episodes_that_all_seeds_share():
+    (one,), (other,) = (run(method=MethodSource("simpleshot"), settings={}, seed=s) for s in (0, 1))
+    assert [(point.step, point.train_loss) for point in one.curve] == [(0, None)]
+    assert one.curve == other.curve
+
+
+@pytest.mark.parametrize("content", [b"cut short", safetensors.torch.save({"a/b": torch.ones(1)})])
+def test_an_unusable_checkpoint_starts_the_trial_afresh(content):
+    assert run(checkpoint=content)[-1].weights == run()[-1].weights

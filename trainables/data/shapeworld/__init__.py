@@ -1,0 +1,1 @@
+"""ShapeWorld: generated scenes, as yes-or-no tasks or as classes, and the authors' files."""

@@ -1,0 +1,86 @@
+"""The built-in N-way data set: a class is a pair of objects, shown large beside one distractor."""
+
+from dataclasses import dataclass, field
+from itertools import combinations, permutations
+
+import numpy as np
+
+from trainables.data.pool import Dataset, Split
+from trainables.data.shapeworld.render import ScenePictures
+from trainables.data.shapeworld.scenes import COLORS, SHAPES, arrange, random_objects
+from trainables.errors import InputError
+
+_PAIRS = np.array(
+    [
+        (colors, shapes)
+        for colors in combinations(range(len(COLORS)), 2)
+        for shapes in permutations(range(len(SHAPES)), 2)
+    ]
+)
+"""`[classes, colour or shape, object]`. A class's two objects differ in both."""
+_FEWEST_CLASSES = 5
+_MOST_IMAGES = 1000
+_SIZES = np.array([(0.25, 0.4), (0.25, 0.4), (0.1, 0.25)])
+_WORDINGS = (
+    "a {c1} {s1} and a {c2} {s2}",
+    "there is a {c2} {s2} together with a {c1} {s1}",
+    "a large {c1} {s1} and a large {c2} shape",
+    "a big {c2} {s2} with something {c1}",
+    "the {s1} is {c1} and the {s2} is {c2}",
+    "{a_s2} and {a_s1} on a plain background",
+    "two large shapes, one {c1} and one {c2}",
+    "a picture of a {c2} {s2}, a {c1} {s1} and one other shape",
+    "{a_s1} in {c1} and {a_s2}",
+    "{a_s2} that is {c2}, shown with {a_s1}",
+    "one of the three shapes is a {c1} {s1}",
+    "this scene has a big {c2} {s2} in it",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    classes: int = field(default=150, metadata={"ge": _FEWEST_CLASSES, "le": len(_PAIRS)})
+    images: int = field(default=42, metadata={"ge": 1, "le": _MOST_IMAGES})
+    """Scenes per class."""
+    seed: int = field(default=0, metadata={"ge": 0})
+
+
+def read(options: Options) -> Dataset:
+    if not _FEWEST_CLASSES <= options.classes <= len(_PAIRS):
+        raise InputError(
+            f"data.classes is {options.classes}. Choose from {_FEWEST_CLASSES}, which leaves a"
+            f" class for each split, to {len(_PAIRS)}, the number of pairs of objects."
+        )
+    if not 1 <= options.images <= _MOST_IMAGES:
+        raise InputError(f"data.images is {options.images}. Choose from 1 to {_MOST_IMAGES}.")
+    if options.seed < 0:
+        raise InputError(f"data.seed is {options.seed}. Choose 0 or more.")
+    rng = np.random.default_rng(options.seed)
+    pairs = rng.permutation(_PAIRS)[: options.classes]
+    held_out = options.classes // 5
+    parts = np.split(pairs, [len(pairs) - 2 * held_out, len(pairs) - held_out])
+    splits = {
+        name: _split(rng, own, options.images)
+        for name, own in zip(("train", "val", "test"), parts, strict=True)
+    }
+    return Dataset("ShapeWorld classes", splits, generated=True)
+
+
+def _split(rng: np.random.Generator, pairs: np.ndarray, images: int) -> Split:
+    scenes = random_objects(rng, len(pairs) * images, len(_SIZES))
+    scenes["color"][:, :2] = pairs[:, 0].repeat(images, axis=0)
+    scenes["shape"][:, :2] = pairs[:, 1].repeat(images, axis=0)
+    arrange(rng, scenes, _SIZES)
+    pictures = ScenePictures(scenes)
+    members = tuple(np.arange(len(scenes)).reshape(len(pairs), images))
+    texts = tuple(_describe(pair) for pair in pairs)
+    names = tuple(own[0] for own in texts)
+    return Split(names, members, texts, pictures.fingerprint(members), pictures)
+
+
+def _describe(pair: np.ndarray) -> tuple[str, ...]:
+    words = {}
+    for number, (color, shape) in enumerate(pair.T, start=1):
+        words[f"c{number}"], words[f"s{number}"] = COLORS[color], SHAPES[shape]
+        words[f"a_s{number}"] = f"{'an' if SHAPES[shape] == 'ellipse' else 'a'} {SHAPES[shape]}"
+    return tuple(wording.format(**words) for wording in _WORDINGS)

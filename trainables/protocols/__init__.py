@@ -1,0 +1,1 @@
+"""How a pool is split, what a seed draws from it, and how a trial is scored."""

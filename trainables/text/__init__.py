@@ -1,0 +1,1 @@
+"""Descriptions as methods meet them: ablations, the vocabulary and word vectors."""

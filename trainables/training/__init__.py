@@ -1,0 +1,1 @@
+"""One trial: the training loop, its checkpoints and its evaluations."""
