@@ -60,6 +60,7 @@ def _write(study: Study) -> Path:
     )
     page = environment.get_template("report.html").render(
         manifest=study.manifest,
+        generated=study.card.generated,
         data=captions.data_name(study),
         sample=captions.sample(study),
         unfinished=[

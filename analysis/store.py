@@ -5,17 +5,20 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from analysis.records import FORMAT, Decoded, Episodes, Manifest, Trial
+from analysis.records import FORMAT, Decoded, EpisodeScores, ImagePredictions, Manifest, Trial
+from analysis.records.migration import migrate
 
 T = TypeVar("T")
 
 WEIGHTS = "weights.safetensors"
 EPISODES = "episodes.json"
 DECODED = "decoded.json"
+PREDICTIONS = "predictions.json"
+METHOD_FILE = "method.py"
 
 
 class StoreError(Exception):
@@ -49,8 +52,19 @@ class Store:
         path = self._crash_file(key)
         return _read(path, _TRIAL) if path.is_file() else None
 
-    def episodes(self, key: str) -> dict[str, Episodes]:
+    def episodes(self, key: str) -> dict[str, EpisodeScores]:
         return _read(self.trial_folder(key) / EPISODES, _EPISODES)
+
+    def predictions(self, key: str) -> dict[str, ImagePredictions]:
+        path = self.trial_folder(key) / PREDICTIONS
+        return _read(path, _PREDICTIONS) if path.is_file() else {}
+
+    def image_names(self, fingerprint: str) -> list[str]:
+        """Those of a test split whose predictions are stored."""
+        return _read(self._names_file(fingerprint), _NAMES)
+
+    def save_image_names(self, fingerprint: str, names: list[str]) -> None:
+        self._replace(self._names_file(fingerprint), json.dumps(names).encode())
 
     def decoded(self, key: str) -> list[Decoded]:
         path = self.trial_folder(key) / DECODED
@@ -84,6 +98,9 @@ class Store:
         self._crash_file(trial.key).unlink(missing_ok=True)
         self._checkpoint_file(trial.key).unlink(missing_ok=True)
 
+    def _names_file(self, fingerprint: str) -> Path:
+        return self.folder / "images" / f"{Path(fingerprint).name}.json"
+
     def _crash_file(self, key: str) -> Path:
         return self.folder / "crashes" / f"{key}.json"
 
@@ -101,9 +118,11 @@ class Store:
             partial.unlink(missing_ok=True)
 
 
-_MANIFEST = TypeAdapter(Manifest)
+_MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Annotated[Manifest, BeforeValidator(migrate)])
 _TRIAL = TypeAdapter(Trial)
-_EPISODES = TypeAdapter(dict[str, Episodes])
+_EPISODES = TypeAdapter(dict[str, EpisodeScores])
+_PREDICTIONS = TypeAdapter(dict[str, ImagePredictions])
+_NAMES = TypeAdapter(list[str])
 _DECODED = TypeAdapter(list[Decoded])
 
 

@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 from trainables.data import cub
+from trainables.protocols.splitting import SplitRule, split_classes
 
 PHOTOS, CAPTIONS = 10, 20
 
@@ -19,14 +20,14 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     rows = [("class", "description")]
-    for name, split in cub.read(cub.Options(arguments.cub)).splits.items():
+    for name, split in split_classes(cub.read(cub.Options(arguments.cub)), SplitRule()).items():
         paths = split.pictures.paths  # type: ignore[union-attr]
-        for own, members, texts in zip(split.classes, split.members, split.texts, strict=True):
-            folder = arguments.out / name / own
+        for label, members, texts in zip(split.classes, split.members, split.texts, strict=True):
+            folder = arguments.out / name / label
             folder.mkdir(parents=True)
             for member in members[:PHOTOS]:
                 shutil.copyfile(paths[member], folder / paths[member].name)
-            rows += [(own, text) for text in texts[:CAPTIONS]]
+            rows += [(label, text) for text in texts[:CAPTIONS]]
     with (arguments.out / "descriptions.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
 

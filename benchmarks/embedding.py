@@ -10,20 +10,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from benchmarks import plain_birds
-from benchmarks.timing import paper_spec, side_by_side
+from benchmarks.timing import first_test_episodes, paper_spec, side_by_side
 from trainables.nn.backbones import Conv4
 from trainables.nn.dense import Dense
+from trainables.protocols.base import SplitArrays
+from trainables.protocols.n_way import NWayEpisodes
 from trainables.task import Episodes
 from trainables.text.vocabulary import END
 from trainables.training.device import set_up_device
-from trainables.training.evaluation import Evaluator, draw_episodes
-from trainables.training.feed import on_device, support_labels
+from trainables.training.evaluation import Evaluator
+from trainables.training.feed import on_device
 from trainables.training.model import Model
-from trainables.training.spec import SplitArrays, TrialSpec
+from trainables.training.spec import TrialSpec
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split, vocabulary
 from trainables.training.trial import build_model
@@ -44,8 +47,9 @@ def with_stock_layers(model: Model) -> Model:
 
 def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> Callable[[], None]:
     """Testing that embeds each episode's images afresh."""
-    draw = draw_episodes("test", split, spec, 0, count)
-    images, labels = on_device(split.images, CPU), support_labels(spec.ways, spec.shots, CPU)
+    draw = first_test_episodes(split, spec, count).draw(np.arange(count))
+    images, ways = on_device(split.images, CPU), model.task.ways
+    labels = torch.arange(ways).repeat_interleave(model.task.shots)
 
     @torch.no_grad()
     def run() -> None:
@@ -56,14 +60,14 @@ def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) ->
                 for own in rows
             )
             text = None if split.text is None else torch.from_numpy(split.text[classes])[None]
-            model.method.scores(Episodes(spec.ways, support, labels, query, text=text))
+            model.method.scores(Episodes(ways, support, labels, query, text=text))
 
     return run
 
 
 def testing(label: str, model: Model, split: SplitArrays, spec: TrialSpec, count: int) -> None:
     few = 3 if model.pixels else 50
-    evaluator = Evaluator(split, draw_episodes("test", split, spec, 0, count), CPU)
+    evaluator = Evaluator(first_test_episodes(split, spec, count), CPU)
     rivals: dict[str, Callable[[], object]] = {
         "ours": functools.partial(evaluator.evaluate, model),
         "plain": one_by_one(with_stock_layers(model), split, spec, few),
@@ -78,13 +82,15 @@ def features(low: bool) -> None:
     for data, classes, images in (("CUB", 50, 60), ("iNat-Anim", 135, 290)):
         test = random_split(1, classes, images, 2048, text_width=768)
         for name, shots in itertools.product(("protonet", "am3"), (1, 5, 10)):
-            spec = paper_spec(name, shots)
+            spec = paper_spec(name, NWayEpisodes(shots))
             model, _ = build_model(spec, train, CPU)
             testing(f"{name} {shots}-shot, the size of {data}", model, test, spec, 1000)
 
 
 def birds_spec(name: str, shots: int) -> TrialSpec:
-    return paper_spec(name, shots, queries=16, augment=True, vocabulary=vocabulary(WORDS))
+    return paper_spec(
+        name, NWayEpisodes(shots, queries=16), augment=True, vocabulary=vocabulary(WORDS)
+    )
 
 
 def birds_split() -> SplitArrays:

@@ -8,10 +8,13 @@ import functools
 
 import torch
 
-from benchmarks.timing import paper_spec, side_by_side
+from benchmarks.timing import first_test_episodes, paper_spec, side_by_side
+from trainables.protocols.base import SplitArrays
+from trainables.protocols.n_way import NWayEpisodes
+from trainables.protocols.yes_no import YesNoTasks
 from trainables.training.device import device_name, set_up_device
-from trainables.training.evaluation import Evaluator, draw_episodes
-from trainables.training.spec import SplitArrays, TrialSpec
+from trainables.training.evaluation import Evaluator
+from trainables.training.spec import TrialSpec
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split, vocabulary
 from trainables.training.trial import build_model
@@ -36,10 +39,10 @@ def table_one(device: torch.device) -> None:
     total = 0.0
     for name in ("protonet", "am3", "maml", "fumi"):
         for shots in (0, 1, 3, 5, 10)[name != "am3" :]:
-            spec = paper_spec(name, shots)
+            spec = paper_spec(name, NWayEpisodes(shots))
             step = step_times(spec, train, device)
             model, _ = build_model(spec, train, device)
-            evaluator = Evaluator(test, draw_episodes("test", test, spec, 0, 1000), device)
+            evaluator = Evaluator(first_test_episodes(test, spec, 1000), device)
             rivals = {"test": functools.partial(evaluator.evaluate, model)}
             evaluation = side_by_side(rivals, 1, device)["test"]
             run = STEPS * step["graph"] + (VALIDATIONS + 1) * evaluation
@@ -58,11 +61,15 @@ def second_paper(device: torch.device) -> None:
     print("method    data        launches ms  graph ms")
     for name in ("meta", "l3", "lsl"):
         for label, train, spec in [
-            ("Birds", birds, paper_spec(name, 1, augment=True, vocabulary=vocabulary(1500))),
+            (
+                "Birds",
+                birds,
+                paper_spec(name, NWayEpisodes(1), augment=True, vocabulary=vocabulary(1500)),
+            ),
             (
                 "ShapeWorld",
                 scenes,
-                paper_spec(name, 4, ways=1, binary=True, vocabulary=vocabulary(30)),
+                paper_spec(name, YesNoTasks(4), vocabulary=vocabulary(30)),
             ),
         ]:
             step = step_times(spec, train, device)

@@ -26,6 +26,7 @@ from analysis.records import Trial
 from analysis.store import Store
 from benchmarks.timing import paper_spec, side_by_side
 from tests.trainables.data.layouts import write_inat_anim
+from trainables.protocols.n_way import NWayEpisodes
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split
 from trainables.training.trial import build_model
@@ -127,7 +128,7 @@ def step_times(folder: Path) -> None:
         arrays = random_split(0, classes, images // classes, 2048)
         np.save(path := folder / f"{images}.npy", arrays.images)
         arrays = replace(arrays, images=np.load(path, mmap_mode="r"))
-        trainer = Trainer(*build_model(paper_spec("maml", 1), arrays, CPU), seed=0)
+        trainer = Trainer(*build_model(paper_spec("maml", NWayEpisodes(1)), arrays, CPU), seed=0)
         starts = count(step=steps)  # Repeated steps would reread a few rows, whatever the size.
         return lambda: trainer.train(first := next(starts), first + steps)
 

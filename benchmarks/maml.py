@@ -8,9 +8,10 @@ from dataclasses import replace
 import torch
 
 from benchmarks.peers import installed_peers
-from benchmarks.timing import paper_spec, side_by_side
+from benchmarks.timing import first_test_episodes, paper_spec, side_by_side
+from trainables.protocols.n_way import NWayEpisodes
 from trainables.training.device import set_up_device
-from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.evaluation import Evaluator
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split
 from trainables.training.trial import build_model
@@ -21,9 +22,9 @@ STEPS, EPISODES, PEER_EPISODES = 5, 1000, 4
 def compare(name: str, shots: int, rounds: int, low: bool, device: torch.device) -> None:
     train = random_split(0, 100, 100, 2048, text_width=768)
     test = random_split(1, 135, 290, 2048, text_width=768)  # The size of iNat-Anim's test split.
-    spec = paper_spec(name, shots)
+    spec = paper_spec(name, NWayEpisodes(shots))
     few, all_ = (
-        Evaluator(test, draw_episodes("test", test, spec, 0, count), device)
+        Evaluator(first_test_episodes(test, spec, count), device)
         for count in (PEER_EPISODES, EPISODES)
     )
     training: dict[str, Callable[[], object]] = {}

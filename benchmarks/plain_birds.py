@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, Dataset
 
+from trainables.protocols.base import SplitArrays
 from trainables.text.vocabulary import PAD
-from trainables.training.spec import SplitArrays
 
 WAYS, QUERIES, SIDE = 5, 16, 84
 PHOTO_SIDE = 227

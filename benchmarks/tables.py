@@ -39,7 +39,18 @@ def write_study(
         name = f"{method}-{shot}-{depth}"
         keys = {seed: f"{name}-{seed}" for seed in range(seeds)}
         axes: dict[str, records.Value] = {"shots": shot, "language": "full", "descriptions": depth}
-        cells.append(records.Cell(id=name, method=method, axes=axes, settings={}, trials=keys))
+        cells.append(
+            records.Cell(
+                id=name,
+                method=method,
+                axes=axes,
+                dataset="Made up",
+                encoder="none",
+                ways=5,
+                settings={},
+                trials=keys,
+            )
+        )
         for seed, key in keys.items():
             trial = records.Trial(
                 key=key,
@@ -61,9 +72,9 @@ def write_study(
         label="Made up",
         kind="folder",
         generated=True,
-        binary=False,
+        protocol="episodes",
         fixed_tasks=False,
-        splits={"test": split},
+        class_splits=[{"test": split}],
         example=[],
     )
     manifest = records.Manifest(
@@ -71,7 +82,13 @@ def write_study(
         version="",
         command="",
         config={"episodes": {"ways": 5, "test": 1000}},
-        card=card,
+        cards={card.label: card},
+        encodings=[
+            records.Encoding(
+                dataset=card.label, encoder="none", keys={}, image_encoder=None, text_encoder=None
+            )
+        ],
+        setting_axes=[],
         axes=["shots", "language", "descriptions"],
         seeds=list(range(seeds)),
         methods={name: records.MethodInfo(label=name, language="always") for name in names},

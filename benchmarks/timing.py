@@ -3,11 +3,13 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from trainables.methods.registry import MethodSource
+from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays
 from trainables.training.spec import TrialSpec
 
 
@@ -26,8 +28,12 @@ def side_by_side(
     return {name: statistics.median(own[1:]) for name, own in times.items()}
 
 
-def paper_spec(name: str, shots: int, **fields: Any) -> TrialSpec:
+def paper_spec(name: str, protocol: Protocol, **fields: Any) -> TrialSpec:
     """A trial of a method at its paper's settings."""
     method = MethodSource(name).load()
-    settings = vars(method.Settings()) | method.defaults(shots, fields.get("binary", False))
-    return TrialSpec(MethodSource(name), settings, shots=shots, **fields)
+    settings = vars(method.Settings()) | method.defaults(protocol.shots, protocol.binary)
+    return TrialSpec(MethodSource(name), settings, protocol, **fields)
+
+
+def first_test_episodes(split: SplitArrays, spec: TrialSpec, count: int) -> EpisodeSet:
+    return replace(spec.protocol.episodes("test", {"test": split}, 0), count=count)

@@ -17,7 +17,13 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--space", required=True, metavar="FILE|NAME", help="a study file, or a shipped one's name")
-    add("--data", type=Path, metavar="PATH", help="the data set, in place of data.path")
+    add(
+        "--data",
+        action="append",
+        default=[],
+        metavar="[NAME=]PATH",
+        help="the data set, in place of data.path; or, as often as needed, one of `datasets`",
+    )
     add("--out", type=Path, metavar="DIR", help="the study's folder (default: runs/<name>)")
     add(
         "--set",

@@ -11,7 +11,7 @@ class Task:
     """The sizes that a method is built for."""
 
     ways: int
-    """Classes per training episode; 1 in a binary task."""
+    """Classes per training episode; 1 in a yes-or-no task."""
     shots: int
     image_shape: tuple[int, ...]
     """`(width,)` of frozen features, or `(3, side, side)` of pixels."""
@@ -51,6 +51,9 @@ class Episodes:
     """`[B, S, F]`: what went into `embed`, where the method sets `keeps_inputs`."""
     query_inputs: Tensor | None = None
     """`[B, Q, F]`, likewise."""
+
+    origins: Tensor | None = None
+    """`[S]`: which image each support row shows, where `data.views` gives an image several."""
 
     def class_means(self, values: Tensor) -> Tensor:
         """`[B, S, E]`, a row per support image, to the mean of each class, `[B, N, E]`."""

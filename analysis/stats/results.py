@@ -25,7 +25,7 @@ class Study:
     def __init__(self, folder: Path, split: str | None = None) -> None:
         self.store = Store(folder)
         self.manifest = self.store.manifest()
-        self.card = self.manifest.card
+        self.card = next(iter(self.manifest.cards.values()))
         self.splits = [name for name in self.card.splits if name.startswith("test")]
         if split is not None:
             if split not in self.splits:

@@ -75,15 +75,13 @@ class Display(logging.Handler):
 
     def ended(self, job: Job, trial: Trial) -> None:
         self._drop(job.key)
-        failed = trial.best is None
-        self._failures += failed
+        self._failures += trial.failed
         tally = self._tally()
-        if trial.best is None:
+        if trial.failed:
             self.say(f"[{tally}] {job.name}: {trial.status}: {trial.reason}")
         elif not self._live:
-            self.say(
-                f"[{tally}] {job.name}: {trial.status}, validation {trial.best.val_accuracy:.1%}"
-            )
+            score = f", validation {trial.best.val_accuracy:.1%}" if trial.best else ""
+            self.say(f"[{tally}] {job.name}: {trial.status}{score}")
 
     def _tally(self) -> str:
         done, total = len(self._schedule.results), self._schedule.total

@@ -1,90 +1,108 @@
 """A study in progress: it hands out trials and stores what comes back. It knows nothing of Ray."""
 
+import functools
 import time
+import typing
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import replace
 
-import study
 from analysis import records
 from analysis.store import Store
+from study.execution.requests import make_request
 from study.execution.schedule import Job, Schedule
-from study.execution.worker import Order, Report
+from study.execution.worker import Report, TrialRequest
 from study.file.config import Config
 from study.planning.checks import check_data
+from study.planning.data import load_data
+from study.planning.grid import read_grid
+from study.planning.identity import Identity
 from study.planning.inputs import Inputs
-from study.planning.plan import check_grid, make_plan
-from study.recording import trial_folder as recording
-from study.recording.card import make_card
-from trainables.encoders import Progress as EncodingProgress
-from trainables.training.spec import Outcome, Progress, TrialSpec
+from study.planning.plan import make_plan
+from study.recording import trial_folder
+from study.recording.card import make_cards
+from study.recording.encodings import record_encodings
+from study.recording.manifest import make_manifest
+from trainables.encoders import OnProgress
+from trainables.training.spec import Interim, Outcome, TrialSpec
 
 RETRIES = 3
 """How often a trial whose worker is lost starts again before it counts as crashed."""
 
 
-class Observer(Protocol):
+class Observer(typing.Protocol):
     def running(self, job: Job, settings: dict, curve: Sequence[records.Point]) -> None: ...
 
     def ended(self, job: Job, trial: records.Trial) -> None: ...
 
 
 class Driver:
-    def __init__(
-        self, config: Config, store: Store, command: str, progress: EncodingProgress
-    ) -> None:
+    def __init__(self, config: Config, store: Store, command: str, progress: OnProgress) -> None:
         """Read and check the data, and plan. This writes nothing to the study's folder."""
         self.config, self.store, self._command = config, store, command
-        check_grid(config)
-        self.dataset = config.data.read()
-        self.plan = make_plan(config, self.dataset)
-        check_data(self.plan, config, self.dataset)
-        self.inputs = Inputs(config.data, self.dataset, progress)
+        read_grid(config)
+        self.plan = make_plan(config, load_data(config))
+        check_data(self.plan, config)
+        self.inputs = Inputs(progress)
         self.observers: list[Observer] = []
         self.schedule: Schedule
+        self.earlier: records.Manifest | None
+        """The manifest that the study's folder held when it was last surveyed."""
         self._specs: dict[str, TrialSpec] = {}
         self._losses: Counter[str] = Counter()
-        self._card: records.Card | None = None
         self._manifest_due: float | None = None
         self._manifest_seconds = 0.0
 
     def survey(self) -> None:
         """Find what the study's folder already holds."""
-        self.schedule = Schedule(
-            self.config, self.plan, self.inputs, self.store, self.dataset.binary
-        )
+        stored = (self.store.folder / "manifest.json").exists()
+        self.earlier = self.store.manifest() if stored else None
+        earlier = self.earlier.encodings if self.earlier else []
+        self._encodings = record_encodings(self.plan.data, earlier)
+        self.identity = Identity(self.config)
+        self.schedule = Schedule(self.plan, self.identity, self.store, self.config.search.lag)
 
     def prepare(self) -> None:
-        self.inputs.prepare(list(self.schedule.wanted()))
+        """Make the arrays of every trial that may yet run."""
+        while True:
+            keys = set(self.schedule.jobs)
+            self.inputs.prepare(list(self.schedule.needs()))
+            encodings = record_encodings(self.plan.data, self._encodings)
+            if encodings == self._encodings:
+                break
+            self.survey()  # A model that has just arrived may need a later version of its path.
+            if set(self.schedule.jobs) == keys:
+                break
+        trial_folder.save_image_names(self.plan.data, self.store)
 
-    def next_order(self) -> tuple[Job, Order] | None:
+    def next_request(self) -> tuple[Job, TrialRequest] | None:
         job = self.schedule.take()
         if job is None:
             return None
-        spec = self._specs[job.key] = self.schedule.spec(job)
-        files = self.inputs.files(job.cell, job.seed, test=job.kind == "seed")
+        request = make_request(job, self.config, self.schedule, self.inputs, self.store)
+        self._specs[job.key] = request.spec
         for observer in self.observers:
-            observer.running(job, spec.settings, [])
-        threads = max(1, int(self.config.resources.cpu))
-        return job, Order(spec, dict(files), self.store.checkpoint(job.key), threads)
+            observer.running(job, request.spec.settings, [])
+        return job, request
 
-    def receive(self, job: Job, event: Progress | Report) -> None:
+    def receive(self, job: Job, event: Interim | Report) -> None:
         spec = self._specs[job.key]
-        if isinstance(event, Progress):
+        if isinstance(event, Interim):
             if event.checkpoint:
                 self.store.save_checkpoint(job.key, event.checkpoint)
+            curve = [trial_folder.point(validation) for validation in event.curve]
             for observer in self.observers:
-                observer.running(job, spec.settings, [recording.point(p) for p in event.curve])
+                observer.running(job, spec.settings, curve)
             return
-        trial = recording.trial_record(job, spec, event)
-        self.store.save_trial(trial, recording.trial_files(spec, event, self.dataset.splits["val"]))
+        self._store_trial(job, spec, event)
         del self._specs[job.key]
-        self.schedule.record(job, trial)
-        if job.kind == "search" and self._manifest_due is None:
-            # However large the manifest, rewriting it takes a small share of the time.
-            self._manifest_due = time.monotonic() + max(0.5, 50 * self._manifest_seconds)
-        for observer in self.observers:
-            observer.ended(job, trial)
+        for number, (settings, report) in enumerate(event.later, job.number + 1):
+            later = self.schedule.take_next_of(job.search)
+            if later and later.number != number:  # That one was stored by an earlier run.
+                self.schedule.put_back(later)
+                return
+            if later:
+                self._store_trial(later, replace(spec, settings=settings), report)
 
     def lost(self, job: Job, reason: str) -> None:
         self._losses[job.key] += 1
@@ -105,22 +123,27 @@ class Driver:
         self._manifest_due, self._manifest_seconds = None, time.monotonic() - began
 
     def manifest(self) -> records.Manifest:
-        config = self.config
-        self._card = self._card or make_card(self.dataset, config.data.kind, config.episodes.ways)
-        entries = {cell.entry.name: cell.entry for cell in self.plan.cells}
-        return records.Manifest(
-            name=config.name,
-            version=study.__version__,
-            command=self._command,
-            config=config.model_dump(mode="json"),
-            card=self._card,
-            axes=self.plan.axes,
-            seeds=list(range(config.seeds)),
-            methods={
-                name: records.MethodInfo(label=entry.label, language=entry.method.language)
-                for name, entry in entries.items()
-            },
-            cells=self.schedule.stored_cells(),
-            searches=self.schedule.stored_searches(),
-            skipped=self.plan.skipped,
+        return make_manifest(
+            self.config,
+            self._command,
+            self.plan,
+            self.schedule,
+            self.identity,
+            self._cards,
+            self._encodings,
         )
+
+    @functools.cached_property
+    def _cards(self) -> dict[str, records.Card]:
+        return make_cards(self.plan, self.config)
+
+    def _store_trial(self, job: Job, spec: TrialSpec, report: Report) -> None:
+        versions = self.identity.versions(job.cell)
+        trial = trial_folder.trial_record(job, spec, report, self._encodings, versions)
+        self.store.save_trial(trial, trial_folder.trial_files(job, spec, report))
+        self.schedule.record(job, trial)
+        if job.kind == "search" and self._manifest_due is None:
+            # However large the manifest, rewriting it takes a small share of the time.
+            self._manifest_due = time.monotonic() + max(0.5, 50 * self._manifest_seconds)
+        for observer in self.observers:
+            observer.ended(job, trial)

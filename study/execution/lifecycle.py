@@ -15,12 +15,13 @@ from study.command import COMPLETE, INCOMPLETE
 from study.execution import cluster
 from study.execution.display import Display
 from study.execution.driver import Driver
+from study.execution.summary import plan_text, version_changes
 from study.file.config import parse_config
 from study.file.reading import find_study_file, read_values
 from study.tracking.mlflow_copy import already_copied, database_file, mean_test_accuracy
 from study.tracking.tracker import Tracker, tracking_uri, without_password
 from trainables.cache import digest
-from trainables.encoders import Progress
+from trainables.encoders import OnProgress
 from trainables.errors import InputError
 
 SECONDS_FOR_MLFLOW_ON_STOP = 2.0
@@ -31,12 +32,14 @@ def run_study(arguments: Namespace) -> int:
         driver = open_study(arguments, display.preparing)
         uri = tracking_uri(arguments.tracking_uri)
         if arguments.dry_run:
-            print(_plan_text(driver))
+            print(plan_text(driver))
             return COMPLETE
         for sentence in driver.plan.skipped:
             display.say(sentence)
         with _locked(driver.store):
             driver.survey()  # Again: another run may have ended since the first look.
+            for sentence in version_changes(driver):
+                display.say(sentence)
             tracker = None if driver.schedule.finished else _run(driver, arguments, uri, display)
             driver.save_manifest()
             display.clear()
@@ -46,15 +49,13 @@ def run_study(arguments: Namespace) -> int:
     return COMPLETE if driver.schedule.complete else INCOMPLETE
 
 
-def open_study(arguments: Namespace, progress: Progress) -> Driver:
+def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
     path = find_study_file(arguments.space)
     try:
         config = parse_config(read_values(path, arguments.set, arguments.data))
         slug = re.sub(r"\W+", "-", config.name.lower()).strip("-")[:60] or digest(config.name)
         store = Store(arguments.out or Path("runs", slug))
         driver = Driver(config, store, _command(arguments), progress)
-        if (store.folder / "manifest.json").exists():
-            store.manifest()  # Refuses what a later release wrote.
         driver.survey()
     except InputError as error:
         raise InputError(f"{arguments.space}: {error}") from None
@@ -64,31 +65,10 @@ def open_study(arguments: Namespace, progress: Progress) -> Driver:
 def _command(arguments: Namespace) -> str:
     """The command without the flags that change no result."""
     words = ["python", "-m", "study.run", "--space", arguments.space]
-    flags = [("--data", arguments.data), ("--out", arguments.out)]
-    for flag, value in [*flags, *(("--set", own) for own in arguments.set)]:
-        words += [flag, str(value)] if value else []
+    flags = {"--data": arguments.data, "--out": [arguments.out], "--set": arguments.set}
+    for flag, values in flags.items():
+        words += [word for value in values if value for word in (flag, str(value))]
     return shlex.join(words)
-
-
-def _plan_text(driver: Driver) -> str:
-    plan, schedule = driver.plan, driver.schedule
-    splits = driver.dataset.splits
-    sizes = ", ".join(f"{len(set(split.classes))} {name}" for name, split in splits.items())
-    lines = [f"{driver.config.name}: {driver.dataset.label} (classes: {sizes})"]
-    for group in plan.groups:
-        for cell in group.cells:
-            tuning = "no search"
-            if group.budget and cell is group.anchor:
-                tuning = f"{group.budget} search trials over {', '.join(cell.space.ranges)}"
-            elif group.budget:
-                tuning = f"settings from {group.anchor.name}"
-            lines.append(f"  {cell.name}: {tuning}")
-    searched = sum(group.budget for group in plan.groups)
-    total = (
-        f"{len(plan.cells)} cells, {plan.trials} trials: {searched} to search and "
-        f"{plan.trials - searched} over {plan.seeds} seeds. {len(schedule.results)} are finished."
-    )
-    return "\n".join([*lines, *plan.skipped, total])
 
 
 @contextlib.contextmanager

@@ -1,20 +1,18 @@
 """What is finished and what can run next, worked out from the trial folders alone."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from analysis import records
 from analysis.records import Trial
 from analysis.store import Store
-from study.file.config import Config
-from study.planning.inputs import Inputs
-from study.planning.plan import Cell, Group, Plan
-from study.search import sampling as search
-from trainables.cache import digest
-from trainables.methods.base import TrainedSettings
-from trainables.training.spec import SEARCH_SEED, TrialSpec
+from study.planning.cell import Cell
+from study.planning.identity import Identity
+from study.planning.inputs import Need
+from study.planning.plan import Plan
+from study.search.state import SearchState
+from trainables.protocols.base import SEARCH_SEED
 
 
 @dataclass(frozen=True)
@@ -26,49 +24,50 @@ class Job:
     kind: Literal["search", "seed"]
     number: int
     """Its place in its search, or its seed."""
+    search: SearchState
+    """The one that it is part of, or that chose its settings."""
 
     @property
     def seed(self) -> int:
-        return self.number if self.kind == "seed" else SEARCH_SEED
+        return self.number if self.kind == "seed" else self.search.seed
 
     @property
     def name(self) -> str:
-        return f"{self.cell.name}, {self.kind} {self.number}"
+        of = f" of seed {self.seed}" if self.kind == "search" and self.seed != SEARCH_SEED else ""
+        return f"{self.cell.name}, {self.kind} {self.number}{of}"
 
-
-@dataclass
-class _Search:
-    group: Group
-    id: str
-    keys: list[str] = field(default_factory=list)
-    finished: list[Trial] = field(default_factory=list)
-    """The unbroken run of finished trials from the first."""
-    chain: list[str] = field(default_factory=lambda: [""])
-    """`chain[n]` is a hash of how the first n trials came out."""
-    closed: bool = False
-    winner: Trial | None = None
+    @property
+    def need(self) -> Need:
+        return Need(self.cell, self.seed, self.kind == "seed")
 
 
 class Schedule:
-    def __init__(
-        self, config: Config, plan: Plan, inputs: Inputs, store: Store, binary: bool
-    ) -> None:
-        self._config, self._plan, self._inputs, self._store = config, plan, inputs, store
-        self._binary = binary
+    def __init__(self, plan: Plan, identity: Identity, store: Store, lag: int) -> None:
+        self._plan, self._identity, self._store = plan, identity, store
         self.jobs: dict[str, Job] = {}
         """Every trial whose key is known so far."""
         self.results: dict[str, Trial] = {}
         """Those that have finished, and those that crashed in this run."""
         self.total = plan.trials
+        self.settings: dict[Cell, dict[int, dict[str, Any]]] = defaultdict(dict)
+        self.seed_keys: dict[Cell, dict[int, str]] = defaultdict(dict)
+        """By cell and seed, once the search has ended."""
         self._ready: dict[str, deque[Job]] = {"search": deque(), "seed": deque()}
-        self._settings: dict[Cell, dict[str, Any]] = {}
-        self._seed_keys: dict[Cell, dict[int, str]] = {}
-        self._searches = [_Search(group, self._search_id(group)) for group in plan.groups]
-        self._by_id: dict[str, list[_Search]] = {}
-        self._by_anchor = {own.group.anchor: own for own in self._searches}
-        for own in self._searches:
-            self._by_id.setdefault(own.id, []).append(own)
-            self._advance(own)
+        self._same_training: dict[str, list[str]] = {}
+        """For a seed's key, the keys of those that train the same model, itself among them."""
+        self._waiting: dict[str, list[Job]] = defaultdict(list)
+        self.searches = [
+            SearchState(
+                group, seed, identity.search_id(group.anchor, seed) * bool(group.budget), lag
+            )
+            for group in plan.groups
+            for seed in group.search_seeds
+        ]
+        self._by_id: dict[str, list[SearchState]] = defaultdict(list)
+        self._closed: set[SearchState] = set()
+        for search in self.searches:
+            self._by_id[search.id].append(search)
+            self._advance(search)
 
     @property
     def finished(self) -> bool:
@@ -78,10 +77,8 @@ class Schedule:
     def complete(self) -> bool:
         """Every cell has a test result for every seed."""
         return self.finished and all(
-            cell in self._seed_keys
-            and all(
-                self.results[key].status == "complete" for key in self._seed_keys[cell].values()
-            )
+            len(keys := self.seed_keys[cell].values()) == self._plan.seeds
+            and all(self.results[key].status == "complete" for key in keys)
             for cell in self._plan.cells
         )
 
@@ -90,137 +87,78 @@ class Schedule:
         ready = self._ready["search"] or self._ready["seed"]
         return ready.popleft() if ready else None
 
+    def take_next_of(self, search: SearchState) -> Job | None:
+        """That search's next trial, if it can start now."""
+        job = next((job for job in reversed(self._ready["search"]) if job.search is search), None)
+        if job:
+            self._ready["search"].remove(job)
+        return job
+
     def put_back(self, job: Job) -> None:
         self._ready[job.kind].appendleft(job)
 
     def record(self, job: Job, trial: Trial) -> None:
         self.results[job.key] = trial
+        self._ready["seed"].extend(self._waiting.pop(job.key, []))
         if job.kind == "search":
-            for own in self._by_id[self._by_anchor[job.cell].id]:
-                self._advance(own)
+            for search in self._by_id[job.search.id]:
+                self._advance(search)
 
-    def spec(self, job: Job) -> TrialSpec:
-        config, cell = self._config, job.cell
-        thresholds = {}
-        if job.kind == "search":
-            seen = self._by_anchor[cell].finished[: search.visible(job.number, config.search.lag)]
-            settings = search.suggest(cell.space, job.number, seen)
-            thresholds = search.thresholds(seen, config.train.steps)
-        else:
-            settings = self._settings[cell]
-        return TrialSpec(
-            cell.entry.source,
-            settings,
-            job.seed,
-            **self._protocol(cell),
-            test_episodes=config.episodes.test,
-            side=self._inputs.side,
-            augment=self._inputs.augment,
-            vocabulary=self._inputs.vocabulary(cell, job.seed),
-            thresholds=thresholds,
-            cuda_graph=config.train.cuda_graph,
-            checkpoint_seconds=config.train.checkpoint_seconds,
-        )
+    def trained_twin(self, job: Job) -> Trial | None:
+        """A complete trial that trained this job's very model, and tested it in another way."""
+        keys = self._same_training.get(job.key, [])
+        trials = (self.results.get(key) or self._store.trial(key) for key in keys if key != job.key)
+        return next((trial for trial in trials if trial and trial.status == "complete"), None)
 
-    def wanted(self) -> Iterator[tuple[Cell, int, bool]]:
-        """The cell, seed and need of test data of every trial that may yet run."""
-        for own in self._searches:
-            if not own.closed:
-                yield own.group.anchor, SEARCH_SEED, False
-            for cell in own.group.cells:
-                keys = self._seed_keys.get(cell, {})
-                for seed in range(self._plan.seeds):
-                    if not own.closed or (keys and keys[seed] not in self.results):
-                        yield cell, seed, True
+    def needs(self) -> Iterator[Need]:
+        for search in self.searches:
+            if not search.ended:
+                yield Need(search.group.anchor, search.seed, False)
+            for cell in search.group.cells:
+                for seed in self._seeds_of(search):
+                    key = self.seed_keys[cell].get(seed)
+                    if not search.ended or (key and key not in self.results):
+                        yield Need(cell, seed, True)
 
-    def stored_searches(self) -> list[records.Search]:
-        return [
-            records.Search(
-                id=own.group.anchor.id,
-                method=own.group.anchor.entry.name,
-                axes=own.group.anchor.axes,
-                space=own.group.anchor.space.ranges,
-                budget=own.group.budget,
-                trials=own.keys,
-                winner=own.winner.key if own.winner else None,
-            )
-            for own in self._searches
-            if own.group.budget
-        ]
+    def _seeds_of(self, search: SearchState) -> list[int]:
+        return list(range(self._plan.seeds)) if search.seed == SEARCH_SEED else [search.seed]
 
-    def stored_cells(self) -> list[records.Cell]:
-        groups = {cell: group for group in self._plan.groups for cell in group.cells}
-        return [
-            records.Cell(
-                id=cell.id,
-                method=cell.entry.name,
-                axes=cell.axes,
-                search=groups[cell].anchor.id if groups[cell].budget else None,
-                inherited=bool(groups[cell].budget) and groups[cell].anchor is not cell,
-                settings=self._settings.get(cell),
-                trials=self._seed_keys.get(cell, {}),
-            )
-            for cell in self._plan.cells
-        ]
+    def _advance(self, search: SearchState) -> None:
+        while key := search.next_key(self.results):
+            job = Job(key, search.group.anchor, "search", len(search.keys) - 1, search)
+            if self._add(job):
+                self._ready["search"].append(job)
+        if search.ended and search not in self._closed:
+            self._closed.add(search)
+            self._add_seeds(search)
 
-    def _advance(self, own: _Search) -> None:
-        group, lag = own.group, self._config.search.lag
-        while not own.closed:
-            done, issued = len(own.finished), len(own.keys)
-            if done < issued and (trial := self.results.get(own.keys[done])):
-                own.finished.append(trial)
-                own.chain.append(digest(own.chain[-1], trial.key, trial.status == "crashed"))
-            elif issued < group.budget and search.visible(issued, lag) <= done:
-                # The key covers the history that chose the settings. So when a crashed trial later
-                # succeeds, the trials that should have seen it run anew, as if it never crashed.
-                own.keys.append(digest(own.id, issued, own.chain[search.visible(issued, lag)]))
-                self._add(Job(own.keys[-1], group.anchor, "search", issued))
-            elif done == group.budget:
-                self._close(own)
-            else:
-                return
-
-    def _close(self, own: _Search) -> None:
-        own.closed, own.winner = True, search.winner(own.finished)
-        if own.group.budget and not own.winner:
-            self.total -= len(own.group.cells) * self._plan.seeds
+    def _add_seeds(self, search: SearchState) -> None:
+        winner, cells, seeds = search.winner, search.group.cells, self._seeds_of(search)
+        if search.group.budget and not winner:
+            self.total -= len(cells) * len(seeds)
             return
-        for cell in own.group.cells:
-            settings = cell.space.with_values(own.winner.settings if own.winner else {})
-            self._settings[cell], self._seed_keys[cell] = settings, {}
-            for seed in range(self._plan.seeds):
-                key = digest(self._identity(cell, seed, True), settings, self._config.episodes.test)
-                self._seed_keys[cell][seed] = key
-                self._add(Job(key, cell, "seed", seed))
+        by_training: dict[str, list[Job]] = defaultdict(list)
+        for cell in cells:
+            settings = cell.space.with_values(winner.settings if winner else {})
+            for seed in seeds:
+                key = self._identity.seed_key(cell, seed, settings)
+                self.settings[cell][seed], self.seed_keys[cell][seed] = settings, key
+                shared = cell.entry.method.trains()
+                training = self._identity.training_key(cell, seed, settings) if shared else key
+                by_training[training].append(Job(key, cell, "seed", seed, search))
+        for training, jobs in by_training.items():
+            keys = list(dict.fromkeys([training, *(job.key for job in jobs)]))
+            self._same_training.update(dict.fromkeys(keys, keys))
+            if pending := [job for job in jobs if self._add(job)]:
+                self._ready["seed"].append(pending[0])
+                self._waiting[pending[0].key] += pending[1:]
 
-    def _add(self, job: Job) -> None:
+    def _add(self, job: Job) -> bool:
+        """True if it is new, and has yet to run."""
         if job.key in self.jobs:  # Two cells can be one experiment, as when D is capped.
             self.total -= 1
-            return
+            return False
         self.jobs[job.key] = job
         if trial := self._store.trial(job.key):
             self.results[job.key] = trial
-        else:
-            self._ready[job.kind].append(job)
-
-    def _search_id(self, group: Group) -> str:
-        space = group.anchor.space
-        return digest(self._identity(group.anchor, SEARCH_SEED, False), space.start, space.ranges)
-
-    def _identity(self, cell: Cell, seed: int, test: bool) -> list[Any]:
-        data = self._inputs.identity(cell, seed, test)
-        return [cell.entry.name, cell.entry.version, self._protocol(cell), data, seed]
-
-    def _protocol(self, cell: Cell) -> dict[str, Any]:
-        """The fields of `TrialSpec` from the study file that decide this cell's results."""
-        episodes = self._config.episodes
-        protocol = {
-            "binary": self._binary,
-            "ways": 1 if self._binary else episodes.ways,
-            "queries": 1 if self._binary else episodes.queries,
-            "shots": cell.shots,
-            "val_episodes": episodes.val,
-        }
-        if issubclass(cell.entry.method.Settings, TrainedSettings):
-            protocol |= self._config.train.model_dump(exclude={"checkpoint_seconds", "cuda_graph"})
-        return protocol
+        return trial is None

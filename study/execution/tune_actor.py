@@ -8,17 +8,17 @@ import numpy as np
 import ray
 from ray import tune
 
-from study.execution.worker import Report, carry_out, map_file
-from trainables.training.spec import Progress
+from study.execution.worker import Report, execute, map_file
+from trainables.training.spec import Interim
 
 
-class Parcel:
+class Payload:
     """Bulky content in a Tune config or result. Tune keeps those for good, so it can be emptied."""
 
     def __init__(self, content: Any) -> None:
         self._content = content
 
-    def __deepcopy__(self, memo: object) -> "Parcel":
+    def __deepcopy__(self, memo: object) -> "Payload":
         return self
 
     def take(self) -> Any:
@@ -27,18 +27,18 @@ class Parcel:
 
 
 class TrialActor(tune.Trainable):
-    _events: Iterator[Progress | Report]
+    _events: Iterator[Interim | Report]
 
     def setup(self, config: dict[str, Any]) -> None:
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._events = carry_out(new_config["order"].take(), ray.get_gpu_ids(), _fetch)
+        self._events = execute(new_config["request"].take(), ray.get_gpu_ids(), _fetch)
         return True
 
     def step(self) -> dict[str, Any]:
         event = next(self._events)
-        return {"event": Parcel(event), "done": isinstance(event, Report)}
+        return {"event": Payload(event), "done": isinstance(event, Report)}
 
 
 def _fetch(handle: Any) -> np.ndarray:

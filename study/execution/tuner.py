@@ -1,6 +1,6 @@
 """Running a driver's trials on Ray Tune.
 
-Tune places trials and reuses their workers. It keeps no record that matters: orders, checkpoints
+Tune places trials and reuses their workers. It keeps no record that matters: requests, checkpoints
 and results all pass through the driver, so no other node needs to see its disk.
 """
 
@@ -20,7 +20,7 @@ from ray.tune.search import Searcher
 from study.execution.cluster import Placement
 from study.execution.driver import Driver
 from study.execution.schedule import Job
-from study.execution.tune_actor import Parcel, TrialActor
+from study.execution.tune_actor import Payload, TrialActor
 from study.execution.worker import map_file
 
 TUNE_SETTINGS = {
@@ -40,7 +40,7 @@ class _Dispatch:
 
     def __init__(self, driver: Driver, shared_disk: bool) -> None:
         self._driver = driver
-        self._running: dict[str, tuple[Job, Parcel]] = {}
+        self._running: dict[str, tuple[Job, Payload]] = {}
         # An object in Ray's store is copied to a node once, and its workers all map that copy.
         self._handle: Callable[[Path], Any] = (
             Path if shared_disk else functools.cache(lambda path: ray.put(map_file(path)[...]))
@@ -54,16 +54,16 @@ class _Dispatch:
         return self
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if (taken := self._driver.next_order()) is None:
+        if (taken := self._driver.next_request()) is None:
             return None if self._running else Searcher.FINISHED
-        job, order = taken
+        job, request = taken
         arrays = {
-            split: {field: self._handle(path) for field, path in own.items()}
-            for split, own in order.arrays.items()
+            split: {field: self._handle(path) for field, path in fields.items()}
+            for split, fields in request.arrays.items()
         }
-        parcel = Parcel(replace(order, arrays=arrays))
-        self._running[trial_id] = job, parcel
-        return {"order": parcel}
+        payload = Payload(replace(request, arrays=arrays))
+        self._running[trial_id] = job, payload
+        return {"request": payload}
 
     def deliver(self) -> None:
         """Between Tune's steps, where an error such as a full disk can come straight out."""
@@ -71,8 +71,8 @@ class _Dispatch:
         for trial_id, (event, last) in events:
             if trial_id not in self._running:
                 continue
-            job, parcel = self._running.pop(trial_id) if last else self._running[trial_id]
-            parcel.take()
+            job, payload = self._running.pop(trial_id) if last else self._running[trial_id]
+            payload.take()
             if isinstance(event, str):
                 self._driver.lost(job, event)
             else:

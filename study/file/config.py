@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib
 import typing
 import unicodedata
 from collections.abc import Mapping
@@ -20,8 +19,6 @@ from pydantic import (
 )
 
 from study.file.reading import method_name, unknown
-from trainables.data import READERS
-from trainables.data.pool import Dataset
 from trainables.errors import InputError
 from trainables.text.vocabulary import words
 
@@ -53,6 +50,9 @@ def as_list(value: Any) -> list[Any]:
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=1)]
 Natural = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
 Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
+Name = Annotated[
+    str, Field(min_length=1, max_length=200, pattern=r"\S"), AfterValidator(_plain_name)
+]
 Words = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -72,52 +72,63 @@ class Section(BaseModel):
         return values
 
 
-class Data(Section):
+def _holds_the_name(template: str) -> str:
+    if "{}" not in template:
+        raise ValueError("Write {} where the class's name goes, as in 'a photo of a {}.'")
+    return template
+
+
+def _leaves_a_test(shares: list[float]) -> list[float]:
+    if len(shares) != 3 or not (shares[0] and shares[2]):
+        raise ValueError("Give the shares of train, validation and test, as in [60, 20, 20]")
+    return shares
+
+
+Template = Annotated[str, AfterValidator(_holds_the_name)]
+
+
+class EncoderKeys(Section):
+    """The keys of `data` that an item of `encoders` may set."""
+
+    image_encoder: str = "microsoft/resnet-50"
+    image_size: Annotated[Count, Field(ge=8, le=4096)] | None = None
+    image_stage: Count | None = None
+    image_grid: Annotated[Count, Field(le=64)] = 1
+    text_encoder: str = "google-bert/bert-base-uncased"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    fast_jpeg: bool = False
+    paired: bool | None = None
+
+
+class DataKeys(EncoderKeys):
     """Keys that every kind of data has. The rest belong to the kind's reader."""
 
     model_config = ConfigDict(extra="allow")
 
-    kind: str
+    kind: str | None = None
     label: str | None = None
-    image_encoder: str = "microsoft/resnet-50"
-    image_size: Annotated[Count, Field(ge=8, le=4096)] | None = None
-    image_stage: Count | None = None
-    image_grid: Count = 1
-    text_encoder: str = "google-bert/bert-base-uncased"
+    split: Annotated[list[Amount], AfterValidator(_leaves_a_test)] | None = None
+    split_seed: Natural = 0
+    max_images: Count | None = None
+    max_test_images: Count | None = None
+    views: Annotated[Natural, Field(le=100)] = 0
+    template: Annotated[list[Template], BeforeValidator(as_list), Field(min_length=1)] = ["{}"]
+    raw_names: bool = False
     pixels: Annotated[Count, Field(ge=16, le=1024)] | None = None
     augment: bool | None = None
     word_vectors: str | None = None
     color_words: Annotated[Words, Field(min_length=1), AfterValidator(_single_words)] | None = None
 
-    def read(self) -> Dataset:
-        if self.kind not in READERS:
-            raise unknown("data.kind: unknown kind", self.kind, READERS)
-        reader = importlib.import_module(READERS[self.kind])
-        names = field_names(reader.Options)
-        options = {}
-        for key, value in (self.model_extra or {}).items():
-            if key == "path" and value is None:
-                continue
-            if key == "path" and key not in names:
-                raise InputError(
-                    f"data.kind is {self.kind}, which is generated and reads no path. "
-                    "Name your data's kind too, as in --set 'data={kind: folder}'."
-                )
-            if key not in names:
-                raise unknown("data: unknown key", key, [*names, *Data.model_fields])
-            options[key] = checked_field(reader.Options, key, value, f"data.{key}")
-        dataset: Dataset = reader.read(reader.Options(**options))
-        return dataclasses.replace(dataset, label=self.label or dataset.label)
 
-
-class Episodes(Section):
+class EpisodeKeys(Section):
     ways: Annotated[Count, Field(ge=2)] = 5
     queries: Count = 20
     val: Annotated[Count, Field(le=1_000_000)] = 200
     test: Annotated[Count, Field(le=1_000_000)] = 1000
+    val_shots: Natural | None = None
 
 
-class Train(Section):
+class TrainKeys(Section):
     steps: Count = 1200
     eval_every: Count = 200
     select: Literal["accuracy", "loss"] = "accuracy"
@@ -125,9 +136,10 @@ class Train(Section):
     precision: Literal["float32", "bfloat16"] = "float32"
     cuda_graph: bool = True
     checkpoint_seconds: Amount = 60.0
+    time_limit: Annotated[Amount, Field(gt=0)] | None = None
 
 
-class Search(Section):
+class SearchKeys(Section):
     trials: Natural = 12
     per: Words = ["method", "shots"]
     lag: Count = 2
@@ -146,28 +158,37 @@ class Resources(Section):
 
 
 class Config(Section):
-    name: Annotated[
-        str, Field(min_length=1, max_length=200, pattern=r"\S"), AfterValidator(_plain_name)
-    ]
+    name: Name
     paper: Literal["jackson2022", "mu2020"] | None = None
-    data: Data
-    episodes: Episodes = Episodes()
-    train: Train = Train()
+    protocol: Literal["episodes", "all_classes"] = "episodes"
+    data: DataKeys = DataKeys()
+    datasets: dict[Name, dict[str, Any]] = {}
+    encoders: dict[Name, dict[str, Any]] = {}
+    class_splits: Annotated[Count, Field(le=1000)] = 1
+    episodes: EpisodeKeys = EpisodeKeys()
+    train: TrainKeys = TrainKeys()
     grid: Annotated[list[dict[str, Any]], BeforeValidator(as_list), Field(min_length=1)] = [{}]
     seeds: Count = 5
-    search: Search = Search()
+    search: SearchKeys = SearchKeys()
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
     resources: Resources = Resources()
 
 
 def parse_config(values: Mapping[str, Any]) -> Config:
-    values = {key: own for key, own in values.items() if key != "grid" or own is not None}
+    values = {key: value for key, value in values.items() if key != "grid" or value is not None}
     off = []
     if isinstance(methods := values.get("methods"), dict):
-        off = [name for name, own in methods.items() if own is False]
-        values["methods"] = {name: own for name, own in methods.items() if own is not False}
+        off = [name for name, keys in methods.items() if keys is False]
+        values["methods"] = {name: keys for name, keys in methods.items() if keys is not False}
         if not values["methods"]:
             raise InputError("`methods` leaves no method to run. Name one, as in `protonet: {}`.")
+    for section in ("datasets", "encoders"):
+        if isinstance(items := values.get(section) or {}, dict):
+            values[section] = {
+                name: keys or {} for name, keys in items.items() if keys is not False
+            }
+    if "data" not in values and not values["datasets"]:
+        raise InputError("`data` is missing. Add it.")
     config: Config = checked(Config, values, "")
     config.grid = [kept for block in config.grid if (kept := _without(block, off)) is not None]
     if not config.grid:
@@ -186,8 +207,8 @@ def _without(block: dict[str, Any], off: list[str]) -> dict[str, Any] | None:
 
 @functools.lru_cache(maxsize=1024)
 def _adapter(shape: Any) -> TypeAdapter[Any]:
-    own_config = isinstance(shape, type) and issubclass(shape, BaseModel)
-    return TypeAdapter(shape, config=None if own_config else _STRICT)
+    configured = isinstance(shape, type) and issubclass(shape, BaseModel)
+    return TypeAdapter(shape, config=None if configured else _STRICT)
 
 
 def checked(shape: Any, value: Any, where: str) -> Any:

@@ -13,7 +13,7 @@ from ruamel.yaml.reader import ReaderError
 
 import search_spaces
 from trainables.errors import InputError
-from trainables.methods.registry import BUILT_IN
+from trainables.methods import BUILT_IN
 
 SHIPPED = Path(search_spaces.__file__).parent
 MAX_BYTES = 1_000_000
@@ -26,6 +26,9 @@ _TAG = "tag:yaml.org,2002:"
 _PLAIN = {_TAG + kind for kind in ("map", "seq", "merge", "str", "int", "float", "bool", "null")}
 _TEXT_KEYS = ("name", "label", "path", "word_vectors")
 """Under these, `007` and `1.10` are text."""
+
+_PATH_KEYS = ("path", "descriptions", "word_vectors", "labels", "names")
+_ENCODER_KEYS = ("image_encoder", "text_encoder")
 
 Values = dict[str, Any]
 
@@ -50,14 +53,36 @@ def find_study_file(space: str, folder: Path = Path()) -> Path:
     return shipped[name]
 
 
-def read_values(path: Path, assignments: Sequence[str] = (), data: Path | None = None) -> Values:
+def read_values(path: Path, assignments: Sequence[str] = (), data: Sequence[str] = ()) -> Values:
+    """`assignments` are the command's `--set`, and `data` its `--data`."""
     values = _extended(path, ())
     for assignment in assignments:
         _assign(values, assignment)
         _tidy(values, Path.cwd())
-    if data is not None and isinstance(values.setdefault("data", {}), dict):
-        values["data"]["path"] = str(data)
+    for given in data:
+        _set_path(values, given)
     return _tidy(values, Path.cwd())
+
+
+def _set_path(values: Values, given: str) -> None:
+    datasets = values.get("datasets")
+    if not (datasets and isinstance(datasets, dict)):
+        if isinstance(values.setdefault("data", {}), dict):
+            values["data"]["path"] = given
+        return
+    names = {str(name): name for name in datasets}
+    name, equals, path = given.partition("=")
+    if not equals and len(names) == 1:
+        name, path = next(iter(names)), given
+    elif not equals or not path:
+        raise InputError(
+            f"--data {given}: the study has several data sets, so write NAME=PATH. "
+            f"The names are: {', '.join(names)}."
+        )
+    if name not in names:
+        raise unknown("--data: `datasets` does not list", name, names)
+    keys = datasets[names[name]]
+    datasets[names[name]] = {**(keys if isinstance(keys, dict) else {}), "path": path}
 
 
 def _extended(path: Path, children: tuple[Path, ...]) -> Values:
@@ -148,8 +173,8 @@ def _refusal(node: Node, problem: str) -> MarkedYAMLError:
 def _unshared(value: Any) -> Any:
     """A copy in which aliases are separate, so that `--set` changes only the one it names."""
     if isinstance(value, dict):
-        return {key: _unshared(own) for key, own in value.items()}
-    return [_unshared(own) for own in value] if isinstance(value, list) else value
+        return {key: _unshared(item) for key, item in value.items()}
+    return [_unshared(item) for item in value] if isinstance(value, list) else value
 
 
 def method_name(name: object) -> str:
@@ -171,21 +196,24 @@ def _tidy(values: Values, folder: Path) -> Values:
         methods = dict.fromkeys(methods)
     if isinstance(methods, dict):
         values["methods"] = {
-            method_name(n): {} if own is None or own is True else own for n, own in methods.items()
+            method_name(n): {} if keys is None or keys is True else keys
+            for n, keys in methods.items()
         }
         if len(values["methods"]) < len(methods):
             raise InputError("`methods` names one method twice, in different letter case.")
-        for own in values["methods"].values():
-            if isinstance(own, dict) and isinstance(own.get("source"), str):
-                file, _, name = own["source"].rpartition(":")
-                own["source"] = f"{absolute(file)}:{name}" if file else name
-    data = values.get("data")
-    for key, value in data.items() if isinstance(data, dict) else ():
-        if isinstance(value, str) and (
-            key in ("path", "descriptions", "word_vectors")
-            or (key in ("image_encoder", "text_encoder") and os.path.isdir(absolute(value)))  # noqa: PTH112
-        ):
-            data[key] = absolute(value)  # type: ignore[index]
+        for keys in values["methods"].values():
+            if isinstance(keys, dict) and isinstance(keys.get("source"), str):
+                file, _, name = keys["source"].rpartition(":")
+                keys["source"] = f"{absolute(file)}:{name}" if file else name
+    sections = [values.get("data")]
+    for items in (values.get("datasets"), values.get("encoders")):
+        sections += items.values() if isinstance(items, dict) else []
+    for keys in (section for section in sections if isinstance(section, dict)):
+        for key, value in keys.items():
+            if isinstance(value, str) and (
+                key in _PATH_KEYS or (key in _ENCODER_KEYS and os.path.isdir(absolute(value)))  # noqa: PTH112
+            ):
+                keys[key] = absolute(value)
     return values
 
 
@@ -209,7 +237,8 @@ def _assign(values: Values, assignment: str) -> None:
         raise InputError("--set cannot change `extends`. Write it in a file.")
     if keys[0] == "methods" and len(keys) > 1:
         keys[1] = method_name(keys[1])
-    value = text if keys == ["name"] else _parse(text, f"--set {dotted}: ")
+    plain = keys == ["name"] or (keys[-1] == "template" and not text.startswith(("[", "'", '"')))
+    value = text if plain else _parse(text, f"--set {dotted}: ")
     if keys[-1] in _TEXT_KEYS and isinstance(value, int | float):
         value = text
     target: Any = values
@@ -226,6 +255,6 @@ def _assign(values: Values, assignment: str) -> None:
         if depth == len(keys) - 1:
             target[key] = value
         else:
-            own = target[key] if isinstance(target, list) else target.get(key)
-            target[key] = own if isinstance(own, dict | list) else {}
+            child = target[key] if isinstance(target, list) else target.get(key)
+            target[key] = child if isinstance(child, dict | list) else {}
             target = target[key]

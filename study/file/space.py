@@ -10,8 +10,9 @@ from typing import Any
 from study.file.config import Section, checked, checked_field, field_names, field_type
 from study.file.reading import unknown
 from trainables.errors import InputError
+from trainables.methods import BUILT_IN
 from trainables.methods.base import Method
-from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.methods.registry import MethodSource
 
 Range = dict[str, Any]
 """`{low, high, log}` or `{choices}`."""
@@ -38,15 +39,16 @@ class Space:
     ranges: dict[str, Range]
     idle: frozenset[str] = frozenset()
     """The settings that change nothing in this cell."""
+    pixels: bool = False
+    """The method reads pixels, and no frozen features."""
 
-    @property
-    def backbone(self) -> str:
-        return str(self.start.get("backbone", "frozen"))
-
-    def largest(self, name: str) -> int:
-        """The most that a whole-number setting can be; 0 if there is no such setting."""
-        own = self.ranges.get(name)
-        return max(own.get("choices") or [own["high"]]) if own else self.start.get(name, 0)
+    def largest(self) -> dict[str, Any]:
+        """The settings, with each searched whole number at the most that it can be."""
+        return self.start | {
+            name: max(bounds.get("choices") or [bounds["high"]])
+            for name, bounds in self.ranges.items()
+            if all(isinstance(value, int) for value in bounds.get("choices") or [bounds["high"]])
+        }
 
     def with_values(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """The settings, with each searched one as `chosen` has it."""
@@ -60,13 +62,15 @@ class MethodEntry:
         self.name = name
         self.source = _source(name, written.get("source"))
         self.method: type[Method] = self.source.load()
-        self.version = self.source.version()
         self.label = (
             (vars(self.method).get("label") or name) if self.source.code else self.method.label
         )
         self.settings = field_names(self.method.Settings)
         declared = {**self.method.search_space, **written}
         declared.pop("source", None)
+        self.latex: str | None = None
+        if "latex_label" in declared and "latex_label" not in self.settings:
+            self.latex = checked(str, declared.pop("latex_label"), f"methods.{name}.latex_label")
         for key in declared:
             if key not in self.settings:
                 raise unknown(f"methods.{name}: unknown setting", key, self.settings)
@@ -77,23 +81,24 @@ class MethodEntry:
                     "text or a boolean."
                 )
         self._declared = {
-            key: self._parse(key, own, f"methods.{name}.{key}") for key, own in declared.items()
+            key: self._parse(key, value, f"methods.{name}.{key}") for key, value in declared.items()
         }
+        self.searchable = any(isinstance(at, dict | _ByShots) for at in self._declared.values())
         self.defaults = functools.cache(self._defaults)
 
     def space(self, shots: int, binary: bool, on_grid: Mapping[str, Any]) -> Space:
         defaults = self.defaults(shots, binary)
-        declared = {name: _at(shots, own) for name, own in self._declared.items()}
-        pixels = {**defaults, **declared, **on_grid}.get("backbone", "frozen") != "frozen"
+        declared = {name: _at(shots, written) for name, written in self._declared.items()}
+        pixels = self.method.reads_pixels({**defaults, **declared, **on_grid})
         idle = frozenset(self.method.unused(shots) | ({"scaling"} if pixels else set()))
-        declared |= {name: own for name, own in on_grid.items() if name not in idle}
+        declared |= {name: value for name, value in on_grid.items() if name not in idle}
         start, ranges = dict(defaults), {}
-        for name, own in sorted(declared.items()):
-            if not isinstance(own, dict):
-                start[name] = own
+        for name, written in sorted(declared.items()):
+            if not isinstance(written, dict):
+                start[name] = written
             elif name not in idle:
-                start[name], ranges[name] = _clipped(defaults[name], own), own
-        return Space(start, ranges, idle)
+                start[name], ranges[name] = _clipped(defaults[name], written), written
+        return Space(start, ranges, idle, pixels)
 
     def value(self, name: str, value: Any, where: str) -> Any:
         """`value` as the type of the setting `name`, within its limits."""
@@ -105,7 +110,7 @@ class MethodEntry:
         for name in defaults:
             if name not in self.settings:
                 raise unknown(f"{where}: defaults() gives the unknown setting", name, self.settings)
-        return {name: self.value(name, own, f"{where}.{name}") for name, own in defaults.items()}
+        return {name: self.value(name, at, f"{where}.{name}") for name, at in defaults.items()}
 
     def _parse(self, name: str, written: Any, where: str) -> Any:
         if isinstance(written, list):
@@ -115,16 +120,16 @@ class MethodEntry:
             )
         if not isinstance(written, dict):
             return self.value(name, written, where)
-        own = checked(_Range, written, where)
-        given = own.model_fields_set
-        if given == {"by_shots"} and own.by_shots:
+        bounds = checked(_Range, written, where)
+        given = bounds.model_fields_set
+        if given == {"by_shots"} and bounds.by_shots:
             where += ".by_shots"
-            each = {n: self._parse(name, at, f"{where}.{n}") for n, at in own.by_shots.items()}
+            each = {n: self._parse(name, at, f"{where}.{n}") for n, at in bounds.by_shots.items()}
             return _ByShots(where, each)
-        if name == "backbone":
-            raise InputError(f"{where} cannot be searched. Put `backbone` under `grid`.")
-        if given == {"choices"} and own.choices:
-            choices = list(dict.fromkeys(self.value(name, c, where) for c in own.choices))
+        if name in self.method.architecture:
+            raise InputError(f"{where} cannot be searched. Put `{name}` under `grid`.")
+        if given == {"choices"} and bounds.choices:
+            choices = list(dict.fromkeys(self.value(name, c, where) for c in bounds.choices))
             return {"choices": choices} if len(choices) > 1 else choices[0]
         if given - {"log"} != {"low", "high"}:
             raise InputError(
@@ -135,9 +140,9 @@ class MethodEntry:
         low, high = (self.value(name, written[end], f"{where}.{end}") for end in ("low", "high"))
         if low > high:
             raise InputError(f"{where}: low ({low}) is above high ({high}). Swap them.")
-        if own.log and low <= 0:
+        if bounds.log and low <= 0:
             raise InputError(f"{where}: a log range must start above 0. Raise `low` or drop `log`.")
-        return {"low": low, "high": high, "log": own.log} if low < high else low
+        return {"low": low, "high": high, "log": bounds.log} if low < high else low
 
 
 def _at(shots: int, declared: Any) -> Any:
@@ -148,14 +153,14 @@ def _at(shots: int, declared: Any) -> Any:
     return declared
 
 
-def _clipped(default: Any, own: Range) -> Any:
-    if "choices" not in own:
-        return min(max(default, own["low"]), own["high"])
-    if default in own["choices"]:
+def _clipped(default: Any, bounds: Range) -> Any:
+    if "choices" not in bounds:
+        return min(max(default, bounds["low"]), bounds["high"])
+    if default in bounds["choices"]:
         return default
-    if all(isinstance(value, int | float) for value in [default, *own["choices"]]):
-        return min(own["choices"], key=lambda choice: abs(choice - default))
-    return own["choices"][0]
+    if all(isinstance(value, int | float) for value in [default, *bounds["choices"]]):
+        return min(bounds["choices"], key=lambda choice: abs(choice - default))
+    return bounds["choices"][0]
 
 
 def _source(name: str, written: object) -> MethodSource:

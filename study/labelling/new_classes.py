@@ -3,10 +3,9 @@
 import logging
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,24 +13,22 @@ import torch
 from torch import Tensor
 
 from study.labelling.stored_model import StoredModel
-from study.planning.inputs import Inputs
+from study.planning.preparation import class_text, image_array, text_choice
 from trainables import encoders
 from trainables.data.description_files import name_key, read_entries
 from trainables.data.descriptions import (
     check_distinct,
     find_descriptions,
     listed,
-    name_as_text,
     read_descriptions,
 )
-from trainables.data.images import ImageFiles, image_files, is_hidden, is_image, read_image
-from trainables.data.pool import Dataset
+from trainables.data.images import ImageFiles, image_files, is_hidden, is_image
+from trainables.data.pool import Pool, Split, consecutive
 from trainables.errors import InputError
-from trainables.nn.pixels import stored_side, to_pixels
-from trainables.task import Episodes
-from trainables.text.ablations import COLOR_WORDS, ablate, first_descriptions
-
-PICTURES_AT_ONCE = 16
+from trainables.protocols.base import EpisodeSet, SplitArrays
+from trainables.protocols.sampler import Draw
+from trainables.text.class_text import TextChoice
+from trainables.training.evaluation import Evaluator, ShapeError
 
 log = logging.getLogger(__name__)
 
@@ -91,22 +88,25 @@ def find_images(given: Sequence[Path]) -> list[Path]:
     for path in given:
         if not path.exists():
             raise InputError(f"There is no image or folder {path}.")
-        own = image_files(path) if path.is_dir() else [path]
-        if not own:
+        paths = image_files(path) if path.is_dir() else [path]
+        if not paths:
             raise InputError(f"The folder {path} holds no images.")
-        found += own
+        found += paths
     if not found:
         raise InputError("There are no images to label. Name some files, or a folder of them.")
     return found
 
 
 def label_images(
-    stored: StoredModel, classes: NewClasses, images: list[Path], progress: encoders.Progress
+    stored: StoredModel, classes: NewClasses, images: list[Path], progress: encoders.OnProgress
 ) -> pd.DataFrame:
     examples = _usable_examples(stored, classes.examples)
+    choice = _text_choice(stored, classes)
+    support = _support(examples, classes.descriptions if choice else None)
     try:
-        text = _text_features(stored, classes, progress)
-        scores = _scores(stored, examples, text, images, progress)
+        scores = _scores(stored, support, choice, images, progress)
+    except ShapeError:
+        scores = torch.empty(0)
     finally:
         encoders.release()
     names = list(examples)
@@ -118,13 +118,13 @@ def label_images(
             f"It was trained on {stored.model.task.ways} classes of {stored.trial.shots} shot(s): "
             "give it as many, or choose another cell or seed."
         )
-    chances = scores[0].double().softmax(1).numpy()
+    probabilities = scores[0].double().softmax(1).numpy()
     frame = pd.DataFrame(
         {
             "image": [_shown(path) for path in images],
-            "label": [names[best] for best in chances.argmax(1)],
-            "probability": chances.max(1),
-            **{f"p_{name}": column for name, column in zip(names, chances.T, strict=True)},
+            "label": [names[best] for best in probabilities.argmax(1)],
+            "probability": probabilities.max(1),
+            **{f"p_{name}": column for name, column in zip(names, probabilities.T, strict=True)},
         }
     )
     frame.attrs = {"method": stored.cell.method, "cell": stored.axes, "seed": stored.trial.seed}
@@ -154,102 +154,71 @@ def _usable_examples(stored: StoredModel, examples: dict[str, list[Path]]) -> di
         if any(examples.values()):
             log.warning("%s reads text alone, so the support images are not used.", stored)
         return {name: [] for name in examples}
-    if few := [name for name, own in examples.items() if len(own) < method.min_shots]:
+    if few := [name for name, paths in examples.items() if len(paths) < method.min_shots]:
         raise InputError(
             f"{stored.label} needs at least {method.min_shots} example image(s) of each class in "
             f"--support. These have fewer: {listed(few)}."
         )
     most = method.max_shots
-    if most is not None and (many := [name for name, own in examples.items() if len(own) > most]):
+    if most is not None and (
+        many := [name for name, paths in examples.items() if len(paths) > most]
+    ):
         raise InputError(
             f"{stored.label} takes at most {most} example image(s) of each class. "
             f"These have more: {listed(many)}."
         )
-    if bare := [name for name, own in examples.items() if not own]:
+    if bare := [name for name, paths in examples.items() if not paths]:
         log.warning("These classes have no images, and are known by text alone: %s.", listed(bare))
     return examples
 
 
-def _text_features(
-    stored: StoredModel, classes: NewClasses, progress: encoders.Progress
-) -> Tensor | None:
-    data, names = stored.data, list(classes.examples)
-    if stored.model.method.language != "always":
+def _support(examples: dict[str, list[Path]], descriptions: Path | None) -> Split:
+    names, sizes = tuple(examples), [len(paths) for paths in examples.values()]
+    texts = read_descriptions(descriptions, names) if descriptions else ((),) * len(names)
+    pool = Pool("", names, consecutive(sizes), texts, ImageFiles.of(examples.values()))
+    return pool.select(range(len(names)))
+
+
+def _text_choice(stored: StoredModel, classes: NewClasses) -> TextChoice | None:
+    if not stored.model.task.text_width:
         if classes.descriptions:
             log.warning("%s reads no text here, so the descriptions are not used.", stored.label)
         return None
-    if classes.descriptions:
-        texts = read_descriptions(classes.descriptions, names)
-    else:
+    if not classes.descriptions:
         log.warning("There are no descriptions, so the class names are used as text.")
-        texts = tuple((name_as_text(name),) for name in names)
-    count = stored.cell.axes["descriptions"]
-    language: Any = stored.cell.axes["language"]
-    if language != "full":
+    if (language := stored.cell.axes["language"]) != "full":
         log.warning("This cell's ablation, %s, is applied to the text.", language)
-    kept = first_descriptions(texts, count if isinstance(count, int) else None)
-    seen = ablate(kept, language, stored.trial.seed, data.color_words or COLOR_WORDS)
-    features = encoders.class_text_features(seen, data.text_encoder, progress)
-    _check_width(data.text_encoder, features, stored.model.task.text_width)
-    return torch.from_numpy(features)[None]
+    described = classes.descriptions is not None
+    return text_choice(stored.cell.axes, stored.keys, stored.trial.seed, described)
 
 
-@torch.no_grad()
 def _scores(
     stored: StoredModel,
-    examples: dict[str, list[Path]],
-    text: Tensor | None,
+    support: Split,
+    choice: TextChoice | None,
     images: list[Path],
-    progress: encoders.Progress,
+    progress: encoders.OnProgress,
 ) -> Tensor:
-    model, method = stored.model, stored.model.method
-    support = [path for own in examples.values() for path in own]
-    embedded, kept = [], []
-    for block in _stored_images(stored, [*support, *images], progress):
-        inputs = model.inputs(torch.from_numpy(block), torch.arange(len(block)))
-        embedded.append(method.embed(inputs))
-        if method.keeps_inputs:
-            kept.append(inputs)
+    model, keys, text = stored.model, stored.keys, None
+    if choice:
+        text = class_text(support, choice, keys, progress)
+        _check_width(keys.text_encoder, text, model.task.text_width)
 
-    def parts(blocks: list[Tensor]) -> Sequence[Tensor]:
-        return torch.cat(blocks)[None].split([len(support), len(images)], 1)
+    def arrays(split: Split) -> SplitArrays:
+        rows = np.load(image_array(split, keys, model.pixels, progress), mmap_mode="r")
+        if not model.pixels:
+            _check_width(keys.image_encoder, rows, model.task.image_shape[0])
+        return SplitArrays(rows, np.arange(len(rows)), np.array([0, len(rows)]), text=text)
 
-    shots = torch.tensor([len(own) for own in examples.values()])
-    labels = torch.arange(len(examples)).repeat_interleave(shots)
-    known, unknown = parts(embedded)
-    support_inputs, query_inputs = parts(kept) if kept else (None, None)
-    return method.scores(
-        Episodes(
-            len(examples),
-            known,
-            labels,
-            unknown,
-            text=text,
-            support_inputs=support_inputs,
-            query_inputs=query_inputs,
-        )
+    queries = arrays(_support({"": images}, None))
+    known = arrays(support) if len(support) else queries
+    rows = np.arange(len(images))[None]
+    draw = Draw(
+        np.arange(len(support.classes))[None], np.arange(len(support))[None], rows, 0 * rows
     )
-
-
-def _stored_images(
-    stored: StoredModel, paths: list[Path], progress: encoders.Progress
-) -> Iterator[np.ndarray]:
-    """Blocks of features or pixels, as the study's cache would hold them."""
-    data = stored.data
-    if stored.model.pixels:
-        inputs = Inputs(data, Dataset("", {}), progress)
-        side = stored_side(inputs.side, inputs.augment)
-        for start in range(0, len(paths), PICTURES_AT_ONCE):
-            own = paths[start : start + PICTURES_AT_ONCE]
-            yield np.stack([to_pixels(read_image(path), side) for path in own])
-            progress("Reading images", start + len(own), len(paths))
-        return
-    encoding = encoders.ImageEncoding(
-        data.image_encoder, data.image_size, data.image_stage, data.image_grid
-    )
-    for block in encoders.encode_images(ImageFiles(paths), encoding, progress):
-        _check_width(data.image_encoder, block, stored.model.task.image_shape[0])
-        yield block
+    shots = np.array([len(members) for members in support.members])
+    episode = EpisodeSet(1, lambda _: draw, queries, known, shots=shots)
+    return Evaluator(episode, torch.device("cpu")).scores(model)
 
 
 def _check_width(encoder: str, features: np.ndarray, trained: int) -> None:

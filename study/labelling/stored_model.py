@@ -10,14 +10,15 @@ import torch
 from safetensors import SafetensorError
 
 from analysis.records import Cell, Manifest, Trial
-from analysis.store import WEIGHTS, Store, StoreError
-from study.file.config import Data, checked
+from analysis.store import METHOD_FILE, WEIGHTS, Store, StoreError
+from study.file.config import DataKeys, checked
 from study.file.reading import method_name, unknown
-from study.planning.plan import LANGUAGES
-from study.recording.trial_folder import METHOD_FILE
+from study.recording.encodings import current_record
 from trainables.errors import InputError
-from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.methods import BUILT_IN
+from trainables.methods.registry import MethodSource
 from trainables.task import Task
+from trainables.text.ablations import LANGUAGES
 from trainables.training.model import Model
 
 
@@ -27,7 +28,7 @@ class StoredModel:
     label: str
     cell: Cell
     trial: Trial
-    data: Data
+    keys: DataKeys
 
     @property
     def axes(self) -> dict[str, object]:
@@ -61,17 +62,20 @@ def load_model(
             f"{folder} has no finished model of {label}{which}{' in that cell' if axes else ''}. "
             f"Choose another, or complete the study: {manifest.command}"
         )
-    cell, trials = min(finished, key=lambda own: _rank(own[0], own[1], shots))
+    cell, trials = min(finished, key=lambda found: _rank(found[0], found[1], shots))
     trial = max(trials, key=_validation)
     model = _rebuild(store.trial_folder(trial.key), trial, manifest)
-    data = checked(Data, manifest.config["data"], "data")
-    if not model.pixels and manifest.card.own_features:
+    card, encoding = manifest.cards[cell.dataset], manifest.encoding(cell)
+    if not model.pixels and card.own_features:
         raise InputError(
-            f"{label} was trained on {manifest.card.label}, a data set that brings "
+            f"{label} was trained on {card.label}, a data set that brings "
             "its own features, and new images cannot be encoded to match those. Use a study of "
             "photos or generated scenes, or a cell with a pixel backbone."
         )
-    return StoredModel(model, label, cell, trial, data)
+    images = None if model.pixels else encoding.image_encoder
+    for record in filter(None, [images, encoding.text_encoder if model.task.text_width else None]):
+        current_record(record, folders_too=True)
+    return StoredModel(model, label, cell, trial, checked(DataKeys, encoding.keys, "data"))
 
 
 def _matching_cells(manifest: Manifest, method: str, axes: Mapping[str, object]) -> list[Cell]:
@@ -94,7 +98,7 @@ def _same(value: object, wanted: object) -> bool:
 
 
 def _complete_trials(store: Store, cell: Cell, seed: int | None) -> list[Trial]:
-    trials = [store.trial(key) for own, key in sorted(cell.trials.items()) if seed in (None, own)]
+    trials = [store.trial(key) for at, key in sorted(cell.trials.items()) if seed in (None, at)]
     return [trial for trial in trials if trial and trial.status == "complete"]
 
 
@@ -104,11 +108,11 @@ def _validation(trial: Trial) -> float:
 
 def _rank(cell: Cell, trials: list[Trial], shots: float) -> tuple[float, ...]:
     """Full language, the nearest shots, the largest D; then the best on validation."""
-    own, count = trials[0].shots, cell.axes["descriptions"]
+    trained, count = trials[0].shots, cell.axes["descriptions"]
     return (
         LANGUAGES.index(str(cell.axes["language"] or "full")),
-        (own == 0) != (shots == 0),  # A 0-shot model never learnt to use images.
-        abs(own - shots),
+        (trained == 0) != (shots == 0),  # A 0-shot model never learnt to use images.
+        abs(trained - shots),
         -(count if isinstance(count, int) else math.inf),
         -sum(map(_validation, trials)) / len(trials),
     )
@@ -122,7 +126,7 @@ def _rebuild(folder: Path, trial: Trial, manifest: Manifest) -> Model:
     elif trial.method not in BUILT_IN:
         raise StoreError(f"This release has no method {trial.method!r}. Upgrade fewshot-study.")
     method = source.load()
-    task = {name: tuple(own) if isinstance(own, list) else own for name, own in trial.task.items()}
+    task = {name: tuple(at) if isinstance(at, list) else at for name, at in trial.task.items()}
     try:
         with torch.random.fork_rng(devices=[]):
             model = Model(method, method.Settings(**trial.settings), Task(**task))  # type: ignore[arg-type]

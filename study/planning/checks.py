@@ -1,77 +1,117 @@
-"""Whether the data can supply the plan's episodes."""
+"""Whether the data can supply what the plan asks of it."""
 
+import itertools
 import logging
 import os
 
 from study.file.config import Config
-from study.planning.plan import Cell, Plan
-from trainables.data.descriptions import listed
-from trainables.data.pool import Dataset, Split
+from study.planning.cell import Cell
+from study.planning.data import CellData
+from study.planning.plan import Plan
+from trainables.data.pool import Pool, Split
 from trainables.errors import InputError
+from trainables.protocols.n_way import NWayEpisodes
+from trainables.text.ablations import name_pattern
+from trainables.text.class_text import TextChoice
 
 log = logging.getLogger(__name__)
 
 
-def check_data(plan: Plan, config: Config, dataset: Dataset) -> None:
-    for name, split in dataset.splits.items():
-        if dataset.binary:
-            _check_concepts(name, split, max(cell.shots for cell in plan.cells))
-        else:
-            _check_classes(name, split, plan, config)
-    _warn_of_few_descriptions(plan, dataset)
-    if config.data.word_vectors and not os.path.isfile(config.data.word_vectors):  # noqa: PTH113
-        raise InputError(
-            f"data.word_vectors: there is no file {config.data.word_vectors}. "
-            "Name a GloVe text file, or remove the key."
-        )
+def check_data(plan: Plan, config: Config) -> None:
+    warned = set()
+    for data in plan.data:
+        cells = [cell for cell in plan.cells if cell.data is data]
+        where = f"datasets.{data.dataset}: " if config.datasets else ""
+        if problem := _too_few_classes(data, config) or _too_few_images(data, cells):
+            raise InputError(f"{where}{problem}.")
+        if data.keys.word_vectors and not os.path.isfile(data.keys.word_vectors):  # noqa: PTH113
+            raise InputError(
+                f"{where}data.word_vectors: there is no file {data.keys.word_vectors}. "
+                "Name a GloVe text file, or remove the key."
+            )
+        if data.dataset not in warned:
+            warned.add(data.dataset)
+            _warn_of_few_descriptions(data, cells, where)
+            _warn_of_names_in_descriptions(data, cells, where)
 
 
-def _check_classes(name: str, split: Split, plan: Plan, config: Config) -> None:
-    ways = config.episodes.ways
-    if len(split.classes) < ways:
-        raise InputError(
-            f"The {name} split has {len(split.classes)} classes, too few for {ways}-way episodes. "
-            "Add classes, or lower `episodes.ways`."
-        )
-
-    cell = max(plan.cells, key=lambda cell: _images_needed(cell, name, config))
-    need = _images_needed(cell, name, config)
-    sizes = zip(split.classes, map(len, split.members), strict=True)
-    if not (small := [f"{own} ({size})" for own, size in sizes if size < need]):
-        return
-    if need == 1:
-        raise InputError(f"These {name} classes have no images: {listed(small)}. Remove them.")
-    key = f"methods.{cell.entry.name}.train_queries" if name == "train" else "episodes.queries"
-    # Dropping classes moves others between splits, so the advice must hold for every split.
-    most = max(_images_needed(own, at, config) for own in plan.cells for at in ("train", "val"))
-    drop = f", or drop such classes with `data.min_images: {most}`"
-    raise InputError(
-        f"{cell.name} needs {need} images of each {name} class ({cell.shots} to learn from and "
-        f"{need - cell.shots} queries). These have fewer: {listed(small)}. "
-        f"Lower `{key}` or `grid.shots`{drop if config.data.kind == 'folder' else ''}."
-    )
+def _too_few_classes(data: CellData, config: Config) -> str | None:
+    if not isinstance(pool := data.pool, Pool):
+        return None
+    count, ways = len(pool.classes), config.episodes.ways
+    if data.protocol is not NWayEpisodes:
+        return f"{pool.label} has one class, and needs two. {pool.advice}" if count < 2 else None
+    for name, split in data.splits.items():
+        if len(split.classes) < ways:
+            fixes = ["lower `episodes.ways`", "use `protocol: all_classes`"]
+            if count >= 3 * ways:
+                fixes.insert(0, f"set `data.split: [{count - 2 * ways}, {ways}, {ways}]`")
+            return (
+                f"The {name} split has {len(split.classes)} classes, too few for {ways}-way "
+                f"episodes: {pool.label} has {count} in all. {pool.advice}; or {', or '.join(fixes)}"
+            )
+    return None
 
 
-def _images_needed(cell: Cell, split: str, config: Config) -> int:
-    queries = cell.space.largest("train_queries") if split == "train" else config.episodes.queries
-    return cell.shots + queries if queries else 1  # A method that does not train draws no episode.
+def _too_few_images(data: CellData, cells: list[Cell]) -> str | None:
+    """It names the cell that needs the most."""
+    needs = {(cell.protocol, _train_queries(cell)): cell for cell in reversed(cells)}
+    ordered = sorted(needs, key=lambda need: -need[0].shots - need[1])
+    for splits, (protocol, queries) in itertools.product(_checked_apart(data), ordered):
+        if problem := protocol.check(splits, queries):
+            if data.keys.kind == "folder" and isinstance(protocol, NWayEpisodes):
+                # Dropping classes moves others between splits, so the advice must hold for all.
+                most = max(need.shots + max(asked, protocol.queries) for need, asked in needs)
+                problem += f", or drop such classes with `data.min_images: {most}`"
+            cell = needs[protocol, queries]
+            setting = f"`methods.{cell.entry.name}.train_queries`"
+            return f"{cell.name} {problem.replace('its `train_queries`', setting)}"
+    return None
 
 
-def _check_concepts(name: str, split: Split, shots: int) -> None:
-    most = min(map(len, split.members)) - (split.queries is None)
-    if shots > most:
-        raise InputError(
-            f"grid.shots: the {name} split's tasks have at most {most} support scenes, not {shots}."
-        )
+def _checked_apart(data: CellData) -> list[dict[str, Split]]:
+    """Splits of classes are checked in turn, so that training's needs are named first."""
+    if data.protocol.has_training_classes:
+        return [{name: split} for name, split in data.splits.items()]
+    return [data.splits]
 
 
-def _warn_of_few_descriptions(plan: Plan, dataset: Dataset) -> None:
-    reads = {cell.entry.method.language for cell in plan.cells if cell.descriptions}
-    splits = dataset.splits.values() if "always" in reads else [dataset.splits["train"]]
-    wanted = max(cell.descriptions or 0 for cell in plan.cells)
-    counts = [len(own) for split in splits for own in split.texts]
-    if short := sum(count < wanted for count in counts):
+def _train_queries(cell: Cell) -> int:
+    method = cell.entry.method
+    return method.Settings(**cell.space.largest()).train_queries if method.trains() else 0
+
+
+def _warn_of_few_descriptions(data: CellData, cells: list[Cell], where: str) -> None:
+    capped = [cell for cell in cells if isinstance(cell.axes["descriptions"], int)]
+    always = any(cell.language_use == "always" for cell in capped)
+    splits = data.splits.values() if always else [data.splits["train"]]
+    wanted = max((cell.axes["descriptions"] for cell in capped), default=0)
+    if not data.protocol.has_training_classes:
+        splits = [data.splits["train"]]  # Every split has the same classes.
+    counts = [len(texts) for split in splits for texts in split.texts]
+    if not data.own_text_features and (short := sum(count < wanted for count in counts)):
         log.warning(
-            "%d classes have fewer than %d descriptions (as few as %d), so D is capped for them.",
-            *(short, wanted, min(counts)),
+            "%s%d classes have fewer than %d descriptions (as few as %d), so D is capped for them.",
+            *(where, short, wanted, min(counts)),
+        )
+
+
+def _warn_of_names_in_descriptions(data: CellData, cells: list[Cell], where: str) -> None:
+    languages = {cell.axes["language"] for cell in cells if cell.language_use == "always"}
+    if "full" not in languages or languages & {"names", "no_names"}:
+        return
+    if not data.pool.described or data.pool.generated or data.own_text_features:
+        return
+    split = data.splits["train"]
+    patterns = map(name_pattern, TextChoice().names(split))
+    found = [
+        bool(pattern.search(text))
+        for pattern, texts in zip(patterns, split.texts, strict=True)
+        for text in texts
+    ]
+    if 2 * sum(found) > len(found):
+        log.warning(
+            "%s%.0f%% of the descriptions hold their class's name, so a gain from them may be the "
+            "name's. To tell, set `grid.language: [full, names, no_names]`.",
+            *(where, 100 * sum(found) / len(found)),
         )

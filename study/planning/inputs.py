@@ -1,197 +1,138 @@
-"""What each trial reads: its identity for the trial's key, and its arrays in the cache."""
+"""The arrays that each trial reads."""
 
-import functools
-import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from study.file.config import Data
-from study.planning.plan import Cell
+from study.planning.cell import Cell
+from study.planning.identity import word_vectors_identity
+from study.planning.preparation import class_text, image_array, image_encoding, shared_array
 from trainables import encoders
-from trainables.cache import cached_array, cached_rows, digest, remembered
-from trainables.data.pool import Dataset
+from trainables.cache import cached_array, digest
+from trainables.data.pool import Split
 from trainables.errors import InputError
-from trainables.nn.pixels import stored_side, to_pixels
-from trainables.text.ablations import BY_COLOR, COLOR_WORDS, SEEDED, ablate, first_descriptions
+from trainables.text.class_text import TextChoice
 from trainables.text.vocabulary import build_vocabulary, tokenize
 from trainables.text.word_vectors import read_word_vectors
-
-VERSION = 1
-"""Part of every trial's key. Raise it when preparation, sampling or the loop changes results."""
 
 Files = dict[str, dict[str, Path]]
 """By split, then by field of `SplitArrays`."""
 
 
-@dataclass(frozen=True)
-class _Text:
-    """One split's descriptions as a cell sees them."""
+class Need(NamedTuple):
+    """A trial that may yet run."""
 
-    split: str
-    count: int | None
-    language: Any
+    cell: Cell
     seed: int
+    test: bool
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return self.cell.data.given(self.cell.protocol, self.seed, self.test)
 
 
 class Inputs:
-    def __init__(self, data: Data, dataset: Dataset, progress: encoders.Progress) -> None:
-        self._data, self._dataset, self._progress = data, dataset, progress
-        self.side = data.pixels or (64 if data.kind.startswith("shapeworld") else 84)
-        # A crop or a flip would change what is true of a drawn scene.
-        self.augment = (
-            not data.kind.startswith("shapeworld") if data.augment is None else data.augment
-        )
-        self._encoding = encoders.ImageEncoding(
-            data.image_encoder, data.image_size, data.image_stage, data.image_grid
-        )
-        self._encoder = functools.cache(encoders.encoder_identity)
-        self._text_digest = functools.cache(self._hash_texts)
-        self._image_files = functools.cache(self._prepare_images)
-        self._text_file = functools.cache(self._prepare_text)
-        self._caption_files = functools.cache(self._prepare_captions)
+    def __init__(self, progress: encoders.OnProgress) -> None:
+        self._progress = progress
+        self._images: dict[tuple[Any, ...], dict[str, Path]] = {}
+        self._text: dict[tuple[Any, ...], Path] = {}
+        self._captions: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, Path]]] = {}
 
-    def identity(self, cell: Cell, seed: int, test: bool) -> dict[str, Any]:
-        """All about the data that decides a result. It loads no encoder."""
-        use = cell.entry.method.language
-        identity: dict[str, Any] = {"version": VERSION}
-        for name in self._split_names(test):
-            split = self._dataset.splits[name]
-            own: dict[str, Any] = {"images": split.fingerprint}
-            if cell.space.backbone != "frozen":
-                own["pixels"] = [self.side, self.augment]
-            elif split.features is None:
-                own["encoder"] = {
-                    **asdict(self._encoding),
-                    "name": self._encoder(self._encoding.name),
-                }
-            if use == "always":
-                own["text"] = self._text_identity(_text(cell, name, seed))
-                own["text_encoder"] = self._encoder(self._data.text_encoder)
-            elif use == "training" and name == "train":
-                own["text"] = self._text_identity(_text(cell, name, seed))
-                own["word_vectors"] = self._vectors_identity
-            identity[name] = own
-        return identity
-
-    def prepare(self, wanted: Sequence[tuple[Cell, int, bool]]) -> None:
-        """Fill the cache for these cells and seeds, loading each encoder once."""
+    def prepare(self, needs: Sequence[Need]) -> None:
+        """Fill the cache, loading each encoder once."""
         try:
-            for cell, _, test in wanted:
-                for name in self._split_names(test):
-                    self._image_files(name, cell.space.backbone != "frozen")
-            for cell, seed, test in wanted:
-                _check_widths(cell, self.files(cell, seed, test)["train"])
+            for need in sorted(needs, key=lambda need: repr(image_encoding(need.cell.data.keys))):
+                for split in need.splits.values():
+                    self._image_files(need.cell, split)
+            for need in sorted(needs, key=lambda need: need.cell.data.keys.text_encoder):
+                _check_widths(need.cell, self.files(need)["train"])
         finally:
             encoders.release()
 
-    def files(self, cell: Cell, seed: int, test: bool) -> Files:
-        """A trial's arrays. Without `test`, no test split is among them."""
-        use, files = cell.entry.method.language, {}
-        for name in self._split_names(test):
-            files[name] = dict(self._image_files(name, cell.space.backbone != "frozen"))
-            if use == "always":
-                files[name]["text"] = self._text_file(_text(cell, name, seed))
-            elif use == "training" and name == "train":
-                files[name] |= self._caption_files(_text(cell, name, seed))[1]
+    def files(self, need: Need) -> Files:
+        cell, files = need.cell, {}
+        for name, split in need.splits.items():
+            files[name] = dict(self._image_files(cell, split))
+            if (choice := cell.text_choice(name, need.seed)) and cell.language_use == "always":
+                files[name]["text"] = self._text_file(cell, split, choice)
+            elif choice:
+                files[name] |= self._caption_files(cell, split, choice)[1]
+        if "images" not in files["train"]:  # At 0 shots of all classes, only its width matters.
+            other = next(fields["images"] for fields in files.values() if "images" in fields)
+            files["train"]["images"] = shared_array(np.array(np.load(other, mmap_mode="r")[:0]))
         return files
 
     def vocabulary(self, cell: Cell, seed: int) -> tuple[str, ...]:
-        if cell.entry.method.language != "training":
+        if cell.language_use != "training" or not (choice := cell.text_choice("train", seed)):
             return ()
-        return self._caption_files(_text(cell, "train", seed))[0]
+        return self._caption_files(cell, cell.data.splits["train"], choice)[0]
 
-    def _split_names(self, test: bool) -> list[str]:
-        return [name for name in self._dataset.splits if test or not name.startswith("test")]
+    def _image_files(self, cell: Cell, split: Split) -> dict[str, Path]:
+        if (key := (cell.data, split.fingerprint, cell.space.pixels)) not in self._images:
+            layout = {
+                "members": np.concatenate(split.members),
+                "offsets": np.cumsum([0, *map(len, split.members)]),
+                **({} if split.queries is None else {"queries": split.queries}),
+            }
+            files = {name: shared_array(array.astype(np.int64)) for name, array in layout.items()}
+            if len(split):
+                files["images"] = image_array(
+                    split, cell.data.keys, cell.space.pixels, self._progress
+                )
+            self._images[key] = files
+        return self._images[key]
 
-    def _hash_texts(self, split: str, count: int | None) -> str:
-        return digest(first_descriptions(self._dataset.splits[split].texts, count))
-
-    def _text_identity(self, text: _Text) -> list[Any]:
-        colors = (
-            sorted(self._data.color_words or COLOR_WORDS) if text.language in BY_COLOR else None
-        )
-        return [self._text_digest(text.split, text.count), text.language, text.seed, colors]
-
-    def _texts(self, text: _Text) -> list[list[str]]:
-        kept = first_descriptions(self._dataset.splits[text.split].texts, text.count)
-        return ablate(kept, text.language, text.seed, self._data.color_words or COLOR_WORDS)
-
-    @functools.cached_property
-    def _vectors_identity(self) -> str | None:
-        if self._data.word_vectors is None:
-            return None
-        path = Path(self._data.word_vectors)
-
-        def content() -> str:
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-
-        return remembered("word vectors", [path], content)
-
-    def _prepare_images(self, name: str, pixels: bool) -> dict[str, Path]:
-        split = self._dataset.splits[name]
-        layout = {
-            "members": lambda: np.concatenate(split.members).astype(np.int64),
-            "offsets": lambda: np.cumsum([0, *map(len, split.members)]),
-        }
-        if split.queries is not None:
-            layout["queries"] = lambda: np.asarray(split.queries, dtype=np.int64)
-        files = {f: cached_array(digest(split.fingerprint, f), make) for f, make in layout.items()}
-        if not pixels:
-            images = encoders.image_features(split, self._encoding, self._progress)
-            return {**files, "images": images}
-        pictures, side = split.pictures, stored_side(self.side, self.augment)
-        assert pictures is not None
-
-        def blocks() -> Iterator[np.ndarray]:
-            for index in range(len(pictures)):
-                yield to_pixels(pictures.read(index), side)[None]
-                self._progress(f"Reading {name} images", index + 1, len(pictures))
-
-        key = digest(VERSION, split.fingerprint, "pixels", side)
-        return {**files, "images": cached_rows(key, len(pictures), blocks)}
-
-    def _prepare_text(self, text: _Text) -> Path:
-        name = self._data.text_encoder
-        return cached_array(
-            digest(VERSION, self._text_identity(text), self._encoder(name)),
-            lambda: encoders.class_text_features(self._texts(text), name, self._progress),
-        )
-
-    def _prepare_captions(self, text: _Text) -> tuple[tuple[str, ...], dict[str, Path]]:
-        texts = self._texts(text)
-        vocabulary = build_vocabulary(texts)
-        key = digest(VERSION, self._text_identity(text), "captions")
-        files = {"captions": cached_array(key, lambda: tokenize(texts, vocabulary))}
-        if vectors := self._data.word_vectors:
-            files["word_vectors"] = cached_array(
-                digest(self._vectors_identity, vocabulary),
-                lambda: read_word_vectors(Path(vectors), vocabulary),
+    def _text_file(self, cell: Cell, split: Split, choice: TextChoice) -> Path:
+        if (key := (cell.data, id(split.classes), choice)) not in self._text:
+            self._text[key] = shared_array(
+                class_text(split, choice, cell.data.keys, self._progress)
             )
-        return vocabulary, files
+        return self._text[key]
+
+    def _caption_files(
+        self, cell: Cell, split: Split, choice: TextChoice
+    ) -> tuple[tuple[str, ...], dict[str, Path]]:
+        if (key := (cell.data, choice)) not in self._captions:
+            texts = choice.texts(split)
+            vocabulary = build_vocabulary(texts)
+            files = {"captions": shared_array(tokenize(texts, vocabulary))}
+            if vectors := cell.data.keys.word_vectors:
+                files["word_vectors"] = cached_array(
+                    digest(word_vectors_identity(vectors), vocabulary),
+                    lambda: read_word_vectors(Path(vectors), vocabulary),
+                )
+            self._captions[key] = vocabulary, files
+        return self._captions[key]
 
 
-def _text(cell: Cell, split: str, seed: int) -> _Text:
-    language = cell.axes["language"]
-    return _Text(split, cell.descriptions, language, seed if language in SEEDED else 0)
+def splits_to_encode(needs: Sequence[Need]) -> Iterator[tuple[encoders.ImageEncoding, Split]]:
+    """Each split of pictures that a frozen encoder must see, once."""
+    seen = set()
+    for need in needs:
+        if not (need.cell.space.pixels or need.cell.data.own_features):
+            encoding = image_encoding(need.cell.data.keys)
+            for split in need.splits.values():
+                if (encoding, split.fingerprint) not in seen:
+                    seen.add((encoding, split.fingerprint))
+                    yield encoding, split
 
 
 def _check_widths(cell: Cell, train: dict[str, Path]) -> None:
     def width(field: str) -> int:
         return np.load(train[field], mmap_mode="r").shape[1]
 
-    if "word_vectors" in train and "word_width" in cell.space.start:
+    method = cell.entry.method
+    if "word_vectors" in train and (setting := method.word_vector_width):
         wide = width("word_vectors")
-        if cell.space.start["word_width"] != wide or "word_width" in cell.space.ranges:
+        if cell.space.start[setting] != wide or setting in cell.space.ranges:
             raise InputError(
                 f"data.word_vectors holds vectors {wide} wide. "
-                f"Set `methods.{cell.entry.name}.word_width: {wide}`."
+                f"Set `methods.{cell.entry.name}.{setting}: {wide}`."
             )
-    if cell.entry.method.paired and width("images") != width("text"):
+    compares = (method.paired or method.text_only_if_paired) and "text" in train
+    if compares and width("images") != width("text"):
         raise InputError(
             f"{cell.entry.label} compares image and text features, but they are {width('images')} "
             f"and {width('text')} wide. Use a paired encoder, without `data.image_stage`."

@@ -1,246 +1,232 @@
-"""From the grid to cells, and from cells to the searches that tune them."""
+"""From the grid's points to cells, and from cells to the groups that share a search."""
 
-import itertools
-import math
-import typing
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from study.file.config import Config, Count, Natural, as_list, checked
-from study.file.reading import method_name, unknown
-from study.file.space import MethodEntry, Space
+from study.file.config import Config
+from study.file.space import MethodEntry
+from study.planning.axes import ALL, AUTO, TUNED, Axis
+from study.planning.cell import Cell
+from study.planning.data import CellData
+from study.planning.grid import Grid, check_size, read_grid
 from trainables.cache import digest
-from trainables.data.pool import Dataset
 from trainables.errors import InputError
-from trainables.text.ablations import Language
+from trainables.protocols.all_classes import AllClasses
+from trainables.protocols.base import SEARCH_SEED, Protocol
+from trainables.protocols.n_way import NWayEpisodes
+from trainables.protocols.yes_no import YesNoTasks
 
-MAX_TRIALS = 100_000
-LANGUAGES: tuple[str, ...] = typing.get_args(Language)
-BASE_AXES = ("shots", "language", "descriptions")
-TUNED = "tuned"
-"""A cell's value on a setting's axis where its own block leaves that setting to the search."""
-
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """A method at one point of the grid. An axis that the method ignores is None."""
-
-    id: str
-    entry: MethodEntry
-    axes: dict[str, Any]
-    space: Space
-
-    @property
-    def shots(self) -> int:
-        return self.axes["shots"]
-
-    @property
-    def descriptions(self) -> int | None:
-        """None for all of them."""
-        return None if self.axes["descriptions"] == "all" else self.axes["descriptions"]
-
-    @property
-    def name(self) -> str:
-        parts = [self.entry.label, f"{self.shots}-shot"]
-        if self.axes["language"] not in (None, "full"):
-            parts.append(self.axes["language"])
-        if self.descriptions:
-            parts.append(f"D={self.descriptions}")
-        others = {k: v for k, v in self.axes.items() if k not in BASE_AXES and v is not None}
-        return " ".join([*parts, *(f"{axis}={value}" for axis, value in others.items())])
+MOST_VAL_SHOTS = 4
+"""By default a search of all classes gets as many images as the support, up to this, as in CoOp."""
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Cells that share one search, which runs in `anchor`."""
+    """Cells that share their settings, which are searched in `anchor`."""
 
     anchor: Cell
     cells: list[Cell]
     budget: int
+    search_seeds: Sequence[int]
+    """It has a search for each."""
+
+    def inherits(self, cell: Cell) -> bool:
+        """Whether its settings were chosen for another model than its own."""
+        trained = ({**each.axes, "test_ways": None} for each in (cell, self.anchor))
+        return bool(self.budget) and next(trained) != next(trained)
 
 
 @dataclass(frozen=True)
 class Plan:
-    axes: list[str]
+    axes: dict[str, Axis]
+    data: Sequence[CellData]
     cells: list[Cell]
     groups: list[Group]
     skipped: list[str]
     seeds: int
 
     @property
+    def search_trials(self) -> int:
+        return sum(group.budget * len(group.search_seeds) for group in self.groups)
+
+    @property
     def trials(self) -> int:
-        return len(self.cells) * self.seeds + sum(group.budget for group in self.groups)
+        return len(self.cells) * self.seeds + self.search_trials
 
 
-_Block = dict[str, list[Any]]
-_Run = tuple[MethodEntry, _Block]
+class _LeftOut(Exception):
+    """Why a method cannot run a point, as the end of "… is left out"."""
 
 
-def check_grid(config: Config) -> None:
-    """Refuse what is wrong whatever the data, which can take minutes to read the first time."""
-    _read_grid(config, binary=False)
-
-
-def _read_grid(
-    config: Config, binary: bool
-) -> tuple[dict[str, MethodEntry], list[str], list[_Run]]:
-    """The methods, the axes, and each method with each block that it runs."""
-    entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
-    blocks = [_block(written, entries, binary) for written in config.grid]
-    named = (axis for _, block in blocks for axis in block)
-    axes = list(dict.fromkeys([*BASE_AXES, *named]))
-    for axis in config.search.per:
-        if axis not in ("method", *axes):
-            raise unknown("search.per: unknown axis", axis, ["method", *axes])
-
-    runs = [(entries[name], block) for names, block in blocks for name in names]
-    counts = [_count(entry, block) for entry, block in runs]
-    _check_size(max(config.seeds * max(counts), sum(counts)))
-    return entries, axes, runs
-
-
-def make_plan(config: Config, dataset: Dataset) -> Plan:
-    entries, axes, runs = _read_grid(config, dataset.binary)
+def make_plan(config: Config, data: Sequence[CellData]) -> Plan:
+    grid = read_grid(config, data[0].protocol.default_shots)
+    placed = {
+        (
+            each.dataset * bool(config.datasets),
+            each.encoder * bool(config.encoders),
+            each.class_split,
+        ): each
+        for each in data
+    }
     cells: dict[str, Cell] = {}
     skipped = set()
-    for entry, block in runs:
-        for point in _points(entry, block):
-            if obstacle := _obstacle(entry, point["shots"], config, dataset):
-                skipped.add(f"{entry.label} is left out {obstacle}.")
-                continue
-            cell = _cell(entry, point, axes, dataset.binary, searched=config.search.trials > 0)
-            if cell.space.backbone != "frozen" and dataset.splits["train"].pictures is None:
-                skipped.add(
-                    f"{entry.label} is left out with backbone {cell.space.backbone}, "
-                    "because the data has features and no pixels."
-                )
-            else:
-                cells.setdefault(cell.id, cell)
-        _check_size(len(cells) * config.seeds)
-    for name in entries.keys() - {entry.name for entry, _ in runs}:
-        skipped.add(f"{entries[name].label} is left out: no block of the grid names it.")
+    for entry, point in grid.points():
+        fixed = {name: value for name, value in point.items() if not grid.axes[name].is_setting}
+        place = fixed.get("dataset", ""), fixed.get("encoder", ""), fixed.get("class_split", 0)
+        try:
+            cell = _cell(entry, point, fixed, grid, placed[place], config)
+            cells.setdefault(cell.id, cell)
+        except _LeftOut as reason:
+            skipped.add(f"{entry.label} is left out {reason}.")
+        check_size(len(cells) * config.seeds)
+    for name in grid.entries.keys() - {entry.name for entry, _ in grid.blocks}:
+        skipped.add(f"{grid.entries[name].label} is left out: no block of the grid names it.")
     if not cells:
         raise InputError(
             f"No method can run any point of the grid. {' '.join(sorted(skipped)[:20])}"
         )
 
-    ordered = sorted(cells.values(), key=lambda cell: list(entries).index(cell.entry.name))
-    groups = _groups(ordered, config, dataset.binary)
-    plan = Plan(axes, ordered, groups, sorted(skipped), config.seeds)
-    _check_size(plan.trials)
+    order = list(grid.entries)
+    ordered = sorted(cells.values(), key=lambda cell: order.index(cell.entry.name))
+    used = list(dict.fromkeys(cell.data for cell in ordered))
+    used.sort(key=data.index)
+    groups = _groups(ordered, grid.axes, config)
+    plan = Plan(grid.axes, used, ordered, groups, sorted(skipped), config.seeds)
+    check_size(plan.trials)
     return plan
 
 
-def _check_size(trials: int) -> None:
-    if trials > MAX_TRIALS:
-        raise InputError(
-            f"The plan has {min(trials, 10**12):,} trials or more, and the limit is "
-            f"{MAX_TRIALS:,}. Lower `seeds` or `search.trials`, or shrink `grid`."
-        )
-
-
-def _block(
-    written: dict[str, Any], entries: dict[str, MethodEntry], binary: bool
-) -> tuple[list[str], _Block]:
-    """A block's methods, and its values on each axis."""
-    defaults = {"shots": 4 if binary else 1, "language": "full", "descriptions": "all"}
-    block = {axis: as_list(values) for axis, values in {**defaults, **written}.items()}
-    settings = dict.fromkeys(name for entry in entries.values() for name in entry.settings)
-    for axis, values in block.items():
-        if axis not in ("method", *BASE_AXES, *settings):
-            raise unknown("grid: unknown axis", axis, ["method", *BASE_AXES, *settings])
-        if not values or any(isinstance(value, dict | list) for value in values):
-            raise InputError(f"grid.{axis}: give a value, or a list of values.")
-    names = [method_name(name) for name in block.pop("method", entries)]
-    for name in names:
-        if name not in entries:
-            raise unknown("grid.method: `methods` does not list", name, entries)
-    for language in block["language"]:
-        if language not in LANGUAGES:
-            raise unknown("grid.language: unknown ablation", language, LANGUAGES)
-    block["shots"] = checked(list[Natural], block["shots"], "grid.shots")
-    block["descriptions"] = [
-        count if count == "all" else checked(Count, count, "grid.descriptions")
-        for count in block["descriptions"]
-    ]
-    return names, block
-
-
-def _heeded(entry: MethodEntry, block: _Block) -> _Block:
-    heeded = ["shots"] if entry.method.language == "never" else BASE_AXES
-    return {axis: own for axis, own in block.items() if axis in (*heeded, *entry.settings)}
-
-
-def _count(entry: MethodEntry, block: _Block) -> int:
-    heeded = _heeded(entry, block)
-    return math.prod(len(set(values)) for values in heeded.values())
-
-
-def _points(entry: MethodEntry, block: _Block) -> Iterator[dict[str, Any]]:
-    heeded = _heeded(entry, block)
-    for values in itertools.product(*map(dict.fromkeys, heeded.values())):
-        yield dict(zip(heeded, values, strict=True))
-
-
 def _cell(
-    entry: MethodEntry, point: dict[str, Any], axes: list[str], binary: bool, searched: bool
+    entry: MethodEntry,
+    point: Mapping[str, Any],
+    fixed: Mapping[str, Any],
+    grid: Grid,
+    data: CellData,
+    config: Config,
 ) -> Cell:
+    """`fixed` is `point` without the method's settings."""
+    protocol = _protocol(fixed, data, config)
+    _check_method(entry, protocol, data, config)
     on_grid = {
-        axis: entry.value(axis, value, f"grid.{axis}")
-        for axis, value in point.items()
-        if axis not in BASE_AXES
+        name: entry.value(name, value, f"grid.{name}")
+        for name, value in point.items()
+        if name not in fixed
     }
-    space = entry.space(point["shots"], binary, on_grid)
-    values = {axis: point.get(axis) for axis in BASE_AXES}
-    for axis in axes[len(BASE_AXES) :]:
-        fixed = None if axis in space.idle else space.start.get(axis)
-        values[axis] = TUNED if searched and axis in space.ranges else fixed
-    heeded = {axis: value for axis, value in values.items() if value is not None}
-    return Cell(digest(entry.name, heeded), entry, values, space)
+    space = entry.space(protocol.shots, protocol.binary, on_grid)
+    if space.pixels and not data.has_pixels:
+        network = ", ".join(f"{name} {space.start[name]}" for name in entry.method.architecture)
+        raise _LeftOut(f"with {network}, because the data has features and no pixels")
+    searched = bool(config.search.trials and space.ranges)
+    if isinstance(protocol, AllClasses):
+        searched = searched and protocol.val_shots > 0
+        protocol = protocol if searched else replace(protocol, val_shots=0)
+
+    values = {name: fixed.get(name) for name in grid.axes}
+    for name in (name for name, axis in grid.axes.items() if axis.is_setting):
+        value = None if name in space.idle else space.start.get(name)
+        values[name] = TUNED if searched and name in space.ranges else value
+    use = "never" if entry.method.text_only_if_paired and not data.paired else entry.method.language
+    if use == "never":
+        values |= {"language": None, "descriptions": None}
+    else:
+        _check_text(use, fixed["language"], data, config)
+    labels = (axis.describe(values[name]) for name, axis in grid.axes.items())
+    return Cell(
+        digest(entry.name, {name: value for name, value in values.items() if value is not None}),
+        " ".join([entry.label, *filter(None, labels)]),
+        entry,
+        values,
+        space,
+        data,
+        protocol,
+        use,
+        searched,
+    )
 
 
-def _obstacle(entry: MethodEntry, shots: int, config: Config, dataset: Dataset) -> str | None:
-    method, train = entry.method, dataset.splits["train"]
-    if dataset.binary and not method.binary:
-        return "because it cannot run binary tasks"
-    if method.paired and (
-        config.data.image_encoder != config.data.text_encoder or train.pictures is None
-    ):
-        return "because it needs one paired model, such as SigLIP, as image and text encoder"
+def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Protocol:
+    shots, sizes = point["shots"], config.episodes
+    if data.protocol is YesNoTasks:
+        if "test_ways" in point:
+            raise InputError("grid.test_ways does not apply to yes-or-no tasks. Remove it.")
+        return YesNoTasks(shots, sizes.val, sizes.test)
+    if data.protocol is AllClasses:
+        val_shots = point.get("val_shots", sizes.val_shots)
+        val_shots = min(shots, MOST_VAL_SHOTS) if val_shots in (None, AUTO) else val_shots
+        return AllClasses(shots, val_shots, data.keys.views)
+    ways, classes = point.get("test_ways", sizes.ways), len(data.splits["test"].classes)
+    ways = classes if ways == ALL else ways
+    if sizes.ways <= classes < ways:
+        raise _LeftOut(f"at {ways} test ways{_on(data, config)}, with only {classes} test classes")
+    test_ways = None if ways == sizes.ways else ways
+    return NWayEpisodes(shots, sizes.ways, sizes.queries, sizes.val, sizes.test, test_ways)
+
+
+def _check_method(entry: MethodEntry, protocol: Protocol, data: CellData, config: Config) -> None:
+    method, shots = entry.method, protocol.shots
+    if protocol.binary and not method.binary:
+        raise _LeftOut("because it cannot run yes-or-no tasks")
+    if method.needs_training_classes() and not protocol.has_training_classes:
+        raise _LeftOut("because it needs training classes, and all classes are tested at once")
+    if method.paired and not data.paired:
+        raise _LeftOut(
+            f"{_on(data, config)} because it needs one paired model, such as SigLIP, as image and "
+            "text encoder".lstrip()
+        )
     if shots < method.min_shots or (method.max_shots is not None and shots > method.max_shots):
-        return f"at {shots} shot{'s' * (shots != 1)}, which it cannot run"
-    return None
+        raise _LeftOut(f"at {shots} shot{'s' * (shots != 1)}, which it cannot run")
+    if method.text_only_if_paired and not (shots or data.paired):
+        raise _LeftOut(f"at 0 shots{_on(data, config)}, which needs a paired encoder")
+    if isinstance(protocol, NWayEpisodes) and protocol.test_ways and not method.any_ways:
+        raise _LeftOut("at other test ways than `episodes.ways`, the size of its head")
 
 
-def _groups(cells: list[Cell], config: Config, binary: bool) -> list[Group]:
+def _check_text(use: str, language: str, data: CellData, config: Config) -> None:
+    on = _on(data, config)
+    if data.own_text_features and use == "always":
+        if language not in ("full", "shuffled_captions"):
+            raise _LeftOut(f"with {language}{on}, because the data has text features and no text")
+    elif not any(data.splits["train"].texts) and data.splits["train"].classes:
+        raise _LeftOut(f"{on} because the data has no text and no class names".lstrip())
+    elif language == "no_names" and not data.pool.described:
+        raise _LeftOut(f"with no_names{on}, because the classes' names are their only text")
+
+
+def _on(data: CellData, config: Config) -> str:
+    dataset = f" on {data.dataset}" if config.datasets else ""
+    return dataset + (f" with {data.encoder}" if config.encoders else "")
+
+
+def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list[Group]:
     members = defaultdict(list)
     for cell in cells:
-        per = [cell.axes[axis] for axis in config.search.per if axis != "method"]
-        members[cell.entry.name, cell.space.backbone, cell.shots == 0, *per].append(cell)
+        per = [cell.axes[name] for name in config.search.per if name != "method"]
+        apart = [axis.separates(cell.axes[name]) for name, axis in axes.items()]
+        network = [cell.space.start[name] for name in cell.entry.method.architecture]
+        members[cell.entry.name, *apart, *network, *per].append(cell)
+    by_priority = sorted(axes.values(), key=lambda axis: -axis.anchor_priority)
     groups = []
-    for own in members.values():
-        while own:
-            anchor = min(own, key=lambda cell: _anchor_rank(cell, binary))
+    for left in members.values():
+        while left:
+            anchor = min(left, key=lambda cell: _anchor_rank(cell, by_priority))
             # A cell cannot inherit a setting that the anchor fixes, or searches over another range.
-            heirs = [
-                cell for cell in own if cell.space.ranges.items() <= anchor.space.ranges.items()
-            ]
-            groups.append(Group(anchor, heirs, config.search.trials if anchor.space.ranges else 0))
+            heirs = [c for c in left if c.space.ranges.items() <= anchor.space.ranges.items()]
+            each_seed = anchor.searched and anchor.protocol.searches_each_seed
+            seeds = range(config.seeds) if each_seed else [SEARCH_SEED]
+            groups.append(Group(anchor, heirs, config.search.trials * anchor.searched, seeds))
             placed = set(heirs)
-            own = [cell for cell in own if cell not in placed]
+            left = [cell for cell in left if cell not in placed]
     return groups
 
 
-def _anchor_rank(cell: Cell, binary: bool) -> tuple[Any, ...]:
-    """Full language, the largest D, the fewest shots; then the most searched and most default."""
-    defaults = cell.entry.defaults(cell.shots, binary)
+def _anchor_rank(cell: Cell, axes: Sequence[Axis]) -> tuple[Any, ...]:
+    """As the axes prefer; then the most searched, and the most at their defaults."""
+    defaults = cell.entry.defaults(cell.protocol.shots, cell.protocol.binary)
     return (
-        LANGUAGES.index(cell.axes["language"] or "full"),
-        -(cell.descriptions or math.inf),
-        cell.shots,
+        *(axis.anchor_rank(cell.axes[axis.name]) for axis in axes),
         -len(cell.space.ranges),
-        sum(cell.space.start[axis] != defaults[axis] for axis in cell.axes if axis in defaults),
+        sum(cell.space.start[name] != defaults[name] for name in cell.axes if name in defaults),
         cell.id,
     )

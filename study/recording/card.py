@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from PIL import Image, ImageOps
 
 from analysis.records import Card, ExampleClass, SplitCard
-from trainables.data.pool import Dataset, Pictures, Split
+from study.file.config import Config
+from study.planning.data import CellData
+from study.planning.plan import Plan
+from trainables.data.pool import Pictures, Split
 
 THUMBNAIL = 96
 
@@ -24,28 +27,40 @@ def strip(pictures: Pictures, indices: Sequence[int]) -> bytes:
     return content.getvalue()
 
 
-def make_card(dataset: Dataset, kind: str, ways: int) -> Card:
-    train = dataset.splits["train"]
-    shown = 2 if dataset.binary else min(ways, 5)
-    return Card(
-        label=dataset.label,
-        kind=kind,
-        generated=dataset.generated,
-        binary=dataset.binary,
-        fixed_tasks=dataset.splits["test"].queries is not None,
-        own_features=train.features is not None,
-        splits={name: _split_card(split) for name, split in dataset.splits.items()},
-        example=[_example(train, row * len(train.classes) // shown) for row in range(shown)],
+def make_cards(plan: Plan, config: Config) -> dict[str, Card]:
+    datasets = {data.dataset: data for data in plan.data}
+    return {name: _card(data, config) for name, data in datasets.items()}
+
+
+def _card(data: CellData, config: Config) -> Card:
+    train, protocol = data.class_splits[0]["train"], data.protocol
+    shown = 2 if protocol.binary else min(config.episodes.ways, 5, len(train.classes))
+    return Card.model_validate(
+        {
+            "label": data.pool.label,
+            "kind": data.keys.kind,
+            "generated": data.pool.generated,
+            "protocol": protocol.name,
+            "fixed_tasks": protocol.keeps_predictions or data.splits["test"].queries is not None,
+            "own_features": data.own_features,
+            "described": data.pool.described,
+            "class_splits": [
+                {name: _split_card(split) for name, split in splits.items()}
+                for splits in data.class_splits
+            ],
+            "example": [_example(train, row * len(train.classes) // shown) for row in range(shown)],
+        }
     )
 
 
 def _split_card(split: Split) -> SplitCard:
-    lengths = Counter(len(text.split()) for own in split.texts for text in own)
+    lengths = Counter(len(text.split()) for texts in split.texts for text in texts)
     return SplitCard(
         classes=list(split.classes),
-        images=len(split.pictures or split.features or ()),
-        images_per_class=[len(own) for own in split.members],
+        images=len(split),
+        images_per_class=[len(images) for images in split.members],
         description_words=dict(sorted(lengths.items())),
+        fingerprint=split.fingerprint,
     )
 
 
@@ -61,7 +76,7 @@ def _example(split: Split, number: int) -> ExampleClass:
         support, query = members, [split.queries[number, 0]]
     return ExampleClass(
         name=split.classes[number],
-        text=split.texts[number][0],
+        text=next(iter(split.texts[number]), ""),
         support=thumbnails(support),
         query=thumbnails(query),
     )

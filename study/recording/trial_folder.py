@@ -2,25 +2,35 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import distributions
+
+import numpy as np
 
 from analysis import records, store
 from study.execution.schedule import Job
 from study.execution.worker import Report
+from study.planning.data import CellData
 from study.recording.card import strip
 from trainables.data.pool import Split
 from trainables.training.spec import Description, Evaluation, TrialSpec, Validation
 
-METHOD_FILE = "method.py"
 MOST_IMAGES_SHOWN = 5
+ROWS_AT_ONCE = 10_000
 
 
 def point(validation: Validation) -> records.Point:
     return records.Point(**asdict(validation))
 
 
-def trial_record(job: Job, spec: TrialSpec, report: Report) -> records.Trial:
+def trial_record(
+    job: Job,
+    spec: TrialSpec,
+    report: Report,
+    encodings: Sequence[records.Encoding],
+    code_versions: dict[str, str],
+) -> records.Trial:
     outcome = report.outcome
     return records.Trial(
         key=job.key,
@@ -28,9 +38,12 @@ def trial_record(job: Job, spec: TrialSpec, report: Report) -> records.Trial:
         status=outcome.status,
         reason=outcome.reason,
         method=spec.method.name,
-        shots=spec.shots,
+        shots=spec.protocol.shots,
         seed=spec.seed,
         settings=spec.settings,
+        axes=job.cell.axes,
+        data=_trial_data(job, encodings),
+        code_versions=code_versions,
         curve=[point(validation) for validation in outcome.curve],
         best=point(outcome.best) if outcome.best else None,
         test={name: _summary(result) for name, result in outcome.test.items()},
@@ -43,38 +56,96 @@ def trial_record(job: Job, spec: TrialSpec, report: Report) -> records.Trial:
     )
 
 
-def trial_files(spec: TrialSpec, report: Report, validation: Split) -> dict[str, bytes]:
+def trial_files(job: Job, spec: TrialSpec, report: Report) -> dict[str, bytes]:
     outcome = report.outcome
     if outcome.weights is None:
         return {}
-    episodes = {
-        name: records.Episodes(
-            classes=result.classes.tolist(),
-            accuracy=result.accuracy.round(9).tolist(),
-            class_accuracy=result.class_accuracy.round(9).tolist(),
+    scores = (f"{json.dumps(name)}: {_scores_json(test)}" for name, test in outcome.test.items())
+    files = {store.WEIGHTS: outcome.weights, store.EPISODES: f"{{{', '.join(scores)}}}".encode()}
+    predictions = {
+        name: records.ImagePredictions(
+            labels=found.labels.tolist(),
+            predicted=found.predicted.tolist(),
+            probability=found.probability.astype(float).round(4).tolist(),
         ).model_dump()
-        for name, result in outcome.test.items()
+        for name, test in outcome.test.items()
+        if (found := test.predictions)
     }
-    files = {store.WEIGHTS: outcome.weights, store.EPISODES: json.dumps(episodes).encode()}
+    if predictions:
+        files[store.PREDICTIONS] = json.dumps(predictions).encode()
     if spec.method.code:
-        files[METHOD_FILE] = spec.method.code.encode()
-    return files | _decoded_files(outcome.descriptions, validation)
+        files[store.METHOD_FILE] = spec.method.code.encode()
+    return files | _decoded_files(outcome.descriptions, job.cell.data.splits["val"])
 
 
-def _summary(result: Evaluation) -> records.Summary:
-    accuracy = result.accuracy
-    sd = accuracy.std(ddof=1) if len(accuracy) > 1 else 0.0
-    return records.Summary(mean=accuracy.mean(), sd=sd, episodes=len(accuracy))
+def save_image_names(data: Sequence[CellData], folder: store.Store) -> None:
+    """Which image each stored prediction is of."""
+    tests = [each.splits["test"] for each in data if each.protocol.keeps_predictions]
+    for split in {split.fingerprint: split for split in tests}.values():
+        images = split.pictures or split.features
+        assert images is not None
+        folder.save_image_names(split.fingerprint, [images.name(n) for n in range(len(split))])
+
+
+def _trial_data(job: Job, encodings: Sequence[records.Encoding]) -> records.TrialData:
+    cell, data = job.cell, job.cell.data
+    used = next(e for e in encodings if (e.dataset, e.encoder) == (data.dataset, data.encoder))
+    return records.TrialData.model_validate(
+        {
+            "dataset": data.dataset,
+            "kind": data.keys.kind,
+            "protocol": cell.protocol.name,
+            "class_split": data.class_split,
+            "fingerprints": {name: split.fingerprint for name, split in job.need.splits.items()},
+            "encoder": data.encoder,
+            "image_encoder": None if cell.space.pixels else used.image_encoder,
+            "text_encoder": used.text_encoder if cell.language_use == "always" else None,
+        }
+    )
+
+
+def _episode_arrays(test: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Classes, accuracy and class accuracy. With predictions, each image is an episode."""
+    if test.predictions is None:
+        return test.classes, test.accuracy, test.class_accuracy
+    correct = (test.predictions.labels == test.predictions.predicted).astype(float)
+    return test.predictions.labels[:, None], correct, correct[:, None]
+
+
+def _summary(test: Evaluation) -> records.Summary:
+    _, accuracy, _ = _episode_arrays(test)
+    return records.Summary(
+        mean=accuracy.mean(),
+        sd=accuracy.std(ddof=1) if len(accuracy) > 1 else 0.0,
+        episodes=len(accuracy),
+        balanced=float(np.nanmean(test.class_accuracy)) if test.predictions else None,
+    )
+
+
+def _scores_json(test: Evaluation) -> str:
+    """`records.EpisodeScores`, a block at a time: as lists, a million episodes take a gigabyte."""
+
+    def array(values: np.ndarray) -> str:
+        blocks = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
+        return f"[{', '.join(json.dumps(block.round(9).tolist())[1:-1] for block in blocks)}]"
+
+    names = ("classes", "accuracy", "class_accuracy")
+    fields = dict(zip(names, map(array, _episode_arrays(test)), strict=True))
+    fields["confusions"] = json.dumps([[*pair, n] for pair, n in sorted(test.confusions.items())])
+    fields["calibration"] = json.dumps(test.calibration)
+    return "{" + ", ".join(f'"{name}": {value}' for name, value in fields.items()) + "}"
 
 
 def _decoded_files(descriptions: list[Description], split: Split) -> dict[str, bytes]:
     files, entries = {}, []
-    for place, said in enumerate(descriptions):
+    for place, description in enumerate(descriptions):
         image = None
         if split.pictures is not None:
             image = f"decoded-{place}.png"
-            files[image] = strip(split.pictures, said.images[:MOST_IMAGES_SHOWN])
-        entry = records.Decoded(name=split.classes[said.class_number], text=said.text, image=image)
+            files[image] = strip(split.pictures, description.images[:MOST_IMAGES_SHOWN])
+        entry = records.Decoded(
+            name=split.classes[description.class_number], text=description.text, image=image
+        )
         entries.append(entry.model_dump())
     return {**files, store.DECODED: json.dumps(entries, indent=1).encode()} if entries else {}
 

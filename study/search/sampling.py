@@ -30,7 +30,9 @@ def suggest(space: Space, index: int, history: Sequence[Trial]) -> dict[str, Any
     if index == 0:
         return space.start
     if index <= OPENING:
-        return space.with_values({n: _spread(n, own, index - 1) for n, own in space.ranges.items()})
+        return space.with_values(
+            {n: _spread(n, bounds, index - 1) for n, bounds in space.ranges.items()}
+        )
     return space.with_values(_ask_optuna(space, index, history))
 
 
@@ -56,23 +58,25 @@ def _score(trial: Trial) -> float:
     return trial.best.val_accuracy if trial.best else 0.0
 
 
-def _spread(name: str, own: Range, position: int) -> Any:
+def _spread(name: str, bounds: Range, position: int) -> Any:
     """A Latin hypercube: the opening visits each quarter of a range, and each of a few choices."""
     quarter = sorted(range(OPENING), key=lambda rank: digest(name, rank))[position]
     share = (quarter + 0.5) / OPENING
-    if "choices" in own:
-        return own["choices"][int(share * len(own["choices"]))]
-    low, high = own["low"], own["high"]
+    if "choices" in bounds:
+        return bounds["choices"][int(share * len(bounds["choices"]))]
+    low, high = bounds["low"], bounds["high"]
     value = (
-        low * math.exp(share * math.log(high / low)) if own["log"] else low + share * (high - low)
+        low * math.exp(share * math.log(high / low))
+        if bounds["log"]
+        else low + share * (high - low)
     )
-    return _rounded(value, own)
+    return _rounded(value, bounds)
 
 
-def _rounded(value: float, own: Range) -> float:
+def _rounded(value: float, bounds: Range) -> float:
     """Three digits: short enough to print in a paper exactly as it was run."""
-    short = round(value) if isinstance(own["low"], int) else float(f"{value:.3g}")
-    return min(max(short, own["low"]), own["high"])
+    short = round(value) if isinstance(bounds["low"], int) else float(f"{value:.3g}")
+    return min(max(short, bounds["low"]), bounds["high"])
 
 
 def _ask_optuna(space: Space, index: int, history: Sequence[Trial]) -> dict[str, Any]:
@@ -81,12 +85,12 @@ def _ask_optuna(space: Space, index: int, history: Sequence[Trial]) -> dict[str,
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions: dict[str, optuna.distributions.BaseDistribution] = {}
-    for name, own in space.ranges.items():
-        if "choices" in own:
-            distributions[name] = CategoricalDistribution(own["choices"])
+    for name, bounds in space.ranges.items():
+        if "choices" in bounds:
+            distributions[name] = CategoricalDistribution(bounds["choices"])
         else:
-            kind = IntDistribution if isinstance(own["low"], int) else FloatDistribution
-            distributions[name] = kind(own["low"], own["high"], log=own["log"])
+            kind = IntDistribution if isinstance(bounds["low"], int) else FloatDistribution
+            distributions[name] = kind(bounds["low"], bounds["high"], log=bounds["log"])
 
     sampler = optuna.samplers.TPESampler(seed=index, n_startup_trials=2, constant_liar=False)
     study = optuna.create_study(direction="maximize", sampler=sampler)

@@ -13,7 +13,7 @@ from typing import Any
 
 from analysis.records import Point, Trial
 from study.execution.schedule import Job
-from study.planning.plan import Cell
+from study.planning.cell import Cell
 
 QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -30,7 +30,7 @@ SQLITE = "sqlite:///"
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrialState:
     """A trial as it stands. `trial` is None while it runs."""
 
     job: Job
@@ -90,15 +90,15 @@ class MlflowCopy:
         self._runs: dict[str, _Run] = {}
         self._read_back()
 
-    def write(self, entry: Entry) -> None:
-        job, trial = entry.job, entry.trial
-        state = "RUNNING" if trial is None else "FINISHED" if trial.best else "FAILED"
+    def write(self, update: TrialState) -> None:
+        job, trial = update.job, update.trial
+        state = "RUNNING" if trial is None else "FAILED" if trial.failed else "FINISHED"
         status = trial.status if trial else "running"
         run = self._runs.get(job.key)
         if trial and run and (run.state, run.status) == (state, status):
             return
         params = {**_params(job.cell), "seed": str(job.seed)}
-        params |= {name: str(value) for name, value in entry.settings.items()}
+        params |= {name: str(value) for name, value in update.settings.items()}
         if run and run.params and run.params != params:  # MLflow's parameters cannot change.
             self._client.delete_run(self._runs.pop(job.key).id)
         parent = {"mlflow.parentRunId": self._cell_run(job.cell).id}
@@ -106,7 +106,7 @@ class MlflowCopy:
 
         metrics = [
             (name, value, point.step)
-            for point in entry.curve
+            for point in update.curve
             if point.step > run.last_step
             for name, value in point.model_dump(exclude={"step"}, exclude_none=True).items()
         ]
@@ -115,7 +115,7 @@ class MlflowCopy:
             metrics += _final_metrics(trial)
             tags |= {"fewshot.device": trial.device, "fewshot.reason": trial.reason or ""}
         self._log(run, metrics, params, tags)
-        run.last_step, run.status = entry.curve[-1].step if entry.curve else -1, status
+        run.last_step, run.status = update.curve[-1].step if update.curve else -1, status
         self._set_state(run, state)
 
     def write_cell(self, cell: Cell, accuracies: Sequence[float]) -> None:
@@ -216,11 +216,9 @@ def mean_test_accuracy(trial: Trial) -> float:
 
 
 def _final_metrics(trial: Trial) -> list[tuple[str, float, int]]:
-    if trial.best is None:
-        return []
-    metrics = {"best_val_accuracy": trial.best.val_accuracy}
+    metrics = {"best_val_accuracy": trial.best.val_accuracy} if trial.best else {}
     if trial.test:
         metrics["test_accuracy"] = mean_test_accuracy(trial)
     if len(trial.test) > 1:
         metrics |= {f"accuracy_on_{split}": own.mean for split, own in trial.test.items()}
-    return [(name, value, trial.best.step) for name, value in metrics.items()]
+    return [(name, value, trial.best.step if trial.best else 0) for name, value in metrics.items()]

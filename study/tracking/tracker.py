@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from analysis.records import Point, Trial
 from study.execution.schedule import Job
-from study.planning.plan import Cell
-from study.tracking.mlflow_copy import SQLITE, Entry, MlflowCopy, database_file
+from study.planning.cell import Cell
+from study.tracking.mlflow_copy import SQLITE, MlflowCopy, TrialState, database_file
 from trainables.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -46,10 +46,12 @@ class Tracker:
         threading.Thread(target=self._work, name="mlflow", daemon=True).start()
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
-        self._add(job.key, lambda copy: copy.write(Entry(job, settings, curve)))
+        self._add(job.key, lambda copy: copy.write(TrialState(job, settings, curve)))
 
     def ended(self, job: Job, trial: Trial) -> None:
-        self._add(job.key, lambda copy: copy.write(Entry(job, trial.settings, trial.curve, trial)))
+        self._add(
+            job.key, lambda copy: copy.write(TrialState(job, trial.settings, trial.curve, trial))
+        )
 
     def cell_ended(self, cell: Cell, accuracies: Sequence[float]) -> None:
         self._add(cell.id, lambda copy: copy.write_cell(cell, accuracies))

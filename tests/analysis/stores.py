@@ -85,7 +85,9 @@ def make_card(splits=("test",), text="a small bird with a red belly", **changes)
         "splits": dict.fromkeys(("train", "val", *splits), split),
         "example": example,
     }
-    return records.Card(**fields | changes)
+    fields |= changes
+    protocol = "yes_no" if fields.pop("binary") else "episodes"
+    return records.Card(protocol=protocol, class_splits=[fields.pop("splits")], **fields)
 
 
 def write_study(
@@ -112,6 +114,9 @@ def write_study(
                 id=f"cell{number}",
                 method=method,
                 axes=axes,
+                dataset=card.label,
+                encoder="tiny",
+                ways=1 if card.binary else config.get("episodes", {}).get("ways", 5),
                 search=group if budget else None,
                 inherited=inherited,
                 settings={"lr": 0.001, **{axis: axes[axis] for axis in names[3:]}},
@@ -132,7 +137,17 @@ def write_study(
             version="0.1.0",
             command=f"python -m study.run --space {name}",
             config=defaults | config,
-            card=card,
+            cards={card.label: card},
+            encodings=[
+                records.Encoding(
+                    dataset=card.label,
+                    encoder="tiny",
+                    keys=(defaults | config)["data"],
+                    image_encoder={"name": "tiny"},
+                    text_encoder={"name": "tiny"},
+                )
+            ],
+            setting_axes=names[3:],
             axes=names,
             seeds=seeds,
             methods={method: info(method) for method, _, _ in cells},

@@ -11,7 +11,7 @@ from PIL import Image
 from analysis.records import Point, Trial
 from tests.study.in_process import open_in_process
 from tests.trainables.data.layouts import write_cub, write_inat_anim
-from trainables.methods.registry import BUILT_IN
+from trainables.methods import BUILT_IN
 
 HERE = Path(__file__).parent
 OWN = HERE.parent / "stored" / "format-1-encoders" / "own_method.py"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from study.planning.identity import method_version
 from tests.trainables.methods.test_contract import CASES, CPU, SOURCES, trial
 from trainables.training.trial import run_trial
 
@@ -17,7 +18,7 @@ BUILT_IN_CASES = [case for case in CASES if not case.startswith("gated")]
 
 
 def entry(case):
-    return f"{case}, version {SOURCES[case.split('-')[0]].version()}"
+    return f"{case}, version {method_version(SOURCES[case.split('-')[0]])}"
 
 
 def scores(case):

@@ -5,10 +5,13 @@ from dataclasses import replace
 import pytest
 import torch
 
+from trainables.methods import BUILT_IN
 from trainables.methods.base import TrainedSettings
-from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.methods.registry import MethodSource
+from trainables.protocols.n_way import NWayEpisodes
+from trainables.protocols.yes_no import YesNoTasks
 from trainables.training.device import set_up_device
-from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.evaluation import Evaluator
 from trainables.training.spec import TrialSpec
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split, vocabulary
@@ -58,12 +61,7 @@ def trial(name, backbone, binary, **settings):
     spec = TrialSpec(
         MethodSource(name),
         values,
-        ways=1 if binary else 3,
-        shots=shots,
-        queries=3,
-        val_episodes=8,
-        test_episodes=8,
-        binary=binary,
+        YesNoTasks(shots, 8, 8) if binary else NWayEpisodes(shots, 3, 3, 8, 8),
         side=32,
         augment=not binary,
         vocabulary=vocabulary(words) if words else (),
@@ -78,11 +76,9 @@ def trial(name, backbone, binary, **settings):
 def test_scores_equal_the_cpus(case, cuda, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     spec, splits = trial(*case)
-    draw = draw_episodes("test", splits["test"], spec, 0, 8)
+    episodes = spec.protocol.episodes("test", splits, 0)
     scores = [
-        Evaluator(splits["test"], draw, device).scores(
-            build_model(spec, splits["train"], device)[0]
-        )
+        Evaluator(episodes, device).scores(build_model(spec, splits["train"], device)[0])
         for device in (cuda, torch.device("cpu"))
     ]
     torch.testing.assert_close(scores[0].cpu(), scores[1], atol=5e-3, rtol=5e-3)

@@ -23,7 +23,7 @@ from tests.trainables.data.layouts import write_folder
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def stored(request, tmp_path):
     return Path(
         shutil.copytree(HERE / f"format-{request.param}", tmp_path / f"format-{request.param}")

@@ -1,7 +1,7 @@
 """Running a study's trials one by one in this process, with no Ray and no MLflow."""
 
 from study.execution.lifecycle import open_study
-from study.execution.worker import carry_out
+from study.execution.worker import execute
 from study.run import parse_arguments
 
 
@@ -12,7 +12,7 @@ def open_in_process(space, out, *sets):
 
 
 def deliver(driver, job, order):
-    for event in carry_out(order, gpus=[]):
+    for event in execute(order, gpus=[]):
         driver.receive(job, event)
 
 
@@ -20,7 +20,7 @@ def finish(driver, carry=deliver):
     """Run what is missing, each trial by `carry`. Returns the jobs that ran."""
     driver.prepare()
     ran = []
-    while taken := driver.next_order():
+    while taken := driver.next_request():
         ran.append(taken[0])
         carry(driver, *taken)
     driver.save_manifest()

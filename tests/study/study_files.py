@@ -4,8 +4,11 @@ import json
 
 from study.file.config import parse_config
 from study.file.reading import read_values
+from study.planning.data import CellData
 from study.planning.plan import make_plan
-from trainables.data.pool import Dataset, Split
+from trainables.data.pool import PARTS, Pool, Split
+from trainables.protocols.n_way import NWayEpisodes
+from trainables.protocols.yes_no import YesNoTasks
 
 
 def write_study(path, **keys):
@@ -20,5 +23,9 @@ def config_of(path, *sets):
 
 
 def plan_of(path, *sets, binary=False, pixels=True):
+    config = config_of(path, *sets)
     train = Split((), (), (), "", pictures=[] if pixels else None)
-    return make_plan(config_of(path, *sets), Dataset("none", {"train": train}, binary=binary))
+    splits = [dict.fromkeys(PARTS, train)]
+    protocol = YesNoTasks if binary else NWayEpisodes
+    pool = Pool("none", (), (), ())
+    return make_plan(config, [CellData("none", "none", 0, config.data, pool, protocol, splits)])

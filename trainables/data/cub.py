@@ -8,8 +8,8 @@ from pathlib import Path
 
 from trainables.cache import remembered
 from trainables.data.descriptions import tidy
-from trainables.data.images import image_hashes, split_of_files
-from trainables.data.pool import Dataset
+from trainables.data.images import ImageFiles
+from trainables.data.pool import PARTS, Pool, consecutive
 from trainables.errors import InputError
 
 _SOURCE = (
@@ -25,23 +25,25 @@ class Options:
     """The folder that holds `CUB_200_2011/` and `text_c10/`, or `CUB_200_2011/` itself."""
 
 
-def read(options: Options) -> Dataset:
+def read(options: Options) -> Pool:
     root = _find_root(options.path)
     captions = _find_captions(root)
     names = _numbered_lines(root / "classes.txt")
     photos = _photos_by_class(root, names)
-    splits = {}
-    for split in ("train", "val", "test"):
-        # By the class's own number, so that a part of the data set keeps the split of the whole.
-        files = {
-            names[number]: photos[number]
-            for number in sorted(photos)
-            if _SPLIT_BY_REMAINDER[(number - 1) % 4] == split
-        }
-        hashes = {name: image_hashes(own) for name, own in files.items()}
-        texts = [_captions(captions, own) for own in files.values()]
-        splits[split] = split_of_files(files, hashes, texts)
-    return Dataset("CUB" if len(photos) == 200 else f"CUB ({len(photos)} classes)", splits)
+    numbers = sorted(photos)
+    pictures = ImageFiles.of(photos[number] for number in numbers)
+    # By the class's own number, so that a part of the data set keeps the split of the whole.
+    parts = [_SPLIT_BY_REMAINDER[(number - 1) % 4] for number in numbers]
+    return Pool(
+        label="CUB" if len(photos) == 200 else f"CUB ({len(photos)} classes)",
+        classes=tuple(names[number] for number in numbers),
+        members=consecutive([len(photos[number]) for number in numbers]),
+        texts=tuple(_captions(captions, photos[number]) for number in numbers),
+        pictures=pictures,
+        class_split={
+            part: [place for place, home in enumerate(parts) if home == part] for part in PARTS
+        },
+    )
 
 
 def _find_root(path: Path | None) -> Path:

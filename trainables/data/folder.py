@@ -5,7 +5,6 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainables.cache import digest
 from trainables.data.description_files import name_key
 from trainables.data.descriptions import (
     check_distinct,
@@ -14,19 +13,11 @@ from trainables.data.descriptions import (
     name_as_text,
     read_descriptions,
 )
-from trainables.data.images import (
-    Hashes,
-    image_files,
-    image_hashes,
-    is_hidden,
-    is_image,
-    split_of_files,
-)
-from trainables.data.pool import Dataset
+from trainables.data.images import ImageFiles, image_files, is_hidden, is_image
+from trainables.data.pool import PARTS, Pool, consecutive
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")
-_SPLITS = ("train", "val", "test")
 _SPLIT_OF_FOLDER = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -42,12 +33,11 @@ class Options:
     """Holds `<class>/<image>`, or `{train,val,test}/<class>/<image>` to fix the split."""
     descriptions: Path | None = None
     """A CSV, TSV, xlsx or JSON file. By default, the one named `descriptions` in `path`."""
-    split_seed: int = field(default=0, metadata={"ge": 0})
     min_images: int = field(default=0, metadata={"ge": 0})
     """Classes with fewer images are dropped, before the split."""
 
 
-def read(options: Options) -> Dataset:
+def read(options: Options) -> Pool:
     if (root := options.path) is None:
         raise InputError(
             "The data kind folder needs your photos. Give a folder that holds one subfolder of "
@@ -64,25 +54,22 @@ def read(options: Options) -> Dataset:
             listed(small),
         )
     kept = {name: own for name, own in found.items() if len(own) >= options.min_images}
-    splits = {
-        split: {name: own for name, own in classes.items() if name in kept}
-        for split, classes in (fixed or _shuffled_splits(kept, options.split_seed)).items()
-    }
-    if empty := [split for split in _SPLITS if not splits[split]]:
-        fix = "Lower data.min_images, or add classes" if small else "Add classes"
-        raise InputError(
-            f"{root} has {len(kept)} usable class(es), which leaves none for {empty[0]}. {fix}: "
-            "each of train, val and test needs as many as episodes.ways."
-        )
-    texts = _texts(root, options.descriptions, list(kept), small)
-    hashes = {name: image_hashes(own) for name, own in kept.items()}
-    _report_shared_photos(splits, hashes)
-    return Dataset(
+    if not (names := list(kept)):
+        raise InputError(f"No class in {root} has so many images. Lower data.min_images.")
+    file = options.descriptions or find_descriptions(root)
+    return Pool(
         label=root.resolve().name,
-        splits={
-            split: split_of_files(classes, hashes, [texts[name] for name in classes])
-            for split, classes in splits.items()
-        },
+        classes=tuple(names),
+        members=consecutive([len(paths) for paths in kept.values()]),
+        texts=read_descriptions(file, names, unused=small) if file else _name_texts(root, names),
+        pictures=ImageFiles.of(kept.values()),
+        described=file is not None,
+        class_split={
+            part: [number for number, name in enumerate(names) if name in classes]
+            for part, classes in fixed.items()
+        }
+        or None,
+        advice="Lower data.min_images, or add classes" if small else "Add classes",
     )
 
 
@@ -127,7 +114,7 @@ def _fixed_splits(root: Path) -> dict[str, _Classes]:
     if not named or (len(named) == 1 and others):  # A lone "train" among others is a class.
         return {}
     folders = {_SPLIT_OF_FOLDER[path.name.lower()]: path for path in named}
-    if not len(named) == len(folders) == len(_SPLITS):
+    if not len(named) == len(folders) == len(PARTS):
         raise InputError(
             f"{root} has the split folders {listed(path.name for path in named)}. It needs one "
             "each of train, val and test; or put the class folders directly in it, to have them "
@@ -135,7 +122,7 @@ def _fixed_splits(root: Path) -> dict[str, _Classes]:
         )
     if others:
         _log.warning("Passed over the folder(s) beside the splits in %s: %s.", root, listed(others))
-    splits = {split: class_folders(folders[split]) for split in _SPLITS}
+    splits = {split: class_folders(folders[split]) for split in PARTS}
     homes: dict[str, str] = {}
     for split, classes in splits.items():
         for name in classes:
@@ -148,44 +135,10 @@ def _fixed_splits(root: Path) -> dict[str, _Classes]:
     return splits
 
 
-def _shuffled_splits(classes: _Classes, seed: int) -> dict[str, _Classes]:
-    # Ordered by a hash of the name, so that adding a class moves few others to another split.
-    order = sorted(classes, key=lambda name: digest(seed, name_key(name)))
-    fifth = round(len(order) / 5)
-    chosen = {"train": order[2 * fifth :], "val": order[fifth : 2 * fifth], "test": order[:fifth]}
-    return {
-        split: {name: classes[name] for name in sorted(names, key=name_key)}
-        for split, names in chosen.items()
-    }
-
-
-def _texts(
-    root: Path, file: Path | None, names: list[str], dropped: list[str]
-) -> dict[str, tuple[str, ...]]:
-    if file := file or find_descriptions(root):
-        return dict(zip(names, read_descriptions(file, names, unused=dropped), strict=True))
+def _name_texts(root: Path, names: list[str]) -> tuple[tuple[str, ...], ...]:
     _log.warning(
         "There is no descriptions.csv in %s, so the class names are used as text. To use "
         "descriptions, add that file (columns class, description) or set data.descriptions.",
         root,
     )
-    return {name: (name_as_text(name),) for name in names}
-
-
-def _report_shared_photos(splits: dict[str, _Classes], hashes: dict[str, list[Hashes]]) -> None:
-    first: dict[str, tuple[str, Path]] = {}
-    shared = []
-    for split, classes in splits.items():
-        for name, paths in classes.items():
-            for path, image in zip(paths, hashes[name], strict=True):
-                home, original = first.setdefault(image.pixels, (split, path))
-                if home != split:
-                    shared.append(f"{original} ({home}) and {path} ({split})")
-    if shared:
-        _log.warning(
-            "%d photo(s) are in two splits, which can inflate the results. Remove one of each "
-            "pair: %s%s.",
-            len(shared),
-            "; ".join(shared[:10]),
-            "; ..." if len(shared) > 10 else "",
-        )
+    return tuple((name_as_text(name),) for name in names)

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from trainables.cache import digest, remembered
-from trainables.data.pool import Split
+from trainables.data.pool import Members, Split
 from trainables.errors import InputError
 
 # Pillow tries every format that it knows, whatever the extension, and some start other programs.
@@ -99,17 +99,6 @@ def image_files(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.parts)
 
 
-@dataclass(frozen=True)
-class ImageFiles:
-    paths: Sequence[Path]
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def read(self, index: int) -> Image.Image:
-        return read_image(self.paths[index])
-
-
 class Hashes(NamedTuple):
     file: str
     """Of the bytes, so the same on every machine."""
@@ -134,17 +123,51 @@ def image_hashes(paths: Sequence[Path]) -> list[Hashes]:
         raise InputError(f"The image {error.filename} is missing.") from None
 
 
-def split_of_files(
-    files: dict[str, list[Path]], hashes: dict[str, list[Hashes]], texts: Sequence[tuple[str, ...]]
-) -> Split:
-    """The split whose classes are the keys of `files`, with `texts` in that order."""
-    ends = np.cumsum([len(own) for own in files.values()])
-    return Split(
-        classes=tuple(files),
-        members=tuple(
-            np.arange(end - len(own), end) for own, end in zip(files.values(), ends, strict=True)
-        ),
-        texts=tuple(texts),
-        fingerprint=digest([[image.file for image in hashes[name]] for name in files]),
-        pictures=ImageFiles([path for own in files.values() for path in own]),
-    )
+@dataclass(frozen=True)
+class ImageFiles:
+    paths: Sequence[Path]
+    hashes: Sequence[Hashes]
+
+    @classmethod
+    def of(cls, groups: Iterable[Sequence[Path]]) -> "ImageFiles":
+        """The files of each group in turn. Hashes are remembered a group at a time."""
+        pairs = [pair for paths in groups for pair in zip(paths, image_hashes(paths), strict=True)]
+        return cls([path for path, _ in pairs], [hashes for _, hashes in pairs])
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def read(self, index: int) -> Image.Image:
+        return read_image(self.paths[index])
+
+    def take(self, rows: np.ndarray) -> "ImageFiles":
+        return ImageFiles([self.paths[row] for row in rows], [self.hashes[row] for row in rows])
+
+    def fingerprint(self, members: Members) -> str:
+        ids = self.content_ids()
+        return digest([[ids[row] for row in rows] for rows in members])
+
+    def content_ids(self) -> list[str]:
+        return [hashes.file for hashes in self.hashes]
+
+    def name(self, index: int) -> str:
+        return str(self.paths[index])
+
+
+def warn_of_shared_photos(splits: Mapping[str, Split]) -> None:
+    first: dict[str, tuple[str, Path]] = {}
+    shared = []
+    for name, split in splits.items():
+        if isinstance(files := split.pictures, ImageFiles):
+            for path, hashes in zip(files.paths, files.hashes, strict=True):
+                home, original = first.setdefault(hashes.pixels, (name, path))
+                if home != name:
+                    shared.append(f"{original} ({home}) and {path} ({name})")
+    if shared:
+        logging.getLogger("trainables").warning(
+            "%d photo(s) are in two splits, which can inflate the results. Remove one of each "
+            "pair: %s%s.",
+            len(shared),
+            "; ".join(shared[:10]),
+            "; ..." if len(shared) > 10 else "",
+        )

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from trainables.cache import digest, remembered
 from trainables.data.descriptions import tidy
-from trainables.data.pool import Dataset, Split
+from trainables.data.pool import Members, Pool
 from trainables.errors import InputError
 
 _SOURCE = "The data set is at https://doi.org/10.5281/zenodo.6703088."
@@ -28,11 +29,11 @@ class Options:
 
 @dataclass(frozen=True)
 class _Rows:
-    """The rows of a features file that belong to one split."""
+    """Some rows of a features file."""
 
     file: Path
     chosen: np.ndarray
-    """For every row of the file, whether it is in the split."""
+    """For every row of the file, whether it is one of them."""
 
     def __len__(self) -> int:
         return int(self.chosen.sum())
@@ -42,36 +43,51 @@ class _Rows:
             if self.chosen[rows].any():
                 yield block[self.chosen[rows]]
 
+    def take(self, rows: np.ndarray) -> "_Rows":
+        chosen = np.zeros_like(self.chosen)
+        chosen[self._numbers[rows]] = True
+        return _Rows(self.file, chosen)
 
-def read(options: Options) -> Dataset:
+    def name(self, index: int) -> str:
+        return f"image {self._numbers[index]}"
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return np.flatnonzero(self.chosen)
+
+    def fingerprint(self, members: Members) -> str:
+        def compute() -> str:
+            content = hashlib.sha256()
+            for block in self.blocks():
+                content.update(block.data)
+            return content.hexdigest()
+
+        purpose = ("inat_anim rows", hashlib.sha256(self.chosen.tobytes()).hexdigest())
+        content = remembered(purpose, [self.file], compute)
+        return digest(content, [images.tolist() for images in members])
+
+
+def read(options: Options) -> Pool:
     index = _find(options.path, "inat_anim.json")
     file = _find(options.path, f"image_embeddings_{options.features}.hdf5")
     summary = json.loads(remembered("inat_anim index", [index], lambda: _summarise(index)))
     categories, labels = summary["categories"], np.array(summary["labels"], dtype=np.int64)
-    texts = [_text(index, category, options.text) for category in categories]
-    classes = _authors_split(len(categories))
-    rows = {split: _Rows(file, np.isin(labels, own)) for split, own in classes.items()}
-    hashes = json.loads(
-        remembered("inat_anim features", [index, file], lambda: _hash(file, len(labels), rows))
+    texts = tuple((_text(index, category, options.text),) for category in categories)
+    remembered("inat_anim check", [index, file], lambda: _check_finite(file, len(labels)))
+    return Pool(
+        label="iNat-Anim",
+        classes=tuple(category["name"] for category in categories),
+        members=tuple(np.flatnonzero(labels == number) for number in range(len(categories))),
+        texts=texts,
+        features=_Rows(file, np.ones(len(labels), dtype=bool)),
+        class_split=_authors_split(len(categories)),
     )
-    splits = {}
-    for split, own in classes.items():
-        own_labels = labels[rows[split].chosen]
-        members = tuple(np.flatnonzero(own_labels == category) for category in own)
-        splits[split] = Split(
-            classes=tuple(categories[category]["name"] for category in own),
-            members=members,
-            texts=tuple((texts[category],) for category in own),
-            fingerprint=digest(hashes[split], [images.tolist() for images in members]),
-            features=rows[split],
-        )
-    return Dataset("iNat-Anim", splits)
 
 
-def _authors_split(classes: int) -> dict[str, np.ndarray]:
+def _authors_split(classes: int) -> dict[str, list[int]]:
     order = np.random.RandomState(0).permutation(classes)
     train, val, test = np.split(order, [classes * 3 // 5, classes * 4 // 5])
-    return {"train": train, "val": val, "test": test}
+    return {"train": train.tolist(), "val": val.tolist(), "test": test.tolist()}
 
 
 def _find(folder: Path | None, name: str) -> Path:
@@ -127,15 +143,11 @@ def _blocks(file: Path, images: int) -> Iterator[tuple[slice, np.ndarray]]:
         raise InputError(f"{file} is damaged ({error}). Download it again. {_SOURCE}") from None
 
 
-def _hash(file: Path, images: int, splits: dict[str, _Rows]) -> str:
-    """A hash of each split's own rows, in one pass over the file."""
-    hashes = {split: hashlib.sha256() for split in splits}
+def _check_finite(file: Path, images: int) -> str:
     for rows, block in _blocks(file, images):
         if not (finite := np.isfinite(block).all(1)).all():
             raise InputError(
                 f"{file}: the features of image {rows.start + finite.argmin()} are not finite. "
                 f"Download it again. {_SOURCE}"
             )
-        for split, own in splits.items():
-            hashes[split].update(block[own.chosen[rows]].tobytes())
-    return json.dumps({split: value.hexdigest() for split, value in hashes.items()})
+    return "finite"

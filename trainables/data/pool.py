@@ -1,26 +1,44 @@
-"""What every reader returns: splits of classes, with their images still unread.
+"""What a reader returns: a pool of classes, with their images still unread.
 
 Reading a data set is cheap. It loads no encoder and, once its hashes are remembered, no image.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+PARTS = ("train", "val", "test")
 
-class Pictures(Protocol):
+Members = Sequence[np.ndarray]
+"""For each class, its images' numbers."""
+
+
+class Pictures(typing.Protocol):
     def __len__(self) -> int: ...
 
     def read(self, index: int) -> "Image":
         """One upright RGB image."""
 
+    def take(self, rows: np.ndarray) -> Self:
+        """These images, numbered from 0."""
 
-class Features(Protocol):
+    def fingerprint(self, members: Members) -> str:
+        """A hash of the images' content and their classes; of no path and no text."""
+
+    def content_ids(self) -> Sequence[str]:
+        """For each image, a hash of all that decides what `read` gives."""
+
+    def name(self, index: int) -> str:
+        """What the user knows an image by."""
+
+
+class Features(typing.Protocol):
     """Image features that come with the data set."""
 
     def __len__(self) -> int: ...
@@ -28,19 +46,27 @@ class Features(Protocol):
     def blocks(self) -> Iterator[np.ndarray]:
         """Float32 `[rows, width]` blocks that together give every image, in order."""
 
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, which are in rising order, numbered from 0."""
+
+    def fingerprint(self, members: Members) -> str:
+        """A hash of the rows and their classes."""
+
+    def name(self, index: int) -> str:
+        """What the user knows a row by."""
+
 
 @dataclass(frozen=True)
 class Split:
-    """Classes and their images. Images are numbered from 0 within the split.
+    """Some classes and their images. Images are numbered from 0 within the split.
 
-    In a binary data set a class is a concept, and its members are all the split's scenes that
+    In yes-or-no tasks a class is a concept, and its members are all the split's scenes that
     satisfy it. Where `queries` is given the tasks are fixed instead: a class is one task, and its
     members are that task's support scenes.
     """
 
     classes: tuple[str, ...]
     members: tuple[np.ndarray, ...]
-    """For each class, its images' numbers."""
     texts: tuple[tuple[str, ...], ...]
     """For each class, its descriptions, so ordered that D descriptions are the first D."""
     fingerprint: str
@@ -49,14 +75,77 @@ class Split:
     features: Features | None = None
     queries: np.ndarray | None = None
     """`[classes, 2]`: each fixed task's query image, and 1 if that satisfies the concept."""
+    text_features: np.ndarray | None = None
+    """`[classes, T]`, where they come with the data set."""
+
+    def __len__(self) -> int:
+        return len(self.pictures or self.features or ())
+
+    def subset(self, members: Members) -> "Split":
+        """The same classes with only these images of each, which keep their order."""
+        rows = np.sort(np.concatenate([np.empty(0, np.int64), *members]))
+        renumbered = tuple(np.searchsorted(rows, images) for images in members)
+        pictures = None if self.pictures is None else self.pictures.take(rows)
+        features = None if self.features is None else self.features.take(rows)
+        images = features if pictures is None else pictures
+        assert images is not None
+        fingerprint = images.fingerprint(renumbered)
+        return replace(
+            self, members=renumbered, fingerprint=fingerprint, pictures=pictures, features=features
+        )
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Pool:
+    """A data set's classes, with `pictures` or with `features`."""
+
     label: str
     """What tables call it."""
+    classes: tuple[str, ...]
+    members: tuple[np.ndarray, ...]
+    texts: tuple[tuple[str, ...], ...]
+    """As in `Split`. With no descriptions, each class's name."""
+    pictures: Pictures | None = None
+    features: Features | None = None
+    text_features: np.ndarray | None = None
+    described: bool = True
+    """False where `texts` are only the names."""
+    generated: bool = False
+    class_split: Mapping[str, Sequence[int]] | None = None
+    """By part, the classes' numbers, where it was published with a split of its classes."""
+    image_split: np.ndarray | None = None
+    """Each image's place in `PARTS`, where it was published with a split of its images."""
+    pixel_range: tuple[float, float] | None = None
+    """The values that are black and white in its 16-bit, 32-bit and float images, if it has any."""
+    advice: str = "Add classes"
+    """What to do if its classes are too few, as the start of a sentence."""
+
+    def select(self, classes: Sequence[int], members: Members | None = None) -> Split:
+        """The split of these classes, with all their images or with `members` of each."""
+        chosen = [self.members[number] for number in classes] if members is None else members
+        return Split(
+            tuple(self.classes[number] for number in classes),
+            (),
+            tuple(self.texts[number] for number in classes),
+            "",
+            self.pictures,
+            self.features,
+            text_features=None if self.text_features is None else self.text_features[[*classes]],
+        ).subset(chosen)
+
+
+@dataclass(frozen=True)
+class ConceptPool:
+    """Concepts for yes-or-no tasks. A scene can show many, so each split has its own scenes."""
+
+    label: str
     splits: dict[str, Split]
     """`train`, `val` and `test`, and any further `val_*` and `test_*`."""
-    binary: bool = False
-    """True where a task is one concept and a yes-or-no query, not a choice among N classes."""
     generated: bool = False
+    described: bool = True
+
+
+def consecutive(sizes: Sequence[int]) -> tuple[np.ndarray, ...]:
+    """The members of classes of these sizes, whose images are numbered class by class."""
+    ends = np.cumsum(sizes, dtype=np.int64)
+    return tuple(np.arange(end - size, end) for size, end in zip(sizes, ends, strict=True))

@@ -1,10 +1,10 @@
 """Images to frozen features."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from trainables.cache import cached_rows, digest
 from trainables.data.pool import Pictures, Split
 from trainables.encoders import loading
-from trainables.encoders.loading import Progress
+from trainables.encoders.loading import OnProgress
 from trainables.errors import InputError
 
 _VERSION = 1
@@ -31,6 +31,9 @@ class ImageEncoding:
     """Take this stage's feature map, counting from 1, in place of the pooled output."""
     grid: int = 1
     """The side that a feature map is max-pooled to. Above 1 with no stage, it is the last map."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    fast_jpeg: bool = False
+    """Decode a large JPEG at a reduced size."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,17 @@ class _Network:
     """Pixels to features `[B, width]`, or to a map `[B, channels, height, width]`."""
 
 
-def image_features(split: Split, encoding: ImageEncoding | None, progress: Progress) -> Path:
+def image_version(encoding: ImageEncoding) -> str:
+    """Of the code that makes this model's features."""
+    return str(_VERSION)
+
+
+def missing_images(content_ids: Set[str], encoding: ImageEncoding) -> Set[str]:
+    """Those that the cache cannot give one by one."""
+    return content_ids
+
+
+def image_features(split: Split, encoding: ImageEncoding | None, progress: OnProgress) -> Path:
     """The cached `.npy` of the split's features, `[images, width]`.
 
     A split that brings its own features needs no `encoding`, and ignores one.
@@ -69,7 +82,7 @@ def image_features(split: Split, encoding: ImageEncoding | None, progress: Progr
 
 
 def encode_images(
-    pictures: Pictures, encoding: ImageEncoding, progress: Progress
+    pictures: Pictures, encoding: ImageEncoding, progress: OnProgress
 ) -> Iterator[np.ndarray]:
     """Float32 `[rows, width]` blocks that together give every picture's features, in order."""
 
@@ -85,7 +98,7 @@ def encode_images(
 
 
 def _counted(
-    blocks: Iterator[np.ndarray], what: str, total: int, progress: Progress
+    blocks: Iterator[np.ndarray], what: str, total: int, progress: OnProgress
 ) -> Iterator[np.ndarray]:
     done = 0
     progress(what, done, total)

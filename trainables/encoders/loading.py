@@ -12,13 +12,13 @@ import os
 import sys
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from trainables.cache import digest, remembered
 from trainables.errors import InputError
 from trainables.nn.dense import use_dense_layers
 
-Progress = Callable[[str, int, int], None]
+OnProgress = Callable[[str, int, int], None]
 """Told what is being encoded, how many are done, and how many there are."""
 
 _T = TypeVar("_T")
@@ -41,6 +41,17 @@ def encoder_identity(name: str) -> str:
         return digest(hashes)
 
     return remembered("encoder", files, compute)
+
+
+class ModelState(NamedTuple):
+    revision: str | None
+    """None for a folder of the user's."""
+    checksum: str
+
+
+def model_state(name: str) -> ModelState | None:
+    """What the model is now, where that is known. It never downloads."""
+    return ModelState(None, encoder_identity(name)) if Path(name, "config.json").is_file() else None
 
 
 def is_paired(name: str) -> bool:

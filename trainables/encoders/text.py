@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from trainables.cache import cached_array, digest
 from trainables.encoders import loading
-from trainables.encoders.loading import Progress
+from trainables.encoders.loading import OnProgress
 from trainables.errors import InputError
 from trainables.text.vocabulary import UNKNOWN_WORD
 
@@ -19,6 +19,17 @@ _VERSION = 1
 _BATCH = 16
 _LONGEST = 512
 """Tokens, for a model that states no length of its own."""
+
+
+@dataclass(frozen=True)
+class TextEncoding:
+    name: str
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+
+def text_version(encoding: TextEncoding) -> str:
+    """Of the code that makes this model's features."""
+    return str(_VERSION)
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class _Network:
 
 
 def class_text_features(
-    texts: Sequence[Sequence[str]], name: str, progress: Progress
+    texts: Sequence[Sequence[str]], encoding: TextEncoding, progress: OnProgress
 ) -> np.ndarray:
     """`[classes, width]`: the mean feature of each class's descriptions.
 
@@ -41,6 +52,7 @@ def class_text_features(
     """
     if not all(texts):
         raise ValueError("every class needs a description")
+    name = encoding.name
     identity = loading.encoder_identity(name)
     total, done = sum(map(len, texts)), 0
     what, encoded = f"Encoding text with {name}", False

@@ -1,1 +1,19 @@
-"""The built-in methods."""
+"""The built-in methods, one file each. Adding one edits nothing else but this list."""
+
+BUILT_IN = {
+    "protonet": "ProtoNet",
+    "maml": "MAML",
+    "am3": "AM3",
+    "fumi": "FuMI",
+    "meta": "Meta",
+    "l3": "L3",
+    "lsl": "LSL",
+    "simpleshot": "SimpleShot",
+    "logistic": "Logistic",
+    "ridge": "Ridge",
+    "anil": "ANIL",
+    "zero_shot": "ZeroShot",
+    "cross_modal": "CrossModal",
+    "text_prior": "TextPrior",
+}
+"""Each method's module in this package, and its class there."""

@@ -25,6 +25,7 @@ class AM3(ProtoNet[AM3Settings]):
     Settings = AM3Settings
     search_space = {**ProtoNet.search_space, "dropout": {"low": 0.0, "high": 0.5}}
     language = "always"
+    counterpart = "protonet"
     min_shots = 0
 
     def __init__(self, settings: AM3Settings, task: Task) -> None:

@@ -17,6 +17,7 @@ class ANIL(Method[MAMLSettings]):
     # The head alone must move as far as MAML's whole network, so it may need longer steps.
     search_space = {**MAML.search_space, "inner_lr": {"low": 0.01, "high": 1.0, "log": True}}
     defaults = MAML.defaults
+    borrows_from = (MAML,)
     any_ways = False
     capturable = True
 

@@ -1,6 +1,6 @@
 """The base class of every method, built in or the user's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
@@ -77,12 +77,22 @@ class Method(nn.Module, Generic[S]):
 
     version: ClassVar[int] = 1
     """Part of a trial's key. Raise it whenever a change alters the method's results."""
+    borrows_from: ClassVar[tuple[type["Method"], ...]] = ()
+    """Methods whose code it runs without deriving from them. Their versions count as its own."""
+    counterpart: ClassVar[str | None] = None
+    """The name of the same model without language, against which its gain is measured."""
     binary: ClassVar[bool] = False
     """It can also run binary tasks."""
     any_ways: ClassVar[bool] = True
     """A trained model takes any number of classes."""
     paired: ClassVar[bool] = False
     """It needs image and text features from one paired encoder."""
+    text_only_if_paired: ClassVar[bool] = False
+    """With any other encoder it runs too, and gets no text."""
+    architecture: ClassVar[tuple[str, ...]] = ()
+    """Settings that choose a network. None is searched, and each value has its own search."""
+    word_vector_width: ClassVar[str | None] = None
+    """The setting that must equal the width of `data.word_vectors`."""
     keeps_inputs: ClassVar[bool] = False
     """Its episodes also hold what went into `embed`."""
     capturable: ClassVar[bool] = False
@@ -102,6 +112,19 @@ class Method(nn.Module, Generic[S]):
     def unused(cls, shots: int) -> set[str]:
         """Settings that change nothing at this many shots, so that no search spends on them."""
         return set()
+
+    @classmethod
+    def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether, with these `architecture` settings, `embed` takes pixels and not features."""
+        return False
+
+    @classmethod
+    def trains(cls) -> bool:
+        return issubclass(cls.Settings, TrainedSettings)
+
+    @classmethod
+    def needs_training_classes(cls) -> bool:
+        return cls.trains() or cls.fit is not Method.fit
 
     def fit(self, train: TrainingSplit) -> None:
         """Take statistics from the training classes. It runs once, before any training step."""

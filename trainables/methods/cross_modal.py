@@ -22,6 +22,8 @@ class CrossModal(Method[CrossModalSettings]):
     search_space = {**Logistic.search_space, "scaling": PAIRED_SCALINGS}
     language = "always"
     label = "Cross-modal probe"
+    counterpart = "logistic"
+    borrows_from = (Logistic,)
     paired = True
 
     def scores(self, episodes: Episodes) -> Tensor:

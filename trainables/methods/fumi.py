@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from trainables.methods.base import bounded
-from trainables.methods.maml import AdaptedNetwork, MAMLSettings
+from trainables.methods.maml import MAML, AdaptedNetwork, MAMLSettings
 from trainables.nn.dense import Dense
 from trainables.nn.inner_loop import Layer
 from trainables.task import Episodes, Task
@@ -23,6 +23,8 @@ class FuMI(AdaptedNetwork[FuMISettings]):
     label = "FuMI"
     Settings = FuMISettings
     language = "always"
+    counterpart = "maml"
+    borrows_from = (MAML,)
 
     def __init__(self, settings: FuMISettings, task: Task) -> None:
         super().__init__(settings, task)

@@ -35,6 +35,8 @@ class LSL(Meta[S]):
     search_space = {**Meta.search_space, "language_weight": {"low": 2, "high": 50, "log": True}}
     language = "training"
     label = "LSL"
+    counterpart = "meta"
+    word_vector_width = "word_width"
 
     def __init__(
         self, settings: S, task: Task, concept_width: int | None = None, candidates: int = 1

@@ -1,5 +1,6 @@
 """Meta (Mu, Liang and Goodman 2020): a prototype network that never sees language."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -30,6 +31,7 @@ class Meta(Method[S]):
     label = "Meta"
     binary = True
     capturable = True
+    architecture = ("backbone",)
 
     def __init__(self, settings: S, task: Task, concept_width: int | None = None) -> None:
         super().__init__(settings, task)
@@ -47,6 +49,10 @@ class Meta(Method[S]):
         return (
             {"backbone": "frozen", "lr": 1e-4, "batch": 100, "train_queries": 1} if binary else {}
         )
+
+    @classmethod
+    def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:
+        return settings["backbone"] != "frozen"
 
     def embed(self, images: Tensor) -> Tensor:
         return self.backbone(images)

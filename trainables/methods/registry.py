@@ -10,25 +10,8 @@ from types import ModuleType
 
 from trainables.cache import digest
 from trainables.errors import InputError
+from trainables.methods import BUILT_IN
 from trainables.methods.base import Method, Settings
-
-BUILT_IN = {
-    "protonet": "ProtoNet",
-    "maml": "MAML",
-    "am3": "AM3",
-    "fumi": "FuMI",
-    "meta": "Meta",
-    "l3": "L3",
-    "lsl": "LSL",
-    "simpleshot": "SimpleShot",
-    "logistic": "Logistic",
-    "ridge": "Ridge",
-    "anil": "ANIL",
-    "zero_shot": "ZeroShot",
-    "cross_modal": "CrossModal",
-    "text_prior": "TextPrior",
-}
-"""Each method's module in this package, and its class there."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +42,6 @@ class MethodSource:
                 "@dataclass(frozen=True) that derives from Settings or TrainedSettings."
             )
         return found
-
-    def version(self) -> str:
-        """Changes whenever the method's results may."""
-        if self.code is None:
-            return str(self.load().version)
-        inherited = [vars(base).get("version") for base in self.load().__mro__]
-        return digest(self.code, self.class_name, [v for v in inherited if v is not None])
 
 
 @functools.cache

@@ -24,6 +24,10 @@ class Draw:
     labels: np.ndarray
     """`[E, Q]`."""
 
+    def __getitem__(self, episodes: slice) -> "Draw":
+        parts = (self.classes, self.support, self.query, self.labels)
+        return Draw(*(part[episodes] for part in parts))
+
 
 class Sampler:
     """Draws the episodes of one split for one seed.
@@ -32,7 +36,7 @@ class Sampler:
     """
 
     def __init__(self, split: str, seed: int, members: np.ndarray, offsets: np.ndarray) -> None:
-        self._stream = np.frombuffer(hashlib.sha256(f"{split}/{seed}".encode()).digest(), "<u8")[0]
+        self._stream = _stream(f"{split}/{seed}")
         self._members = members
         self._starts = offsets[:-1]
         self._sizes = np.diff(offsets)
@@ -52,7 +56,7 @@ class Sampler:
         )
 
     def concepts(self, indices: np.ndarray, shots: int, scenes: int) -> Draw:
-        """Binary tasks: the query is one more true scene, or any of the `scenes` that is not one.
+        """Yes-or-no tasks: the query is one more true scene, or any false one of the `scenes`.
 
         Members must be sorted within each class.
         """
@@ -75,7 +79,7 @@ class Sampler:
         return Draw(concept[:, None], true[:, 1:], query[:, None], labels[:, None])
 
     def fixed(self, indices: np.ndarray, shots: int, queries: np.ndarray) -> Draw:
-        """A data set's own binary tasks, the same for every seed."""
+        """A data set's own yes-or-no tasks, the same for every seed."""
         support = self._members[self._starts[indices][:, None] + np.arange(shots)]
         return Draw(indices[:, None], support, queries[indices, :1], 1 - queries[indices, 1:])
 
@@ -84,6 +88,15 @@ class Sampler:
         episode = _mix(indices.astype(np.uint64) + self._stream)
         row = _mix(episode[:, None] + np.arange(rows, dtype=np.uint64))
         return (_mix(row[..., None] + np.arange(columns, dtype=np.uint64)) >> 1).astype(np.int64)
+
+
+def shuffled(values: np.ndarray, key: str) -> np.ndarray:
+    """`values` in an order that only `key` and their count decide."""
+    return values[_mix(np.arange(len(values), dtype=np.uint64) + _stream(key)).argsort()]
+
+
+def _stream(key: str) -> np.uint64:
+    return np.frombuffer(hashlib.sha256(key.encode()).digest(), "<u8")[0]
 
 
 def _mix(state: np.ndarray) -> np.ndarray:

@@ -2,12 +2,16 @@
 
 import hashlib
 import re
+import typing
 from collections.abc import Collection, Sequence
 from typing import Literal
 
 from trainables.text.vocabulary import UNKNOWN_WORD, Texts, words
 
-Language = Literal["full", "color_only", "no_color", "shuffled_words", "shuffled_captions"]
+Language = Literal[
+    "full", "color_only", "no_color", "shuffled_words", "shuffled_captions", "names", "no_names"
+]
+LANGUAGES: tuple[str, ...] = typing.get_args(Language)
 
 SEEDED = ("shuffled_words", "shuffled_captions")
 BY_COLOR = ("color_only", "no_color")
@@ -30,17 +34,39 @@ COLOR_WORDS = tuple(sorted(f"{_HUES} {_TINTS} {_SHADES}".split()))
 
 
 def first_descriptions(texts: Texts, count: int | None) -> list[list[str]]:
-    return [list(own[:count]) for own in texts]
+    return [list(descriptions[:count]) for descriptions in texts]
 
 
 def ablate(
-    texts: Texts, language: Language, seed: int, colors: Collection[str] = COLOR_WORDS
+    texts: Texts,
+    language: Language,
+    seed: int,
+    colors: Collection[str] = COLOR_WORDS,
+    names: Sequence[str] = (),
 ) -> list[list[str]]:
-    """One split's descriptions under an ablation."""
+    """One split's descriptions under an ablation. `names` are the classes' own."""
+    if language == "no_names":
+        return [
+            [_without_name(text, name) for text in descriptions]
+            for name, descriptions in zip(names, texts, strict=True)
+        ]
     if language == "shuffled_captions":
-        return [list(texts[giver]) for giver in _other_classes(len(texts), seed)]
+        return [list(texts[giver]) for giver in other_classes(len(texts), seed)]
     palette = {color.lower() for color in colors}
-    return [[_rewrite(text, language, seed, palette) for text in own] for own in texts]
+    return [
+        [_rewrite(text, language, seed, palette) for text in descriptions] for descriptions in texts
+    ]
+
+
+def name_pattern(name: str) -> re.Pattern[str]:
+    """A class's whole name or its plural, in any letter case and however it is spaced."""
+    letters = r"[\W_]*".join(re.findall(r"[^\W_]", name)) or "(?!)"
+    return re.compile(rf"(?<![^\W_]){letters}(e?s|['’]s)?(?![^\W_])", re.IGNORECASE)
+
+
+def _without_name(text: str, name: str) -> str:
+    kept = " ".join(name_pattern(name).sub("", text).split())
+    return kept if words(kept) else UNKNOWN_WORD
 
 
 def _rewrite(text: str, language: Language, seed: int, colors: set[str]) -> str:
@@ -51,12 +77,12 @@ def _rewrite(text: str, language: Language, seed: int, colors: set[str]) -> str:
         kept = re.sub(r"([^\W_]+)-?", lambda m: "" if m[1].lower() in colors else m[0], text)
         text = " ".join(kept.split())
     elif language == "shuffled_words":
-        own = words(text)
-        text = " ".join(own[index] for index in _permutation(len(own), f"{seed}/{text}"))
-    return text if language == "full" or words(text) else UNKNOWN_WORD
+        tokens = words(text)
+        text = " ".join(tokens[index] for index in _permutation(len(tokens), f"{seed}/{text}"))
+    return text if language in ("full", "names") or words(text) else UNKNOWN_WORD
 
 
-def _other_classes(count: int, seed: int) -> list[int]:
+def other_classes(count: int, seed: int) -> list[int]:
     """For each class, the class whose descriptions it takes: one random cycle, so never its own."""
     order = _permutation(count, str(seed))
     giver = dict(zip(order, [*order[1:], order[0]], strict=True))

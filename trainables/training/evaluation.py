@@ -1,6 +1,7 @@
-"""Scoring a model on a fixed set of episodes."""
+"""Scoring a model on a fixed set of episodes, a block at a time, so that memory stays flat."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -8,28 +9,29 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from trainables.methods.base import Method
-from trainables.protocols.sampler import Draw, Sampler
+from trainables.protocols.base import EpisodeSet
+from trainables.protocols.sampler import Draw
 from trainables.task import Episodes
 from trainables.text.vocabulary import spell
-from trainables.training.feed import on_device, support_labels
+from trainables.training.feed import EpisodeBuilder, on_device
 from trainables.training.model import Model
-from trainables.training.spec import Description, Evaluation, SplitArrays, TrialSpec
+from trainables.training.spec import Description, Evaluation, Predictions
 
 # A CPU is fastest while a batch fits its cache, and a GPU with the fewest launches.
 EPISODES_AT_ONCE = {"cpu": 32, "cuda": 500}
 SUPPORT_AT_ONCE = {"cpu": 300, "cuda": 50_000}
+QUERIES_AT_ONCE = {"cpu": 16_384, "cuda": 200_000}
 PICTURES_AT_ONCE = {"cpu": 16, "cuda": 256}
 FEATURES_AT_ONCE = 1024
+SCORES_AT_ONCE = 2**22
 DESCRIBED_CLASSES = 10
+CALIBRATION_BINS = 10
+
+_Lookup = Callable[[Tensor], Tensor]
 
 
-def draw_episodes(name: str, arrays: SplitArrays, spec: TrialSpec, seed: int, count: int) -> Draw:
-    sampler = Sampler(name, seed, arrays.members, arrays.offsets)
-    if arrays.queries is not None:
-        return sampler.fixed(np.arange(min(count, len(arrays.queries))), spec.shots, arrays.queries)
-    if spec.binary:
-        return sampler.concepts(np.arange(count), spec.shots, len(arrays.images))
-    return sampler.classes(np.arange(count), spec.ways, spec.shots, spec.queries)
+class ShapeError(ValueError):
+    """A method's scores are not queries by classes."""
 
 
 @torch.no_grad()
@@ -47,79 +49,170 @@ def embed_rows(model: Model, images: Tensor, rows: Tensor) -> Tensor:
 
 
 class Evaluator:
-    """Episodes of one split. An evaluation embeds each image once, however often it recurs."""
+    """An evaluation embeds each image once, however often it recurs."""
 
-    def __init__(self, arrays: SplitArrays, draw: Draw, device: torch.device) -> None:
-        self._draw, self._device = draw, device
-        self._images = on_device(arrays.images, device)
-        self._text = None if arrays.text is None else on_device(arrays.text, device)
-        self._ways = draw.classes.shape[1]
-        self._support_size = draw.support.shape[1]
-        self._support_labels = support_labels(self._ways, self._support_size // self._ways, device)
-        used, places = np.unique(np.concatenate([draw.support, draw.query], 1), return_inverse=True)
-        self._used, self._places, self._classes, self._labels = (
-            on_device(array, device) for array in (used, places, draw.classes, draw.labels)
+    def __init__(self, episodes: EpisodeSet, device: torch.device) -> None:
+        self._episodes, self._device = episodes, device
+        self._builder = builder = EpisodeBuilder(episodes, device)
+        self._ways, self._queries, support = builder.ways, builder.query_size, builder.support_size
+        self._batch = max(
+            1,
+            min(
+                EPISODES_AT_ONCE[device.type],
+                SUPPORT_AT_ONCE[device.type] // max(1, support),
+                QUERIES_AT_ONCE[device.type] // self._queries,
+            ),
         )
+        self._block = self._batch * max(
+            1, SCORES_AT_ONCE // (self._batch * (self._queries * self._ways + support))
+        )
+        self._only = episodes.draw(np.arange(episodes.count)) if self._one_block else None
+
+        arrays = [episodes.queries]
+        arrays += [] if episodes.support.images is arrays[0].images else [episodes.support]
+        self._images = [on_device(split.images, device) for split in arrays]
+        used = [np.zeros(len(split.images), bool) for split in arrays]
+        for draw in self._draws():
+            used[0][draw.query] = used[-1][draw.support] = True
+        self._used = [on_device(np.flatnonzero(mask), device) for mask in used]
+        self._places = [on_device(mask.cumsum() - 1, device) for mask in used]
+
+    @property
+    def _one_block(self) -> bool:
+        return self._episodes.count <= self._block
 
     @torch.no_grad()
     def scores(self, model: Model) -> Tensor:
-        """`[episodes, Q, N]`."""
-        fitting = SUPPORT_AT_ONCE[self._device.type] // max(1, self._support_size)
-        batches = self._batches(model, min(EPISODES_AT_ONCE[self._device.type], max(1, fitting)))
-        return torch.cat([model.method.scores(episodes) for episodes in batches])
+        """`[episodes, Q, N]`, all at once."""
+        return torch.cat([scores for _, scores in self._scored(model)])
 
-    def evaluate(self, model: Model) -> Evaluation:
-        scores = self.scores(model)
-        expected = (*self._labels.shape, 2 if model.task.binary else self._ways)
-        if scores.shape != expected:
-            raise ValueError(f"scores() gave shape {tuple(scores.shape[1:])} per episode, "
-                             f"where queries by classes is {expected[1:]}")  # fmt: skip
-        loss = cross_entropy(scores.flatten(0, 1), self._labels.flatten()).item()
-        correct = (scores.argmax(-1) == self._labels).cpu().numpy()
-        by_class = correct.reshape(len(correct), self._ways, -1).mean(-1)
-        return Evaluation(loss, self._draw.classes, by_class)
+    @torch.no_grad()
+    def evaluate(
+        self, model: Model, mistakes: bool = False, each_image: bool = False
+    ) -> Evaluation:
+        """With `mistakes`, the confusions and calibration too; with `each_image`, its label."""
+        count, binary = self._episodes.count, model.task.binary
+        classes = np.empty((count, self._ways), np.int32)
+        accuracy, class_accuracy = np.empty(count), np.empty((count, self._ways))
+        confusions: Counter[tuple[int, int]] = Counter()
+        calibration = np.zeros((3, CALIBRATION_BINS))
+        loss, start, predictions = 0.0, 0, None
+        for draw, scores in self._scored(model):
+            block = slice(start, start := start + len(scores))
+            labels = on_device(draw.labels, self._device).flatten()
+            loss += cross_entropy(scores.flatten(0, 1), labels).item() * (len(scores) / count)
+            predicted = scores.argmax(-1).cpu().numpy()
+            correct = predicted == draw.labels
+            classes[block] = draw.classes
+            accuracy[block], class_accuracy[block] = _accuracies(correct, draw, binary)
+            if not (mistakes or each_image):
+                continue
+            probability = (scores.amax(-1) - scores.logsumexp(-1)).exp().cpu().numpy()
+            calibration += _calibration(probability.ravel(), correct.ravel())
+            if not binary:
+                confusions.update(_confusions(draw, predicted))
+            if each_image:
+                order = draw.query[0].argsort()
+                predictions = Predictions(
+                    *(a[0, order] for a in (draw.labels, predicted, probability))
+                )
+        bins = [(int(n), float(total), int(right)) for n, total, right in calibration.T]
+        return Evaluation(
+            loss, classes, accuracy, class_accuracy, dict(confusions), bins * mistakes, predictions
+        )
 
     @torch.no_grad()
     def describe(self, model: Model) -> list[Description]:
         """What the method's decoder says of the first few classes."""
         if type(model.method).describe is Method.describe:
             return []
-        episodes = next(self._batches(model, -(-DESCRIBED_CLASSES // self._ways)))
-        tokens = model.method.describe(episodes)
+        draw = self._first(-(-DESCRIBED_CLASSES // self._ways))
+        tokens = model.method.describe(self._gather(model, self._lookups(model), draw))
         if tokens is None:
             return []
-        classes = self._draw.classes.reshape(-1).tolist()
-        supports = self._draw.support.reshape(len(classes), -1).tolist()
+        classes = draw.classes.reshape(-1).tolist()
+        supports = draw.support.reshape(len(classes), -1).tolist()
         return [
             Description(classes[row], supports[row], spell(caption, model.task.vocabulary))
             for row, caption in enumerate(tokens.flatten(0, 1).tolist()[:DESCRIBED_CLASSES])
         ]
 
-    def _batches(self, model: Model, size: int) -> Iterator[Episodes]:
+    @torch.no_grad()
+    def first_episodes(self, model: Model, count: int) -> Episodes:
+        return self._gather(model, self._lookups(model), self._first(count))
+
+    def _first(self, count: int) -> Draw:
+        return self._episodes.draw(np.arange(min(count, self._episodes.count)))
+
+    def _draws(self) -> Iterator[Draw]:
+        for start in range(0, self._episodes.count, self._block):
+            stop = min(start + self._block, self._episodes.count)
+            yield self._only or self._episodes.draw(np.arange(start, stop))
+
+    def _scored(self, model: Model) -> Iterator[tuple[Draw, Tensor]]:
+        lookups = self._lookups(model)
+        expected = (self._queries, 2 if model.task.binary else self._ways)
+        for draw in self._draws():
+            parts = [
+                model.method.scores(self._gather(model, lookups, draw[start : start + self._batch]))
+                for start in range(0, len(draw.classes), self._batch)
+            ]
+            scores = parts[0] if len(parts) == 1 else torch.cat(parts)
+            if scores.shape != (len(draw.classes), *expected):
+                raise ShapeError(
+                    f"scores() gave shape {tuple(scores.shape[1:])} per episode, "
+                    f"where queries by classes is {expected}"
+                )
+            yield draw, scores
+
+    def _lookups(self, model: Model) -> list[_Lookup]:
+        """For the queries' split, and then the support's, from image numbers to embeddings."""
         model.eval()
-        method = model.method
-        identity = type(method).embed is Method.embed
-        table = None if identity else embed_rows(model, self._images, self._used)
 
-        def inputs(places: Tensor) -> Tensor:
-            rows = self._used[places.flatten()]
-            return model.inputs(self._images, rows).unflatten(0, places.shape)
+        def lookup(images: Tensor, used: Tensor, places: Tensor) -> _Lookup:
+            if type(model.method).embed is Method.embed:
+                return lambda rows: model.inputs(images, rows)
+            if not len(used):  # No support: only the embedding's width is needed.
+                empty = embed_rows(model, self._images[0], self._used[0][:1])[:0]
+                return lambda rows: empty
+            table = embed_rows(model, images, used)
+            return lambda rows: table.index_select(0, places[rows])
 
-        def embedded(places: Tensor) -> Tensor:
-            if table is None:
-                return inputs(places)
-            return table.index_select(0, places.flatten()).unflatten(0, places.shape)
+        return list(map(lookup, self._images, self._used, self._places))
 
-        for places, classes in zip(
-            self._places.split(size), self._classes.split(size), strict=True
-        ):
-            support, query = places[:, : self._support_size], places[:, self._support_size :]
-            yield Episodes(
-                self._ways,
-                embedded(support),
-                self._support_labels,
-                embedded(query),
-                text=None if self._text is None else self._text[classes],
-                support_inputs=inputs(support) if method.keeps_inputs else None,
-                query_inputs=inputs(query) if method.keeps_inputs else None,
-            )
+    def _gather(self, model: Model, lookups: list[_Lookup], draw: Draw) -> Episodes:
+        support, query, classes = (
+            on_device(array, self._device) for array in (draw.support, draw.query, draw.classes)
+        )
+        rows = support.flatten(), query.flatten()
+        inputs = None
+        if model.method.keeps_inputs:
+            inputs = model.inputs(self._images[-1], rows[0]), model.inputs(self._images[0], rows[1])
+        return self._builder.build(classes, (lookups[-1](rows[0]), lookups[0](rows[1])), inputs)
+
+
+def _accuracies(correct: np.ndarray, draw: Draw, binary: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Of each episode, and of each of its classes. A concept's queries are the false ones too."""
+    episodes, ways = draw.classes.shape
+    places = (np.arange(episodes)[:, None] * ways + draw.labels * (not binary)).ravel()
+    counts, right = (
+        np.bincount(places, weights, episodes * ways).reshape(episodes, ways)
+        for weights in (None, correct.ravel())
+    )
+    by_class = np.divide(right, counts, out=np.full(counts.shape, np.nan), where=counts > 0)
+    # The two means differ in their last bit, which can break a tie between checkpoints.
+    balanced = counts.min() == counts.max()
+    return by_class.mean(1) if balanced else correct.mean(1), by_class
+
+
+def _confusions(draw: Draw, predicted: np.ndarray) -> dict[tuple[int, int], int]:
+    true, given = (np.take_along_axis(draw.classes, at, 1) for at in (draw.labels, predicted))
+    base = int(draw.classes.max()) + 1
+    pairs, counts = np.unique(true * base + given, return_counts=True)
+    return {divmod(pair, base): n for pair, n in zip(pairs.tolist(), counts.tolist(), strict=True)}
+
+
+def _calibration(probability: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    probability = np.nan_to_num(probability)
+    bins = (probability * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
+    return np.stack([np.bincount(bins, w, CALIBRATION_BINS) for w in (None, probability, correct)])

@@ -1,17 +1,18 @@
 """A split on the trial's device, and the training batches drawn from it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.protocols.sampler import Draw, Sampler
+from trainables.methods.base import TrainedSettings
+from trainables.protocols.base import EpisodeSet, SplitArrays
 from trainables.task import Episodes
 from trainables.text.vocabulary import PAD
 from trainables.training.model import Model
-from trainables.training.spec import SplitArrays, TrialSpec
+from trainables.training.spec import TrialSpec
 
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -20,8 +21,51 @@ def on_device(array: np.ndarray, device: torch.device) -> Tensor:
         return torch.from_numpy(array).to(device)
 
 
-def support_labels(ways: int, shots: int, device: torch.device) -> Tensor:
-    return torch.arange(ways).repeat_interleave(shots).to(device)
+class EpisodeBuilder:
+    """What all of a set's episodes share. Training, evaluation and labelling all build here."""
+
+    def __init__(self, episodes: EpisodeSet, device: torch.device) -> None:
+        first = episodes.draw(np.arange(1))
+        self.ways, self.support_size = first.classes.shape[1], first.support.shape[1]
+        self.query_size = first.query.shape[1]
+        shots = self.support_size // self.ways if episodes.shots is None else episodes.shots
+        self._labels = on_device(np.arange(self.ways).repeat(shots), device)
+        self._text, self._origins = (
+            None if array is None else on_device(array, device)
+            for array in (episodes.queries.text, episodes.origins)
+        )
+
+    def build(
+        self,
+        classes: Tensor,
+        embedded: Sequence[Tensor],
+        inputs: Sequence[Tensor] | None,
+        query_labels: Tensor | None = None,
+        captions: Tensor | None = None,
+    ) -> Episodes:
+        """`embedded` and `inputs` are the support's rows and the queries', episode by episode."""
+
+        def by_episode(rows: Sequence[Tensor]) -> list[Tensor]:
+            sizes = self.support_size, self.query_size
+            return [
+                part.unflatten(0, (len(classes), n)) for part, n in zip(rows, sizes, strict=True)
+            ]
+
+        support, query = by_episode(embedded)
+        support_inputs, query_inputs = by_episode(inputs) if inputs else (None, None)
+        text = None if self._text is None else self._text[classes]
+        return Episodes(
+            self.ways,
+            support,
+            self._labels,
+            query,
+            query_labels,
+            text,
+            captions,
+            support_inputs,
+            query_inputs,
+            self._origins,
+        )
 
 
 class TrainingFeed:
@@ -37,16 +81,17 @@ class TrainingFeed:
             None if array is None else on_device(array, device)
             for array in (arrays.text, arrays.word_vectors, arrays.captions)
         )
-        self._members, self._offsets = _true_scenes(arrays)
-        self._sampler = Sampler("train", spec.seed, self._members, self._offsets)
-        self._support_labels = support_labels(spec.ways, spec.shots, device)
-        self._batch: int = spec.settings.get("batch", 1)
-        self._queries: int = 1 if spec.binary else spec.settings.get("train_queries", 1)
+        self._arrays, protocol, settings = arrays, spec.protocol, model.method.settings
+        if isinstance(settings, TrainedSettings):
+            episodes = protocol.training_episodes(arrays, spec.seed, settings.train_queries)
+            self._batch, self._draw = settings.batch, episodes.draw
+            self._builder = EpisodeBuilder(episodes, device)
+            self._captions_per_class = protocol.captions_per_class(settings.train_queries)
         if self._captions is not None:
             self._caption_counts = (self._captions[..., 0] != PAD).sum(1)
 
     def classes(self) -> Iterator[Tensor]:
-        for rows in np.split(self._members, self._offsets[1:-1]):
+        for rows in self._spec.protocol.training_classes(self._arrays):
             yield self._model.inputs(self.images, on_device(rows, self._device))
 
     def rows(self, start: int, stop: int) -> Tensor:
@@ -60,52 +105,25 @@ class TrainingFeed:
 
     def episodes(self, row: Tensor) -> Episodes:
         spec, method, batch = self._spec, self._model.method, self._batch
-        sizes = [batch * spec.ways * spec.shots, batch * spec.ways * self._queries]
-        images, classes, labels = row.split([sum(sizes), batch * spec.ways, sizes[1]])
-        classes = classes.view(batch, spec.ways)
+        builder = self._builder
+        sizes = [batch * builder.support_size, batch * builder.query_size]
+        images, classes, labels = row.split([sum(sizes), batch * builder.ways, sizes[1]])
+        classes = classes.view(batch, builder.ways)
 
         inputs = self._model.inputs(self.images, images, spec.augment)
         with torch.autocast(self._device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             embedded = method.embed(inputs)
-
-        def by_episode(values: Tensor) -> list[Tensor]:
-            return [part.unflatten(0, (batch, len(part) // batch)) for part in values.split(sizes)]
-
-        support, query = by_episode(embedded.float())
-        kept = by_episode(inputs) if method.keeps_inputs else [None, None]
-        return Episodes(
-            spec.ways,
-            support,
-            self._support_labels,
-            query,
-            query_labels=labels.view(batch, -1),
-            text=None if self.text is None else self.text[classes],
-            captions=self._random_captions(classes),
-            support_inputs=kept[0],
-            query_inputs=kept[1],
+        return builder.build(
+            classes,
+            embedded.float().split(sizes),
+            inputs.split(sizes) if method.keeps_inputs else None,
+            labels.view(batch, -1),
+            self._random_captions(classes),
         )
-
-    def _draw(self, indices: np.ndarray) -> Draw:
-        spec = self._spec
-        if spec.binary:
-            return self._sampler.concepts(indices, spec.shots, len(self.images))
-        return self._sampler.classes(indices, spec.ways, spec.shots, self._queries)
 
     def _random_captions(self, classes: Tensor) -> Tensor | None:
         if self._captions is None:
             return None
-        count = 1 if self._spec.binary else self._spec.shots + self._queries
-        random = torch.randint(2**31 - 1, (*classes.shape, count), device=self._device)
+        shape = (*classes.shape, self._captions_per_class)
+        random = torch.randint(2**31 - 1, shape, device=self._device)
         return self._captions[classes[..., None], random % self._caption_counts[classes][..., None]]
-
-
-def _true_scenes(arrays: SplitArrays) -> tuple[np.ndarray, np.ndarray]:
-    """Members and offsets, where a fixed task's query joins its support if it is true."""
-    if arrays.queries is None:
-        return arrays.members, arrays.offsets
-    supports = np.split(arrays.members, arrays.offsets[1:-1])
-    scenes = [
-        sorted({*support.tolist(), query} if truth else set(support.tolist()))
-        for support, (query, truth) in zip(supports, arrays.queries.tolist(), strict=True)
-    ]
-    return np.concatenate(scenes), np.cumsum([0, *map(len, scenes)])

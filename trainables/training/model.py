@@ -27,7 +27,7 @@ class Model(nn.Module):
 
     def fit_scaling(self, features: Tensor) -> None:
         """Take the mean and spread of the training split's features, a block at a time."""
-        if self.scaling == "none":
+        if self.scaling == "none" or not len(features):
             return
         blocks = features.split(1024)
         mean = torch.stack([block.sum(0).double() for block in blocks]).sum(0) / len(features)

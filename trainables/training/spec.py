@@ -6,40 +6,15 @@ from typing import Any, Literal
 import numpy as np
 
 from trainables.methods.registry import MethodSource
-
-SEARCH_SEED = 1_000_000
-"""The seed of every search trial, and of every trial's validation episodes."""
-
-
-@dataclass(frozen=True)
-class SplitArrays:
-    """One prepared split. The arrays may be read-only maps of shared memory."""
-
-    images: np.ndarray
-    """Float32 features `[images, F]`, or uint8 pixels `[images, side, side, 3]`."""
-    members: np.ndarray
-    offsets: np.ndarray
-    """Class c's images are `members[offsets[c]:offsets[c + 1]]`."""
-    queries: np.ndarray | None = None
-    """As `Split.queries`."""
-    text: np.ndarray | None = None
-    """`[classes, T]`."""
-    captions: np.ndarray | None = None
-    """`[classes, descriptions, L]`; the training split only."""
-    word_vectors: np.ndarray | None = None
+from trainables.protocols.base import Protocol
 
 
 @dataclass(frozen=True)
 class TrialSpec:
     method: MethodSource
     settings: dict[str, Any]
+    protocol: Protocol
     seed: int = 0
-    ways: int = 5
-    shots: int = 1
-    queries: int = 20
-    val_episodes: int = 200
-    test_episodes: int = 1000
-    binary: bool = False
     side: int = 84
     """Of the pixels that a backbone sees."""
     augment: bool = False
@@ -64,17 +39,28 @@ class Validation:
 
 
 @dataclass(frozen=True)
+class Predictions:
+    """Each image's class, the class that it was given, and the probability of that."""
+
+    labels: np.ndarray
+    predicted: np.ndarray
+    probability: np.ndarray
+
+
+@dataclass(frozen=True)
 class Evaluation:
     loss: float
     classes: np.ndarray
     """`[episodes, ways]`."""
+    accuracy: np.ndarray
+    """`[episodes]`."""
     class_accuracy: np.ndarray
-    """`[episodes, ways]`."""
-
-    @property
-    def accuracy(self) -> np.ndarray:
-        """`[episodes]`."""
-        return self.class_accuracy.mean(1)
+    """`[episodes, ways]`. NaN for a class with no query."""
+    confusions: dict[tuple[int, int], int] = field(default_factory=dict)
+    """How many queries of a class were given a class, itself included. None in yes-or-no tasks."""
+    calibration: list[tuple[int, float, int]] = field(default_factory=list)
+    """For each tenth of probability: its queries, their summed probability, and those right."""
+    predictions: Predictions | None = None
 
 
 @dataclass(frozen=True)
@@ -87,9 +73,19 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Progress:
+class Interim:
+    """A trial's state at a validation that more training follows."""
+
     curve: list[Validation]
     checkpoint: bytes | None
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What another trial, which differs only in how it is tested, made of the same training."""
+
+    curve: list[Validation]
+    weights: bytes
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from trainables.protocols.base import SplitArrays
 from trainables.text.vocabulary import END, PAD, SPECIAL, START
-from trainables.training.spec import SplitArrays
 
 
 def vocabulary(size: int) -> tuple[str, ...]:

@@ -2,27 +2,21 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import asdict, replace
 
 import numpy as np
+import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from trainables.methods.base import TrainedSettings
+from trainables.protocols.base import SplitArrays, is_test, is_validation
 from trainables.task import Task
 from trainables.training.checkpoint import History, load_checkpoint, save_checkpoint
-from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.evaluation import Evaluator
 from trainables.training.feed import TrainingFeed
 from trainables.training.model import Model, to_bytes
-from trainables.training.spec import (
-    SEARCH_SEED,
-    Outcome,
-    Progress,
-    SplitArrays,
-    TrialSpec,
-    Validation,
-)
+from trainables.training.spec import Interim, Outcome, Trained, TrialSpec, Validation
 from trainables.training.steps import Trainer, seed_torch
 
 
@@ -30,13 +24,14 @@ def build_model(
     spec: TrialSpec, train: SplitArrays, device: torch.device
 ) -> tuple[Model, TrainingFeed]:
     """The seed's initial model, with its statistics taken from the training split."""
+    protocol = spec.protocol
     task = Task(
-        spec.ways,
-        spec.shots,
+        protocol.ways(len(train.offsets) - 1),
+        protocol.shots,
         image_shape=train.images.shape[1:] if train.images.ndim == 2 else (3, spec.side, spec.side),
         text_width=0 if train.text is None else train.text.shape[1],
         vocabulary=spec.vocabulary,
-        binary=spec.binary,
+        binary=protocol.binary,
     )
     method = spec.method.load()
     seed_torch(spec.seed, 0)
@@ -53,30 +48,50 @@ def run_trial(
     splits: Mapping[str, SplitArrays],
     device: torch.device,
     checkpoint: bytes | None = None,
-) -> Iterator[Progress | Outcome]:
-    """Yield `Progress` at each validation that more training follows, and then one `Outcome`."""
-    began = saved = time.monotonic()
+    trained: Trained | None = None,
+) -> Iterator[Interim | Outcome]:
+    """Yield an `Interim` at each validation that more training follows, and then one `Outcome`."""
+    began = time.monotonic()
     model, feed = build_model(spec, splits["train"], device)
 
-    def evaluators(prefix: str, seed: int, count: int) -> dict[str, Evaluator]:
+    def evaluators(wanted: Callable[[str], bool]) -> dict[str, Evaluator]:
         return {
-            name: Evaluator(arrays, draw_episodes(name, arrays, spec, seed, count), device)
-            for name, arrays in splits.items()
-            if name.startswith(prefix)
+            name: Evaluator(spec.protocol.episodes(name, splits, spec.seed), device)
+            for name in filter(wanted, splits)
         }
 
-    validators = evaluators("val", SEARCH_SEED, spec.val_episodes)
-    trains = isinstance(model.method.settings, TrainedSettings)
-    trainer = Trainer(model, feed, spec.seed, spec.cuda_graph) if trains else None
-    history = History()
-    if trainer and checkpoint:
-        try:
-            history = load_checkpoint(checkpoint, model, trainer.optimizer)
-        except (KeyError, RuntimeError, SafetensorError):  # Damaged, or another release's.
-            yield from run_trial(spec, splits, device)
-            return
-        began -= history.seconds
+    validators = evaluators(is_validation)
+    history, outcome = History(), None
+    if trained:
+        history = History(trained.curve, safetensors.torch.load(trained.weights))
+    elif not validators:
+        history.best_weights = model.state_dict()
+    else:
+        trainer = (
+            Trainer(model, feed, spec.seed, spec.cuda_graph) if model.method.trains() else None
+        )
+        if trainer and checkpoint:
+            try:
+                history = load_checkpoint(checkpoint, model, trainer.optimizer)
+            except (KeyError, RuntimeError, SafetensorError):  # Damaged, or another release's.
+                yield from run_trial(spec, splits, device)
+                return
+            began -= history.seconds
+        outcome = yield from _train(spec, model, trainer, validators, history, began)
+    outcome = outcome or _test(spec, model, history, evaluators(is_test), validators)
+    yield replace(outcome, seconds=time.monotonic() - began)
 
+
+def _train(
+    spec: TrialSpec,
+    model: Model,
+    trainer: Trainer | None,
+    validators: Mapping[str, Evaluator],
+    history: History,
+    began: float,
+) -> Generator[Interim, None, Outcome | None]:
+    """Fill in `history`. It returns an outcome only where the trial ends early."""
+    saved = time.monotonic()
     while True:
         step = history.curve[-1].step if history.curve else 0
         stop = min(step + spec.eval_every, spec.steps) if trainer else 0
@@ -90,39 +105,47 @@ def run_trial(
         )
         history.seconds = time.monotonic() - began
         if not math.isfinite(point.val_loss + (loss or 0.0)):
-            reason = f"the loss was not finite by step {stop}"
-            yield Outcome("diverged", reason, history.curve, seconds=history.seconds)
-            return
+            return Outcome("diverged", f"the loss was not finite by step {stop}", history.curve)
         history.curve.append(point)
         best = _best(history.curve, spec)
         if best is point:
             history.best_weights = {name: w.clone() for name, w in model.state_dict().items()}
         if not trainer or stop == spec.steps or stop - best.step >= (spec.patience or math.inf):
-            break
+            return None
         if max(seen.val_accuracy for seen in history.curve) < spec.thresholds.get(stop, 0.0):
             reason = f"below the median of earlier trials at step {stop}"
-            yield Outcome("pruned", reason, history.curve, best, seconds=history.seconds)
-            return
+            return Outcome("pruned", reason, history.curve, best)
         content = None
         if time.monotonic() - saved >= spec.checkpoint_seconds:
             content, saved = save_checkpoint(model, trainer.optimizer, history), time.monotonic()
-        yield Progress(list(history.curve), content)
+        yield Interim(list(history.curve), content)
 
-    outcome = Outcome("complete", None, history.curve, best)
-    if testers := evaluators("test", spec.seed, spec.test_episodes):
-        model.load_state_dict(history.best_weights)
-        test = {name: tester.evaluate(model) for name, tester in testers.items()}
-        if all(math.isfinite(result.loss) for result in test.values()):
-            outcome = replace(
-                outcome,
-                test=test,
-                weights=to_bytes(history.best_weights),
-                descriptions=validators["val"].describe(model),
-                task=asdict(model.task),
-            )
-        else:
-            outcome = Outcome("diverged", "its test scores were not finite", history.curve)
-    yield replace(outcome, seconds=time.monotonic() - began)
+
+def _test(
+    spec: TrialSpec,
+    model: Model,
+    history: History,
+    testers: Mapping[str, Evaluator],
+    validators: Mapping[str, Evaluator],
+) -> Outcome:
+    best = _best(history.curve, spec) if history.curve else None
+    if not testers:
+        return Outcome("complete", None, history.curve, best)
+    model.load_state_dict(history.best_weights)
+    each_image = spec.protocol.keeps_predictions
+    test = {name: tester.evaluate(model, True, each_image) for name, tester in testers.items()}
+    if not all(math.isfinite(result.loss) for result in test.values()):
+        return Outcome("diverged", "its test scores were not finite", history.curve)
+    return Outcome(
+        "complete",
+        None,
+        history.curve,
+        best,
+        test=test,
+        weights=to_bytes(history.best_weights),
+        descriptions=validators["val"].describe(model) if validators else [],
+        task=asdict(model.task),
+    )
 
 
 def _best(curve: list[Validation], spec: TrialSpec) -> Validation:

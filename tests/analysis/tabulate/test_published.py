@@ -32,7 +32,7 @@ def test_each_departure_from_jacksons_protocol_is_named(tmp_path):
 
 def test_the_papers_own_protocol_has_no_departure(tmp_path):
     card = make_card(kind="inat_anim")
-    card.splits = {"test": card.splits["test"]}
+    card.class_splits = [{"test": card.splits["test"]}]
     card.splits["test"].classes, card.splits["test"].images = ["a"] * 673, 195_605
     data = {"features": "resnet-152", "text_encoder": "google-bert/bert-base-uncased"}
     options = {"data": data, "train": {"steps": 50_000, "select": "loss"}, "paper": "jackson2022"}

@@ -73,7 +73,7 @@ def test_its_seeds_and_ablations_reach_the_tables(finished, capsys):
 
 def test_predict_rebuilds_it_without_its_source_file(finished, tmp_path):
     root, driver = finished
-    pictures = driver.dataset.splits["test"].pictures
+    pictures = driver.plan.data[0].splits["test"].pictures
     for image, name in enumerate(["red", "green", "blue"]):
         (tmp_path / name).mkdir()
         pictures.read(image).save(tmp_path / name / "0.png")

@@ -14,7 +14,7 @@ from analysis.stats.results import Study
 from analysis.tabulate.rows import as_csv, cell_rows
 from study.command import exit_code
 from study.execution.driver import RETRIES
-from study.execution.worker import carry_out
+from study.execution.worker import execute
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_inat_anim
@@ -105,7 +105,7 @@ def test_any_order_of_completion_and_any_stop_give_the_same_study(first, tmp_pat
     rng, running, ran = random.Random(seed), [], 0
     driver = open_in_process(first.space, tmp_path)
     while not driver.schedule.finished:
-        while len(running) < slots and (taken := driver.next_order()):
+        while len(running) < slots and (taken := driver.next_request()):
             running.append(taken)
         deliver(driver, *running.pop(rng.randrange(len(running))))
         ran += 1
@@ -210,7 +210,7 @@ def test_a_lost_worker_is_retried_from_its_checkpoint(first, tmp_path, monkeypat
     def lose_after_one_step(driver, job, order):
         if order.checkpoint:
             return deliver(driver, job, order)
-        driver.receive(job, next(carry_out(order, gpus=[])))
+        driver.receive(job, next(execute(order, gpus=[])))
         return driver.lost(job, "killed") if job.key not in driver.schedule.results else None
 
     driver = open_in_process(first.space, tmp_path, "train.checkpoint_seconds=0")

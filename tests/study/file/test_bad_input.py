@@ -13,6 +13,7 @@ from study import run
 from study.file.config import parse_config
 from study.file.reading import read_values
 from study.planning.checks import check_data
+from study.planning.data import load_data
 from study.planning.plan import make_plan
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_cub, write_folder, write_inat_anim
@@ -118,9 +119,9 @@ def test_a_small_class_is_named_and_the_advice_drops_it(refused, tmp_path):
     message = refused(**keys)
     assert "class_03 (1)" in message and "`data.min_images: 5`" in message
     config = parse_config(read_values(tmp_path / "study.yaml", ["data.min_images=5"]))
-    dataset = config.data.read()
-    check_data(make_plan(config, dataset), config, dataset)
-    assert sum(len(split.classes) for split in dataset.splits.values()) == 15
+    data = load_data(config)
+    check_data(make_plan(config, data), config)
+    assert sum(len(split.classes) for split in data[0].splits.values()) == 15
 
 
 def test_a_method_that_does_not_train_hides_no_other_methods_need(refused):
@@ -205,14 +206,14 @@ def test_any_value_of_any_type_is_accepted_or_refused_cleanly(tmp_path, samples)
     for value in WRONG:
         yaml.dump({"v": value}, path)
         texts.append(path.read_text().strip()[len("{v: ") : -1])
-    valid = parse_config(EVERY_KEY).data
-    dataset = valid.read()
+    valid = parse_config(EVERY_KEY)
+    loaded = load_data(valid)
 
     def accepted(values):
         try:
             config = parse_config(values())
-            own = dataset if config.data == valid else config.data.read()
-            check_data(make_plan(config, own), config, own)
+            same = (config.data, config.episodes) == (valid.data, valid.episodes)
+            check_data(make_plan(config, loaded if same else load_data(config)), config)
         except InputError as error:
             assert "\n" not in str(error)
             return False

@@ -1,5 +1,4 @@
 import codecs
-from pathlib import Path
 
 import pytest
 
@@ -50,7 +49,7 @@ def test_a_child_drops_a_method_with_false(base):
 def test_a_path_is_relative_to_the_file_that_holds_it(base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert read_values(child(base, ""))["data"]["path"] == str(base.parent / "birds")
-    assert read_values(base, data=Path("mine"))["data"]["path"] == str(tmp_path / "mine")
+    assert read_values(base, data=["mine"])["data"]["path"] == str(tmp_path / "mine")
     assert read_values(base, ["data.path=2024"])["data"]["path"] == str(tmp_path / "2024")
 
 

@@ -13,14 +13,15 @@ import safetensors.torch
 import torch
 
 from analysis.store import WEIGHTS, Store
+from study.execution.requests import make_request
 from study.execution.worker import map_file
 from study.predict import main, predict
 from tests.study.in_process import run_in_process
 from tests.trainables.data.layouts import write_folder, write_inat_anim
 from tests.trainables.encoders.models import write_model
 from trainables.errors import InputError
-from trainables.training.evaluation import Evaluator, draw_episodes
-from trainables.training.spec import SplitArrays
+from trainables.protocols.base import SplitArrays
+from trainables.training.evaluation import Evaluator
 from trainables.training.trial import build_model
 
 CPU = torch.device("cpu")
@@ -110,16 +111,16 @@ def own_episode(driver, method, axes, seed):
         if (job.cell.entry.name, job.seed) == (method, seed)
         and axes.items() <= job.cell.axes.items()
     ]
-    spec = driver.schedule.spec(job)
+    spec = make_request(job, driver.config, driver.schedule, driver.inputs, driver.store).spec
     splits = {
         name: SplitArrays(**{field: map_file(path) for field, path in own.items()})
-        for name, own in driver.inputs.files(job.cell, seed, test=True).items()
+        for name, own in driver.inputs.files(job.need).items()
     }
     model, _ = build_model(spec, splits["train"], CPU)
     weights = driver.store.trial_folder(job.key) / WEIGHTS
     model.load_state_dict(safetensors.torch.load_file(weights))
-    draw = draw_episodes("test", splits["test"], spec, seed, 1)
-    return draw, Evaluator(splits["test"], draw, CPU).scores(model)[0].double()
+    episodes = spec.protocol.episodes("test", splits, seed)
+    return episodes.draw(np.arange(1)), Evaluator(episodes, CPU).scores(model)[0].double()
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,7 @@ def own_episode(driver, method, axes, seed):
 )
 def test_a_test_episode_gets_the_studys_own_scores(study, tmp_path, method, axes):
     draw, scores = own_episode(study.driver, method, axes, seed=1)
-    split = study.driver.dataset.splits["test"]
+    split = study.driver.plan.data[0].splits["test"]
     paths = [study.photos / path.parent.name / path.name for path in split.pictures.paths]
     texts = {}
     for label, images in enumerate(np.split(draw.support[0], 3)):
@@ -160,7 +161,7 @@ def test_a_binary_task_gets_the_studys_own_scores(study, tmp_path):
     methods = {"meta": {"backbone": "conv4", "batch": 2, "dense_width": 8}}
     driver = run(tmp_path, data=data, methods=methods)
     draw, scores = own_episode(driver, "meta", {}, seed=0)
-    pictures, concept = driver.dataset.splits["test"].pictures, tmp_path / "support" / "above"
+    pictures, concept = driver.plan.data[0].splits["test"].pictures, tmp_path / "support" / "above"
     concept.mkdir(parents=True)
     for image in draw.support[0]:
         pictures.read(image).save(concept / f"{image}.png")

@@ -10,14 +10,16 @@ import safetensors.numpy
 from PIL import Image
 
 from analysis.store import WEIGHTS
-from study.planning.plan import LANGUAGES
+from study.planning.inputs import Need
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_cub
 from tests.trainables.encoders.models import WORDS, write_model
 from trainables import encoders
 from trainables.errors import InputError
-from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.methods import BUILT_IN
+from trainables.methods.registry import MethodSource
+from trainables.text.ablations import LANGUAGES
 from trainables.text.vocabulary import spell
 
 VAL, TEST = (2, 6, 10), (4, 8, 12)
@@ -90,7 +92,8 @@ def test_a_search_trial_is_handed_no_test_split(birds):
         path
         for job, order in birds.orders.items()
         if job.kind == "seed"
-        for path in order.arrays["test"].values()
+        for field, path in order.arrays["test"].items()
+        if field in ("images", "text")
     }
     searches = [order for job, order in birds.orders.items() if job.kind == "search"]
     assert len(searches) == 2 * len(METHODS)
@@ -102,7 +105,7 @@ def test_a_search_trial_is_handed_no_test_split(birds):
 def test_binary_searches_get_both_validation_splits_and_neither_test_split(tmp_path):
     data = {"kind": "shapeworld", "concepts": 12, "train_tasks": 8, "scenes": 100, "pixels": 16}
     space = write_study(tmp_path / "study.yaml", data=data, methods={"lsl": {"backbone": "conv4"}})
-    _, order = open_in_process(space, tmp_path / "out").next_order()
+    _, order = open_in_process(space, tmp_path / "out").next_request()
     assert set(order.arrays) == {"train", "val", "val_same"}
     assert not order.spec.augment
 
@@ -135,7 +138,7 @@ def test_meta_l3_and_lsl_see_no_language_outside_training(birds, tmp_path, monke
 
 
 def test_l3_and_lsl_store_decoded_descriptions_with_their_images(birds):
-    store, classes = birds.driver.store, birds.driver.dataset.splits["val"].classes
+    store, classes = birds.driver.store, birds.driver.plan.data[0].splits["val"].classes
     for trial in birds.driver.schedule.results.values():
         decoded = store.decoded(trial.key)
         assert bool(decoded) == (trial.kind == "seed" and trial.method in ("l3", "lsl"))
@@ -174,7 +177,7 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
     sets = [f"methods={{{methods}}}", f"grid={grid}", "search.trials=0"]
     driver, seen = open_in_process(birds.space, tmp_path, *sets), {}
     driver.prepare()
-    while taken := driver.next_order():
+    while taken := driver.next_request():
         job, order = taken
         for split, own in order.arrays.items():
             if path := own.get("text") or own.get("captions"):
@@ -183,16 +186,17 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
         if "captions" in order.arrays["train"] and job.cell.axes["language"] == "color_only":
             first = np.load(order.arrays["train"]["captions"])[0, 0]
             assert spell(first, order.spec.vocabulary) == "red red"
+    unchanged = 1  # No caption holds its class's name, so `no_names` is `full`.
     assert {name for name, _ in seen} == set(readers) >= {"am3", "fumi", "l3", "lsl"}
     assert {split for name, split in seen if name in ("l3", "lsl")} == {"train"}
     assert {split for name, split in seen if name == "fumi"} == {"train", "val", "test"}
-    assert {len(contents) for contents in seen.values()} == {len(LANGUAGES) + 1}
+    assert {len(contents) for contents in seen.values()} == {len(LANGUAGES) + 1 - unchanged}
 
 
 def test_shuffles_follow_the_seed_and_colours_follow_the_file(birds, tmp_path):
     def texts(*sets):
         driver = open_in_process(birds.space, tmp_path, "grid.method=am3", *sets)
-        files = [driver.inputs.files(driver.plan.cells[0], seed, False) for seed in (0, 1)]
+        files = [driver.inputs.files(Need(driver.plan.cells[0], seed, False)) for seed in (0, 1)]
         return [np.load(own["train"]["text"]).tobytes() for own in files]
 
     assert len(set(texts("grid.language=shuffled_captions"))) == 2

@@ -6,7 +6,7 @@ from study.file.reading import SHIPPED
 from study.file.space import MethodEntry
 from tests.study.study_files import plan_of, write_study
 from trainables.errors import InputError
-from trainables.methods.registry import BUILT_IN
+from trainables.methods import BUILT_IN
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_points_that_a_method_cannot_run_are_left_out_and_said_to_be(plan):
     for said in ("MAML is left out at 0 shots", "no pixels", "paired model", "ANIL is left out"):
         assert any(said in sentence for sentence in made.skipped)
     binary = plan(["protonet", "meta"], {}, binary=True)
-    assert names(binary.cells) == ["Meta 4-shot"] and "binary" in binary.skipped[0]
+    assert names(binary.cells) == ["Meta 4-shot"] and "yes-or-no" in binary.skipped[0]
 
 
 def test_a_method_set_to_false_leaves_the_grid_too():

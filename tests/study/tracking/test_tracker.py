@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 
 from analysis.records import Point, Summary, Trial
 from study.execution.schedule import Job
-from study.tracking.mlflow_copy import Entry, MlflowCopy, already_copied
+from study.tracking.mlflow_copy import MlflowCopy, TrialState, already_copied
 from study.tracking.tracker import tracking_uri, without_password
 from trainables.errors import InputError
 
@@ -16,7 +16,7 @@ NAME = 'birds\' % "study"'
 CELL = SimpleNamespace(
     id="cell", name="AM3 1-shot", entry=SimpleNamespace(name="am3"), axes={"shots": 1}
 )
-JOB = Job("key", CELL, "seed", 0)
+JOB = Job("key", CELL, "seed", 0, search=None)
 CURVE = [Point(step=n, train_loss=1 / n, val_loss=1.0, val_accuracy=n / 4) for n in (1, 2, 3)]
 TRIAL = Trial(
     key="key",
@@ -33,7 +33,7 @@ TRIAL = Trial(
         "test_same": Summary(mean=0.75, sd=0.1, episodes=2),
     },
 )
-FINISHED = Entry(JOB, TRIAL.settings, CURVE, TRIAL)
+FINISHED = TrialState(JOB, TRIAL.settings, CURVE, TRIAL)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def trial_runs(uri):
 
 
 def test_a_resumed_trial_keeps_its_run_and_repeats_no_point(uri, tmp_path):
-    MlflowCopy(uri, NAME, tmp_path).write(Entry(JOB, TRIAL.settings, CURVE[:2]))
+    MlflowCopy(uri, NAME, tmp_path).write(TrialState(JOB, TRIAL.settings, CURVE[:2]))
     assert [run.info.status for run in trial_runs(uri)] == ["RUNNING"]
     for _ in range(2):
         MlflowCopy(uri, NAME, tmp_path).write(FINISHED)
@@ -73,7 +73,7 @@ def test_a_resumed_trial_keeps_its_run_and_repeats_no_point(uri, tmp_path):
 
 def test_a_crash_shows_as_failed_until_it_succeeds(uri, tmp_path):
     crash = TRIAL.model_copy(update={"status": "crashed", "reason": "boom", "best": None})
-    MlflowCopy(uri, NAME, tmp_path).write(Entry(JOB, TRIAL.settings, [], crash))
+    MlflowCopy(uri, NAME, tmp_path).write(TrialState(JOB, TRIAL.settings, [], crash))
     (run,) = trial_runs(uri)
     assert (run.info.status, run.data.tags["fewshot.reason"]) == ("FAILED", "boom")
     MlflowCopy(uri, NAME, tmp_path).write(FINISHED)
@@ -82,13 +82,13 @@ def test_a_crash_shows_as_failed_until_it_succeeds(uri, tmp_path):
 
 
 def test_a_run_with_other_parameters_is_replaced(uri, tmp_path):
-    MlflowCopy(uri, NAME, tmp_path).write(Entry(JOB, {"lr": 0.2}, []))
+    MlflowCopy(uri, NAME, tmp_path).write(TrialState(JOB, {"lr": 0.2}, []))
     MlflowCopy(uri, NAME, tmp_path).write(FINISHED)
     assert [run.data.params["lr"] for run in trial_runs(uri)] == ["0.1"]
 
 
 def test_only_this_folders_runs_are_stopped(uri, tmp_path):
-    MlflowCopy(uri, NAME, tmp_path).write(Entry(JOB, TRIAL.settings, []))
+    MlflowCopy(uri, NAME, tmp_path).write(TrialState(JOB, TRIAL.settings, []))
     MlflowCopy(uri, NAME, tmp_path / "other").stop_running()
     assert trial_runs(uri)[0].info.status == "RUNNING"
     MlflowCopy(uri, NAME, tmp_path).stop_running()

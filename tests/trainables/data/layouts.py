@@ -6,6 +6,8 @@ import json
 import numpy as np
 from PIL import Image
 
+from trainables.protocols.splitting import SplitRule, split_classes
+
 COLOURS = {
     "red": (200, 30, 30),
     "green": (30, 170, 50),
@@ -107,3 +109,8 @@ def write_inat_anim(
             noise = rng.standard_normal(means.shape, dtype=np.float32)
             table[start : start + 4096] = np.maximum(means + noise, 0)
     return folder
+
+
+def splits_of(pool, split_seed=0):
+    """As a study of episodes splits it by default."""
+    return split_classes(pool, SplitRule(seed=split_seed))

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.trainables.data.layouts import write_cub
+from tests.trainables.data.layouts import splits_of, write_cub
 from trainables.data import cub, images
 from trainables.errors import InputError
 
@@ -14,7 +14,7 @@ def root(tmp_path):
 
 
 def read(path):
-    return cub.read(cub.Options(path)).splits
+    return splits_of(cub.read(cub.Options(path)))
 
 
 def fingerprints(path):

@@ -3,8 +3,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.trainables.data.layouts import write_folder
+from tests.trainables.data.layouts import splits_of, write_folder
 from trainables.data import folder
+from trainables.data.images import warn_of_shared_photos
 from trainables.errors import InputError
 
 
@@ -14,7 +15,10 @@ def root(tmp_path):
 
 
 def read(path, **options):
-    return folder.read(folder.Options(path, **options)).splits
+    seed = options.pop("split_seed", 0)
+    splits = splits_of(folder.read(folder.Options(path, **options)), seed)
+    warn_of_shared_photos(splits)
+    return splits
 
 
 def classes(path, **options):

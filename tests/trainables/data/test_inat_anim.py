@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
-from tests.trainables.data.layouts import write_inat_anim
+from tests.trainables.data.layouts import splits_of, write_inat_anim
 from trainables.data import inat_anim
 from trainables.errors import InputError
 
@@ -12,7 +12,7 @@ FEATURES = "image_embeddings_resnet-152.hdf5"
 
 
 def read(path, **options):
-    return inat_anim.read(inat_anim.Options(path, **options)).splits
+    return splits_of(inat_anim.read(inat_anim.Options(path, **options)))
 
 
 def numbers(split):

@@ -8,7 +8,7 @@ import transformers as tf
 from PIL import Image
 from torch.nn.functional import adaptive_max_pool2d
 
-from tests.trainables.data.layouts import write_folder, write_inat_anim
+from tests.trainables.data.layouts import splits_of, write_folder, write_inat_anim
 from trainables.data import folder, inat_anim
 from trainables.encoders import ImageEncoding, encode_images, image_features, release
 from trainables.errors import InputError
@@ -26,7 +26,7 @@ def no_gradients():
 def split(tmp_path):
     """18 images, which is more than one batch."""
     root = write_folder(tmp_path / "photos", classes=5, images=6, side=24)
-    return folder.read(folder.Options(root)).splits["train"]
+    return splits_of(folder.read(folder.Options(root)))["train"]
 
 
 def quiet(*_):
@@ -99,7 +99,9 @@ def test_features_are_cached_by_encoding_and_a_hit_needs_no_transformers(model, 
 
 
 def test_a_splits_own_features_need_no_encoder(tmp_path):
-    split = inat_anim.read(inat_anim.Options(write_inat_anim(tmp_path, classes=5))).splits["val"]
+    split = splits_of(inat_anim.read(inat_anim.Options(write_inat_anim(tmp_path, classes=5))))[
+        "val"
+    ]
     path = image_features(split, None, quiet)
     assert np.array_equal(np.load(path), np.concatenate(list(split.features.blocks())))
     assert image_features(split, ImageEncoding("./absent"), quiet) == path

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers as tf
 
-from trainables.encoders import class_text_features, encode_texts, release
+from trainables.encoders import TextEncoding, class_text_features, encode_texts, release
 from trainables.errors import InputError
 
 TEXTS = ["a red bird with a blue head", "green", "a blue belly"]
@@ -48,7 +48,9 @@ def test_long_text_is_cut_with_one_warning(model, caplog):
 
 def test_a_class_is_the_mean_of_its_descriptions(model):
     calls = []
-    features = class_text_features(CLASSES, model("bert"), lambda *call: calls.append(call[1:]))
+    features = class_text_features(
+        CLASSES, TextEncoding(model("bert")), lambda *call: calls.append(call[1:])
+    )
     expected = [encode_texts(own, model("bert")).mean(0) for own in CLASSES]
     np.testing.assert_allclose(features, expected, atol=1e-5)
     assert features.dtype == np.float32
@@ -57,12 +59,14 @@ def test_a_class_is_the_mean_of_its_descriptions(model):
 
 def test_fewer_descriptions_and_another_order_reuse_the_cache(model, tmp_path, monkeypatch):
     name, fewer = model("bert"), [own[:2] for own in CLASSES]
-    expected = class_text_features(fewer, name, quiet)
+    expected = class_text_features(fewer, TextEncoding(name), quiet)
     monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(tmp_path / "another"))
-    class_text_features(CLASSES, name, quiet)
+    class_text_features(CLASSES, TextEncoding(name), quiet)
     release()
     monkeypatch.setitem(sys.modules, "transformers", None)
-    assert np.array_equal(class_text_features(fewer[::-1], name, quiet), expected[::-1])
+    assert np.array_equal(
+        class_text_features(fewer[::-1], TextEncoding(name), quiet), expected[::-1]
+    )
 
 
 def test_an_image_model_is_refused(model):

@@ -26,7 +26,7 @@ def save(folder, architecture):
 
 @pytest.fixture
 def pictures(tmp_path):
-    return ImageFiles(image_files(write_folder(tmp_path / "photos", classes=3, images=1, side=64)))
+    return ImageFiles.of([image_files(write_folder(tmp_path / "photos", 3, images=1, side=64))])
 
 
 def encode(pictures, encoding):

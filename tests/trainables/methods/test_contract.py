@@ -10,12 +10,15 @@ import pytest
 import safetensors.torch
 import torch
 
+from trainables.methods import BUILT_IN
 from trainables.methods.base import TrainedSettings
-from trainables.methods.registry import BUILT_IN, MethodSource
+from trainables.methods.registry import MethodSource
+from trainables.protocols.n_way import NWayEpisodes
 from trainables.protocols.sampler import Draw
+from trainables.protocols.yes_no import YesNoTasks
 from trainables.task import Task
 from trainables.text.vocabulary import END, SPECIAL, START
-from trainables.training.evaluation import Evaluator, draw_episodes
+from trainables.training.evaluation import Evaluator
 from trainables.training.model import Model
 from trainables.training.spec import TrialSpec
 from trainables.training.synthetic import random_split, vocabulary
@@ -78,12 +81,7 @@ def trial(case, signal):
     spec = TrialSpec(
         SOURCES[name],
         {key: small.get(key, value) for key, value in settings.items()},
-        ways=1 if binary else 3,
-        shots=shots,
-        queries=2,
-        val_episodes=4,
-        test_episodes=4,
-        binary=binary,
+        YesNoTasks(shots, 4, 4) if binary else NWayEpisodes(shots, 3, 2, 4, 4),
         side=SIDE,
         augment=variant == "pixels",
         vocabulary=vocabulary(len(SPECIAL) + 6) if method.language == "training" else (),
@@ -122,6 +120,10 @@ def trained(case):
     return spec, splits, rebuild(spec, outcome)
 
 
+def episodes_of(arrays, spec, count, seed=0):
+    return replace(spec.protocol.episodes("test", {"test": arrays}, seed), count=count)
+
+
 def assert_same(one, other):
     assert one.status == other.status == "complete"
     assert one.curve == other.curve
@@ -133,21 +135,23 @@ def assert_same(one, other):
 @every_case
 def test_scores_are_finite_and_queries_by_classes(case):
     spec, splits, model = trained(case)
-    draw = draw_episodes("test", splits["test"], spec, 0, 4)
-    scores = Evaluator(splits["test"], draw, CPU).scores(model)
-    assert scores.shape == ((4, 1, 2) if spec.binary else (4, 6, 3))
+    scores = Evaluator(episodes_of(splits["test"], spec, 4), CPU).scores(model)
+    assert scores.shape == ((4, 1, 2) if model.task.binary else (4, 6, 3))
     assert scores.isfinite().all()
 
 
 @every_case
 def test_a_query_depends_on_no_other_query_or_episode(case):
     spec, splits, model = trained(case)
-    draw = draw_episodes("test", splits["test"], spec, 0, 2)
+    episodes = episodes_of(splits["test"], spec, 2)
+    draw = episodes.draw(np.arange(2))
     queries, strangers = np.random.default_rng(0).integers(CLASSES * IMAGES, size=(2, 2, 4))
 
     def scores(query):
-        own = Draw(draw.classes[: len(query)], draw.support[: len(query)], query, query * 0)
-        return Evaluator(splits["test"], own, CPU).scores(model)
+        def changed(at):
+            return Draw(draw.classes[at], draw.support[at], query[at], query[at] * 0)
+
+        return Evaluator(replace(episodes, count=len(query), draw=changed), CPU).scores(model)
 
     expected, order = scores(queries), [2, 0, 3, 1]
     close = functools.partial(torch.testing.assert_close, atol=1e-4, rtol=1e-4)
@@ -180,8 +184,9 @@ def test_a_resumed_trial_equals_an_undisturbed_one(case):
 @every_case
 def test_stored_weights_give_the_same_scores_without_fit(case):
     spec, splits, events = short_run(case)
-    draw = draw_episodes("test", splits["test"], spec, spec.seed, spec.test_episodes)
-    result = Evaluator(splits["test"], draw, CPU).evaluate(rebuild(spec, events[-1]))
+    result = Evaluator(spec.protocol.episodes("test", splits, spec.seed), CPU).evaluate(
+        rebuild(spec, events[-1])
+    )
     assert result.loss == events[-1].test["test"].loss
     assert np.array_equal(result.class_accuracy, events[-1].test["test"].class_accuracy)
 
@@ -189,9 +194,9 @@ def test_stored_weights_give_the_same_scores_without_fit(case):
 def accuracy_over_chance(case, signal):
     spec, _, model = trained(case)
     arrays = split(3, spec, signal)
-    draw = draw_episodes("test", arrays, spec, 0, 300 if spec.binary else 64)
-    accuracy = Evaluator(arrays, draw, CPU).evaluate(model).accuracy.mean()
-    return accuracy - (1 / 2 if spec.binary else 1 / spec.ways)
+    episodes = episodes_of(arrays, spec, 300 if model.task.binary else 64)
+    accuracy = Evaluator(episodes, CPU).evaluate(model).accuracy.mean()
+    return accuracy - (1 / 2 if model.task.binary else 1 / model.task.ways)
 
 
 @every_case

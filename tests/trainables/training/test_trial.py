@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 
 from trainables.methods.registry import MethodSource
+from trainables.protocols.n_way import NWayEpisodes
 from trainables.training.evaluation import Evaluator
 from trainables.training.spec import Evaluation, TrialSpec
 from trainables.training.synthetic import random_split
@@ -16,10 +17,7 @@ SPLITS = {name: random_split(n, 5, 6, 8) for n, name in enumerate(("train", "val
 SPEC = TrialSpec(
     MethodSource("protonet"),
     {"width": 4, "batch": 1, "train_queries": 2},
-    ways=3,
-    queries=2,
-    val_episodes=4,
-    test_episodes=6,
+    NWayEpisodes(1, train_ways=3, queries=2, val_episodes=4, test_episodes=6),
     steps=8,
     eval_every=2,
 )
@@ -38,10 +36,12 @@ def script(monkeypatch):
     def install(results):
         results, seen = iter(results), []
 
-        def evaluate(self, model):
+        def evaluate(self, model, *details):
             loss, accuracy = next(results)
             seen.append(model.method.project.weight.detach().clone())
-            return Evaluation(loss, np.zeros((1, 1)), np.full((1, 1), accuracy))
+            return Evaluation(
+                loss, np.zeros((1, 1)), np.array([accuracy]), np.full((1, 1), accuracy)
+            )
 
         monkeypatch.setattr(Evaluator, "evaluate", evaluate)
         return seen

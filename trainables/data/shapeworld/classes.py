@@ -5,7 +5,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from trainables.data.pool import Dataset, Split
+from trainables.data.pool import PARTS, Pool, consecutive
 from trainables.data.shapeworld.render import ScenePictures
 from trainables.data.shapeworld.scenes import COLORS, SHAPES, arrange, random_objects
 from trainables.errors import InputError
@@ -45,7 +45,7 @@ class Options:
     seed: int = field(default=0, metadata={"ge": 0})
 
 
-def read(options: Options) -> Dataset:
+def read(options: Options) -> Pool:
     if not _FEWEST_CLASSES <= options.classes <= len(_PAIRS):
         raise InputError(
             f"data.classes is {options.classes}. Choose from {_FEWEST_CLASSES}, which leaves a"
@@ -58,24 +58,27 @@ def read(options: Options) -> Dataset:
     rng = np.random.default_rng(options.seed)
     pairs = rng.permutation(_PAIRS)[: options.classes]
     held_out = options.classes // 5
-    parts = np.split(pairs, [len(pairs) - 2 * held_out, len(pairs) - held_out])
-    splits = {
-        name: _split(rng, own, options.images)
-        for name, own in zip(("train", "val", "test"), parts, strict=True)
-    }
-    return Dataset("ShapeWorld classes", splits, generated=True)
+    parts = np.split(np.arange(len(pairs)), [len(pairs) - 2 * held_out, len(pairs) - held_out])
+    texts = tuple(_describe(pair) for pair in pairs)
+    scenes = [_scenes(rng, pairs[part], options.images) for part in parts]
+    return Pool(
+        label="ShapeWorld classes",
+        classes=tuple(descriptions[0] for descriptions in texts),
+        members=consecutive([options.images] * len(pairs)),
+        texts=texts,
+        pictures=ScenePictures(np.concatenate(scenes)),
+        generated=True,
+        class_split={name: part.tolist() for name, part in zip(PARTS, parts, strict=True)},
+        advice="Raise data.classes",
+    )
 
 
-def _split(rng: np.random.Generator, pairs: np.ndarray, images: int) -> Split:
+def _scenes(rng: np.random.Generator, pairs: np.ndarray, images: int) -> np.ndarray:
     scenes = random_objects(rng, len(pairs) * images, len(_SIZES))
     scenes["color"][:, :2] = pairs[:, 0].repeat(images, axis=0)
     scenes["shape"][:, :2] = pairs[:, 1].repeat(images, axis=0)
     arrange(rng, scenes, _SIZES)
-    pictures = ScenePictures(scenes)
-    members = tuple(np.arange(len(scenes)).reshape(len(pairs), images))
-    texts = tuple(_describe(pair) for pair in pairs)
-    names = tuple(own[0] for own in texts)
-    return Split(names, members, texts, pictures.fingerprint(members), pictures)
+    return scenes
 
 
 def _describe(pair: np.ndarray) -> tuple[str, ...]:

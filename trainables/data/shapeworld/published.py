@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from trainables.cache import cached_rows, digest, remembered
-from trainables.data.pool import Split
+from trainables.data.pool import Members, Split
 from trainables.data.shapeworld.arrays import ArrayFile
 from trainables.data.shapeworld.scenes import SIDE
 from trainables.errors import InputError
@@ -33,12 +33,26 @@ class _Pictures:
     examples: ArrayFile
     inputs: ArrayFile
     count: int
+    rows: np.ndarray
+    """Which of the files' `count` images these are."""
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.rows)
 
     def read(self, index: int) -> Image.Image:
-        return Image.fromarray(self._pixels[index])
+        return Image.fromarray(self._pixels[self.rows[index]])
+
+    def take(self, rows: np.ndarray) -> "_Pictures":
+        return replace(self, rows=self.rows[rows])
+
+    def fingerprint(self, members: Members) -> str:
+        return digest(self.content, [self.rows[images].tolist() for images in members])
+
+    def content_ids(self) -> list[str]:
+        return [digest(self.content, row) for row in self.rows.tolist()]
+
+    def name(self, index: int) -> str:
+        return f"scene {self.rows[index]}"
 
     @cached_property
     def content(self) -> str:
@@ -63,17 +77,33 @@ class _Pictures:
 class _Features:
     examples: ArrayFile
     inputs: ArrayFile
-    count: int
     width: int
+    rows: np.ndarray
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.rows)
+
+    def take(self, rows: np.ndarray) -> "_Features":
+        return replace(self, rows=self.rows[rows])
+
+    def fingerprint(self, members: Members) -> str:
+        return digest(self.content, [self.rows[images].tolist() for images in members])
+
+    def name(self, index: int) -> str:
+        return f"scene {self.rows[index]}"
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        start = 0
+        for block in self._blocks():
+            first, last = np.searchsorted(self.rows, [start, start + len(block)])
+            yield block[self.rows[first:last] - start]
+            start += len(block)
 
     @property
     def content(self) -> str:
-        return _hash("features", (self.examples, self.inputs), self.blocks)
+        return _hash("features", (self.examples, self.inputs), self._blocks)
 
-    def blocks(self) -> Iterator[np.ndarray]:
+    def _blocks(self) -> Iterator[np.ndarray]:
         for file in (self.examples, self.inputs):
             for block in file.blocks():
                 if not np.isfinite(block).all():
@@ -127,14 +157,15 @@ def _split(folder: Path, width: int | None) -> Split:
         _require(folder, "examples", (tasks, SHOTS, *_PICTURE)),
         _require(folder, "inputs", (tasks, *_PICTURE)),
         count,
+        np.arange(count),
     )
     features = None
     if width is not None:
         features = _Features(
             _require(folder, "examples.feats", (tasks, SHOTS, width)),
             _require(folder, "inputs.feats", (tasks, width)),
-            count,
             width,
+            np.arange(count),
         )
     members, queries = fixed_tasks(truth)
     contents = [source.content for source in (pictures, features) if source is not None]

@@ -110,3 +110,12 @@ class ScenePictures:
             numbers.append(queries)
         parts = [self.scenes, *(part.astype("<i8") for part in numbers)]
         return digest(VERSION, [hashlib.sha256(part.tobytes()).hexdigest() for part in parts])
+
+    def take(self, rows: np.ndarray) -> "ScenePictures":
+        return ScenePictures(self.scenes[rows])
+
+    def content_ids(self) -> list[str]:
+        return [digest("scene", VERSION, scene.tobytes().hex()) for scene in self.scenes]
+
+    def name(self, index: int) -> str:
+        return f"scene {index}"

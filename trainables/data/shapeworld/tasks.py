@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trainables.cache import cached_file, digest
-from trainables.data.pool import Dataset, Split
+from trainables.data.pool import ConceptPool, Split
 from trainables.data.shapeworld import concepts
 from trainables.data.shapeworld.published import SHOTS, SPLITS, fixed_tasks, read_splits
 from trainables.data.shapeworld.render import ScenePictures
@@ -33,14 +33,14 @@ class Options:
     """Random scenes in each test pool, before rare concepts get more. Validation has two thirds."""
 
 
-def read(options: Options) -> Dataset:
+def read(options: Options) -> ConceptPool:
     if options.path is not None:
-        return Dataset("ShapeWorld", read_splits(options.path), binary=True)
+        return ConceptPool("ShapeWorld", read_splits(options.path))
     _check(options)
     entry = f"layouts/{digest('shapeworld', _VERSION, asdict(options))}.npz"
     with np.load(cached_file(entry, lambda path: _generate(options, path))) as stored:
         splits = {name: _split(stored, name) for name in SPLITS}
-    return Dataset("ShapeWorld", splits, binary=True, generated=True)
+    return ConceptPool("ShapeWorld", splits, generated=True)
 
 
 def _check(options: Options) -> None:

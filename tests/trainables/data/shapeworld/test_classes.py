@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.trainables.data.layouts import splits_of
 from trainables.data.shapeworld import render
 from trainables.data.shapeworld.classes import Options, read
 from trainables.data.shapeworld.scenes import COLORS, SHAPES
@@ -19,22 +20,22 @@ def named_objects(name):
 
 
 def test_default_size_and_split(data):
-    assert (data.label, data.generated, data.binary) == ("ShapeWorld classes", True, False)
-    sizes = {name: len(split.classes) for name, split in data.splits.items()}
+    assert (data.label, data.generated) == ("ShapeWorld classes", True)
+    sizes = {name: len(split.classes) for name, split in splits_of(data).items()}
     assert sizes == {"train": 90, "val": 30, "test": 30}
-    for split in data.splits.values():
+    for split in splits_of(data).values():
         assert {len(own) for own in split.members} == {42}
         assert sorted(np.concatenate(split.members)) == list(range(len(split.pictures)))
 
 
 def test_no_pair_is_a_class_twice_in_either_order():
-    splits = read(Options(classes=1176, images=1)).splits.values()
+    splits = splits_of(read(Options(classes=1176, images=1))).values()
     words = [named_objects(name) for split in splits for name in split.classes]
     assert len({frozenset([own[:2], own[2:]]) for own in words}) == 1176
 
 
 def test_a_scene_holds_its_class_as_the_two_largest_of_three_objects(data):
-    for split in data.splits.values():
+    for split in splits_of(data).values():
         for name, members in zip(split.classes, split.members, strict=True):
             words = named_objects(name)
             for scene in split.pictures.scenes[members]:
@@ -44,7 +45,7 @@ def test_a_scene_holds_its_class_as_the_two_largest_of_three_objects(data):
 
 
 def test_descriptions_differ_in_wording_and_detail_and_are_true(data):
-    for split in data.splits.values():
+    for split in splits_of(data).values():
         for name, texts in zip(split.classes, split.texts, strict=True):
             assert texts[0] == name
             assert len(set(texts)) >= 10
@@ -55,15 +56,16 @@ def test_descriptions_differ_in_wording_and_detail_and_are_true(data):
 
 
 def test_the_seed_decides_the_data():
-    first, again, other = (read(Options(10, 3, seed)).splits["test"] for seed in (0, 0, 1))
+    first, again, other = (splits_of(read(Options(10, 3, seed)))["test"] for seed in (0, 0, 1))
     assert first.fingerprint == again.fingerprint != other.fingerprint
     assert first.texts == again.texts != other.texts
     assert first.pictures.read(2).tobytes() == again.pictures.read(2).tobytes()
 
 
 def test_a_new_renderer_changes_the_fingerprint(data, monkeypatch):
+    before = splits_of(data)["val"].fingerprint
     monkeypatch.setattr(render, "VERSION", render.VERSION + 1)
-    assert read(Options()).splits["val"].fingerprint != data.splits["val"].fingerprint
+    assert splits_of(read(Options()))["val"].fingerprint != before
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
+from trainables.data.pool import ConceptPool
 from trainables.data.shapeworld import arrays
 from trainables.data.shapeworld.tasks import Options, read
 from trainables.errors import InputError
@@ -44,7 +45,7 @@ def test_each_task_keeps_its_own_scenes_features_label_and_hint(tmp_path, monkey
     monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(arrays, "_BLOCK_BYTES", 1300)
     data = read(Options(write(tmp_path / "shapeworld", save).parent))
-    assert (data.binary, data.generated, list(data.splits)) == (
+    assert (isinstance(data, ConceptPool), data.generated, list(data.splits)) == (
         True,
         False,
         ["train", "val", "test"],

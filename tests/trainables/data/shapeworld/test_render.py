@@ -33,7 +33,7 @@ def scenes(request):
         assert 0.1 <= made["length"].min() < made["length"].max() <= 0.25
         return made
     options = shapeworld_classes.Options(images=2)
-    return shapeworld_classes.read(options).splits["train"].pictures.scenes
+    return shapeworld_classes.read(options).pictures.scenes
 
 
 def test_each_object_is_drawn_in_its_colour_and_place(scenes):

@@ -6,6 +6,7 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
+from trainables.data.pool import ConceptPool
 from trainables.data.shapeworld import tasks as shapeworld
 from trainables.data.shapeworld.scenes import COLORS, SHAPES
 from trainables.data.shapeworld.tasks import Options, read
@@ -104,7 +105,7 @@ def test_members_are_exactly_the_scenes_that_satisfy_the_caption(splits, name):
 
 
 def test_the_full_set_has_the_papers_sizes(full):
-    assert (full.binary, full.generated) == (True, True)
+    assert (isinstance(full, ConceptPool), full.generated) == (True, True)
     assert len(full.splits["train"].classes) == 9000
     assert len(set(full.splits["train"].classes)) == 2000
     for name in POOLS:

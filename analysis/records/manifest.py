@@ -1,0 +1,153 @@
+"""What `manifest.json` holds."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from analysis.records.trial import FORMAT, EncoderRecord, ProtocolName, Value
+
+OWN_FEATURES = "own features"
+"""The name of the encoder where a data set brings features and names none."""
+
+
+class SplitCard(BaseModel):
+    classes: list[str]
+    images: int
+    images_per_class: list[int]
+    description_words: dict[int, int]
+    """How many descriptions have each length in words."""
+    fingerprint: str | None = None
+
+
+class ExampleClass(BaseModel):
+    """One class of the card's example episode. Images are base64 PNG thumbnails."""
+
+    name: str
+    text: str
+    support: list[str]
+    query: list[str]
+
+
+class Card(BaseModel):
+    label: str
+    kind: str
+    generated: bool
+    protocol: ProtocolName
+    fixed_tasks: bool
+    """Every seed meets the same test tasks, so their sampling variance joins the interval."""
+    own_features: bool = False
+    """Its frozen features came with it, so no encoder can make more like them."""
+    described: bool | None = None
+    """False where its text is only the classes' names. Format 1 did not say."""
+    class_splits: list[dict[str, SplitCard]]
+    """For each of the study's splits of the classes, its parts by name."""
+    example: list[ExampleClass]
+    """From the training split. It has no thumbnails where the data set is features alone."""
+
+    @property
+    def splits(self) -> dict[str, SplitCard]:
+        """The parts of the first class split."""
+        return self.class_splits[0]
+
+    @property
+    def binary(self) -> bool:
+        return self.protocol == "yes_no"
+
+
+class Encoding(BaseModel):
+    """One data set through one pair of encoders."""
+
+    dataset: str
+    encoder: str
+    keys: dict[str, Any]
+    """The keys of `data`, with the data set's own and the encoder's own laid over them."""
+    image_encoder: EncoderRecord | None
+    """None where the data set brings its own features."""
+    text_encoder: EncoderRecord | None
+    pixel_range: tuple[float, float] | None = None
+    """The values that are black and white in the data set's 16-bit, 32-bit and float images."""
+
+
+class MethodInfo(BaseModel):
+    label: str
+    language: Literal["never", "training", "always"]
+    """When it reads descriptions; `always` includes test time."""
+    counterpart: str | None = None
+    """The same model without language. The study may lack it."""
+    latex: str | None = None
+    """Its label as LaTeX source, where the study file gives one."""
+
+
+class Search(BaseModel):
+    id: str
+    method: str
+    axes: dict[str, Value]
+    """The axes of the anchor cell, where the search ran."""
+    space: dict[str, dict[str, Any]]
+    """By setting: `{low, high, log}` or `{choices}`."""
+    budget: int
+    seed: int | None = None
+    """The one seed that it serves, where each has its own search."""
+    trials: list[str] = []
+    """The keys of its trials so far, in order."""
+    winner: str | None = None
+
+
+class Cell(BaseModel):
+    id: str
+    method: str
+    axes: dict[str, Value]
+    """A value for each of the manifest's axes; None where the method ignores that axis.
+
+    `descriptions` is a number, or "all".
+    """
+    dataset: str
+    encoder: str
+    """Together they name one of the manifest's encodings."""
+    class_split: int = 0
+    ways: int
+    """Classes per test episode; 1 in yes-or-no tasks."""
+    val_shots: int = 0
+    """With all classes at once, the images per class that its search used beside the support."""
+    versions: dict[str, str] = {}
+    """Of the code that decides its results, by name. A version of 1 is left out."""
+    search: str | None = None
+    """The id of the search that tunes it, or its first seed. None where nothing is searched."""
+    seed_searches: dict[int, str] = {}
+    """Each seed's search, where each has its own."""
+    inherited: bool = False
+    """Its search ran in another cell."""
+    settings: dict[str, Value] | None = None
+    """None until its search ends, and where each seed has its own."""
+    trials: dict[int, str] = {}
+    """Trial key by seed. Empty until its search ends; a key is listed before its trial has run."""
+
+
+class Manifest(BaseModel):
+    """`manifest.json`: what the study file asks for today."""
+
+    format: int = FORMAT
+    name: str
+    version: str
+    """The release of fewshot-study that wrote it."""
+    command: str
+    config: dict[str, Any]
+    """The study file with `extends`, `--set` and defaults applied. It is a study file itself."""
+    cards: dict[str, Card]
+    """By the data set's name."""
+    encodings: list[Encoding]
+    axes: list[str]
+    """`dataset`, `encoder` and `class_split` where the study has them; `shots`, `language` and
+    `descriptions`; then `test_ways`, `val_shots` and method settings where the grid has them."""
+    setting_axes: list[str]
+    """Those of `axes` that are a method's settings, whatever they are called."""
+    seeds: list[int]
+    methods: dict[str, MethodInfo]
+    cells: list[Cell]
+    searches: list[Search]
+    skipped: list[str] = []
+    """A sentence for each point of the grid that a method cannot run."""
+
+    def encoding(self, cell: Cell) -> Encoding:
+        wanted = cell.dataset, cell.encoder
+        return next(each for each in self.encodings if (each.dataset, each.encoder) == wanted)

@@ -1,0 +1,124 @@
+"""What a trial's folder holds."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+FORMAT = 2
+
+Value = bool | int | float | str | None
+ProtocolName = Literal["episodes", "yes_no", "all_classes"]
+
+
+class EncoderRecord(BaseModel):
+    name: str
+    """A Hugging Face name, or a folder."""
+    revision: str | None = None
+    checksum: str | None = None
+    """Of its weights. None where it was never loaded, and in format 1."""
+
+
+class TrialData(BaseModel):
+    """What a trial read."""
+
+    dataset: str
+    kind: str
+    protocol: ProtocolName
+    class_split: int
+    fingerprints: dict[str, str]
+    """By split, a hash of its images' content."""
+    encoder: str
+    image_encoder: EncoderRecord | None
+    text_encoder: EncoderRecord | None
+    """Each is None where the trial did not use it."""
+
+
+class Point(BaseModel):
+    """One validation during training."""
+
+    step: int
+    train_loss: float | None
+    """The mean since the last point; None for a method that does not train."""
+    val_loss: float
+    val_accuracy: float
+
+
+class Summary(BaseModel):
+    """Accuracy over the episodes of one test split."""
+
+    mean: float
+    sd: float
+    """Sample standard deviation over episodes; 0 for a single episode."""
+    episodes: int
+    """With all classes at once, each test image counts as an episode."""
+    balanced: float | None = None
+    """With all classes at once, the mean of the classes' accuracies."""
+
+
+class Trial(BaseModel):
+    """`trials/<key>/trial.json`, or `crashes/<key>.json` for a trial that will be tried again."""
+
+    format: int = FORMAT
+    key: str
+    kind: Literal["search", "seed"]
+    status: Literal["complete", "pruned", "diverged", "crashed"]
+    reason: str | None = None
+    method: str
+    shots: int
+    seed: int
+    settings: dict[str, Value]
+    axes: dict[str, Value] = {}
+    """Of the cell that ran it. Format 1 has neither these nor `data`."""
+    data: TrialData | None = None
+    code_versions: dict[str, str] = {}
+    """As `Cell.versions`."""
+    curve: list[Point] = []
+    best: Point | None = None
+    """The checkpoint chosen on validation. None if the trial failed, or had no validation."""
+    test: dict[str, Summary] = {}
+    """By test split. Only a complete seed trial has any."""
+    leak: str | None = None
+    """How the method let one query affect another's scores, which can inflate its accuracy."""
+    task: dict[str, Any] = {}
+    """What the model was built for, so that it can be built again."""
+    versions: dict[str, str] = {}
+    device: str = ""
+    host: str = ""
+    started: float = 0.0
+    """Seconds since the Unix epoch."""
+    seconds: float = 0.0
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("diverged", "crashed")
+
+
+class EpisodeScores(BaseModel):
+    """One test split's entry in `trials/<key>/episodes.json`."""
+
+    classes: list[list[int]]
+    """`[episodes][ways]`, as positions in the card's list of that split's classes."""
+    accuracy: list[float]
+    class_accuracy: list[list[float]]
+    """`[episodes][ways]`: accuracy on each class's own queries."""
+    confusions: list[tuple[int, int, int]] = []
+    """A true class, a class that its queries were given (itself too), and how many were."""
+    calibration: list[tuple[int, float, int]] = []
+    """For each tenth of probability: its queries, their summed probability, and those right."""
+
+
+class ImagePredictions(BaseModel):
+    """One test split's entry in `predictions.json`, in the order of `Store.image_names`."""
+
+    labels: list[int]
+    predicted: list[int]
+    probability: list[float]
+
+
+class Decoded(BaseModel):
+    """One entry of `trials/<key>/decoded.json`: what a decoder said of a validation class."""
+
+    name: str
+    text: str
+    image: str | None
+    """A PNG in the same folder that shows the support images."""

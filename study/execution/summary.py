@@ -1,0 +1,103 @@
+"""A plan in words: what `--dry-run` prints, and what an upgrade has changed."""
+
+from collections import Counter, defaultdict
+
+from study.execution.driver import Driver
+from study.planning.data import CellData
+from study.planning.inputs import splits_to_encode
+from study.planning.plan import Plan
+from trainables import encoders
+
+MOST_CELLS_LISTED = 60
+
+
+def plan_text(driver: Driver) -> str:
+    plan, name = driver.plan, driver.config.name
+    datasets = {data.dataset: data for data in reversed(plan.data)}
+    lines = [f"{name}: {_data_line(data)}" for data in reversed(datasets.values())]
+    lines += _cell_lines(plan) if len(plan.cells) <= MOST_CELLS_LISTED else []
+    total = (
+        f"{len(plan.cells)} cells, {plan.trials} trials: {plan.search_trials} to search and "
+        f"{plan.trials - plan.search_trials} over {plan.seeds} seeds. "
+        f"{len(driver.schedule.results)} are finished."
+    )
+    sizes = [_size_by_axis(plan), *_images_to_encode(driver)]
+    return "\n".join([*lines, *plan.skipped, *version_changes(driver), *sizes, total])
+
+
+def version_changes(driver: Driver) -> list[str]:
+    """A sentence for each piece of code whose results have changed since the study last ran."""
+    if driver.earlier is None:
+        return []
+    stored = {cell.id: cell for cell in driver.earlier.cells}
+    searches = {search.id: search for search in driver.earlier.searches}
+    outdated: dict[str, set[str]] = defaultdict(set)
+    for cell in driver.plan.cells:
+        if (old := stored.get(cell.id)) is None:
+            continue
+        now = driver.identity.versions(cell)
+        keys = set(old.trials.values())
+        for search in filter(None, [old.search, *old.seed_searches.values()]):
+            keys.update(searches[search].trials)
+        for name in now.keys() | old.versions.keys():
+            if (was := old.versions.get(name, "1")) != (current := now.get(name, "1")):
+                outdated[f"{name} has changed (version {was}, now {current})"] |= keys
+    counts = {
+        change: sum(
+            key not in driver.schedule.jobs and bool(driver.store.trial(key)) for key in keys
+        )
+        for change, keys in outdated.items()
+    }
+    return [
+        f"Since this study last ran, {change}, so {count} finished trial(s) run again."
+        for change, count in sorted(counts.items())
+        if count
+    ]
+
+
+def _data_line(data: CellData) -> str:
+    splits = data.splits.items()
+    if data.protocol.has_training_classes:
+        sizes = ", ".join(f"{len(set(split.classes))} {name}" for name, split in splits)
+        return f"{data.pool.label} (classes: {sizes})"
+    sizes = ", ".join(f"{len(split)} {name}" for name, split in splits)
+    return f"{data.pool.label} ({len(data.splits['train'].classes)} classes; images: {sizes})"
+
+
+def _cell_lines(plan: Plan) -> list[str]:
+    lines = []
+    for group in plan.groups:
+        for cell in group.cells:
+            tuning = "no search"
+            if group.budget and cell is group.anchor:
+                each = " per seed" * cell.protocol.searches_each_seed
+                tuning = f"{group.budget} search trials{each} over {', '.join(cell.space.ranges)}"
+            elif group.budget:
+                tuning = f"settings from {group.anchor.name}"
+            lines.append(f"  {cell.name}: {tuning}")
+    return lines
+
+
+def _size_by_axis(plan: Plan) -> str:
+    trials = Counter(dict.fromkeys(plan.cells, plan.seeds))
+    trials.update({group.anchor: group.budget * len(group.search_seeds) for group in plan.groups})
+    lines = ["Trials by axis:"]
+    for axis in ("method", *plan.axes):
+        counts: Counter[object] = Counter()
+        for cell, count in trials.items():
+            counts[cell.entry.name if axis == "method" else cell.axes[axis]] += count
+        if counts.pop(None, 0) < plan.trials and (len(counts) > 1 or axis == "method"):
+            lines.append(f"  {axis}: {', '.join(f'{at} ({n})' for at, n in counts.items())}")
+    return "\n".join(lines)
+
+
+def _images_to_encode(driver: Driver) -> list[str]:
+    wanted: dict[encoders.ImageEncoding, set[str]] = defaultdict(set)
+    for encoding, split in splits_to_encode(list(driver.schedule.needs())):
+        assert split.pictures is not None
+        wanted[encoding].update(split.pictures.content_ids())
+    return [
+        f"{len(encoders.missing_images(ids, encoding))} images to encode with {encoding.name}, "
+        f"of {len(ids)} that trials need."
+        for encoding, ids in wanted.items()
+    ]

@@ -1,0 +1,158 @@
+"""The grid's axes. Each says for itself how it is read, named, and treated by a search."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from analysis.records import Value
+from study.file.config import Config, Count, Natural, checked
+from study.file.reading import unknown
+from study.file.space import MethodEntry
+from trainables.errors import InputError
+from trainables.text.ablations import LANGUAGES
+
+ALL, AUTO = "all", "auto"
+TUNED = "tuned"
+"""A cell's value on a setting's axis where its own block leaves that setting to the search."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    defaults: Sequence[Value]
+    """The values of a block that does not name it."""
+    parse: Callable[[Any], Value]
+    applies_to: Callable[[MethodEntry], bool] = lambda entry: True
+    always_listed: bool = True
+    """Otherwise cells have it only where the grid names it."""
+    label: str = "{name}={value}"
+    unsaid: Value = None
+    """The value that a cell's name leaves out."""
+    separates: Callable[[Any], Hashable] = lambda value: None
+    """Cells for which this differs never share a search."""
+    anchor_rank: Callable[[Any], float] = lambda value: 0
+    """A search runs in the cell where this is least."""
+    anchor_priority: int = 0
+    """Among the axes, the highest decides the anchor first."""
+    is_setting: bool = False
+
+    def describe(self, value: Value) -> str:
+        said = value is not None and value != self.unsaid
+        return self.label.format(name=self.name, value=value) if said else ""
+
+
+def study_axes(
+    config: Config, entries: Mapping[str, MethodEntry], default_shots: int
+) -> dict[str, Axis]:
+    """Every axis that this study's grid may name."""
+    data = [
+        _named("dataset", list(config.datasets)),
+        _named("encoder", list(config.encoders)),
+        _named("class_split", range(config.class_splits) if config.class_splits > 1 else ()),
+    ]
+    axes = {axis.name: axis for axis in data if axis.defaults}
+    axes |= {axis.name: axis for axis in _episode_axes(default_shots)}
+    for name in dict.fromkeys(name for entry in entries.values() for name in entry.settings):
+        axes.setdefault(name, _setting(name))
+    for axis in _protocol_axes(config):
+        axes.setdefault(axis.name, axis)  # A method's setting of the same name keeps its meaning.
+    return axes
+
+
+def _named(name: str, values: Sequence[Any]) -> Axis:
+    by_text = {str(value): value for value in values}
+
+    def parse(written: Any) -> Value:
+        if str(written) not in by_text:
+            raise unknown(f"grid.{name}: the study has no {name}", written, by_text)
+        return by_text[str(written)]
+
+    return Axis(name, values, parse, separates=lambda value: value)
+
+
+def _episode_axes(default_shots: int) -> list[Axis]:
+    def reads_text(entry: MethodEntry) -> bool:
+        return entry.method.language != "never"
+
+    def language(written: Any) -> str:
+        if written not in LANGUAGES:
+            raise unknown("grid.language: unknown ablation", written, LANGUAGES)
+        return str(written)
+
+    return [
+        Axis(
+            "shots",
+            [default_shots],
+            _number(Natural, "shots"),
+            label="{value}-shot",
+            separates=lambda shots: shots == 0,
+            anchor_rank=float,
+            anchor_priority=1,
+        ),
+        Axis(
+            "language",
+            ["full"],
+            language,
+            reads_text,
+            label="{value}",
+            unsaid="full",
+            anchor_rank=lambda value: LANGUAGES.index(value or "full"),
+            anchor_priority=3,
+        ),
+        Axis(
+            "descriptions",
+            [ALL],
+            _number(Count, "descriptions", ALL),
+            reads_text,
+            label="D={value}",
+            unsaid=ALL,
+            anchor_rank=lambda count: -count if isinstance(count, int) else -math.inf,
+            anchor_priority=2,
+        ),
+    ]
+
+
+def _protocol_axes(config: Config) -> list[Axis]:
+    def only(protocol: str, name: str, parse: Callable[[Any], Value]) -> Callable[[Any], Value]:
+        def refuse(written: Any) -> Value:
+            raise InputError(f"grid.{name} is for `protocol: {protocol}`. Remove it.")
+
+        return parse if config.protocol == protocol else refuse
+
+    ways, val_shots = config.episodes.ways, config.episodes.val_shots
+    return [
+        Axis(
+            "test_ways",
+            [ways],
+            only("episodes", "test_ways", _number(Annotated[Count, Field(ge=2)], "test_ways", ALL)),
+            always_listed=False,
+            anchor_rank=lambda value: value != ways,
+        ),
+        Axis(
+            "val_shots",
+            [AUTO if val_shots is None else val_shots],
+            only("all_classes", "val_shots", _number(Natural, "val_shots", AUTO)),
+            lambda entry: entry.searchable and config.search.trials > 0,
+            always_listed=False,
+            separates=lambda value: value,
+        ),
+    ]
+
+
+def _setting(name: str) -> Axis:
+    """Its values are checked method by method, since each gives it a type of its own."""
+    return Axis(
+        name,
+        (),
+        lambda written: written,
+        lambda entry: name in entry.settings,
+        always_listed=False,
+        is_setting=True,
+    )
+
+
+def _number(shape: Any, name: str, word: str | None = None) -> Callable[[Any], Value]:
+    return lambda value: value if word and value == word else checked(shape, value, f"grid.{name}")

@@ -1,0 +1,81 @@
+"""The study file's grid, checked: its axes, and the points that each method is asked to run."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from study.file.config import Config, as_list
+from study.file.reading import method_name, unknown
+from study.file.space import MethodEntry
+from study.planning.axes import Axis, study_axes
+from trainables.errors import InputError
+
+MAX_TRIALS = 100_000
+
+_Block = dict[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    entries: dict[str, MethodEntry]
+    axes: dict[str, Axis]
+    """Those that cells list."""
+    blocks: list[tuple[MethodEntry, _Block]]
+    """Each method with each block that it runs, less the axes that it ignores."""
+
+    def points(self) -> Iterator[tuple[MethodEntry, dict[str, Any]]]:
+        for entry, block in self.blocks:
+            for values in itertools.product(*block.values()):
+                yield entry, dict(zip(block, values, strict=True))
+
+
+def read_grid(config: Config, default_shots: int = 1) -> Grid:
+    """It needs no data, which can take minutes to read the first time."""
+    entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
+    known = study_axes(config, entries, default_shots)
+    named = dict.fromkeys(name for block in config.grid for name in block if name != "method")
+    for name in named:
+        if name not in known:
+            raise unknown("grid: unknown axis", name, ["method", *known])
+    axes = {name: axis for name, axis in known.items() if axis.always_listed}
+    axes |= {name: known[name] for name in named}
+    for name in config.search.per:
+        if name not in ("method", *axes):
+            raise unknown("search.per: unknown axis", name, ["method", *axes])
+
+    blocks = []
+    for written in config.grid:
+        block = _block(written, axes)
+        for name in map(method_name, _values("method", written.get("method", list(entries)))):
+            if name not in entries:
+                raise unknown("grid.method: `methods` does not list", name, entries)
+            entry = entries[name]
+            blocks.append((entry, {n: at for n, at in block.items() if axes[n].applies_to(entry)}))
+    counts = [math.prod(map(len, block.values())) for _, block in blocks]
+    check_size(max(config.seeds * max(counts), sum(counts)))
+    return Grid(entries, axes, blocks)
+
+
+def check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"The plan has {min(trials, 10**12):,} trials or more, and the limit is "
+            f"{MAX_TRIALS:,}. Lower `seeds` or `search.trials`, or shrink `grid`."
+        )
+
+
+def _block(written: dict[str, Any], axes: dict[str, Axis]) -> _Block:
+    block = {name: list(axis.defaults) for name, axis in axes.items() if axis.defaults}
+    for name, values in written.items():
+        if name != "method":
+            block[name] = list(dict.fromkeys(map(axes[name].parse, _values(name, values))))
+    return block
+
+
+def _values(axis: str, written: Any) -> list[Any]:
+    values = as_list(written)
+    if not values or any(isinstance(value, dict | list) for value in values):
+        raise InputError(f"grid.{axis}: give a value, or a list of values.")
+    return values

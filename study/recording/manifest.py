@@ -1,0 +1,92 @@
+"""A study's plan and progress as its manifest."""
+
+from collections.abc import Mapping
+
+import study
+from analysis import records
+from study.execution.schedule import Schedule
+from study.file.config import Config
+from study.planning.cell import Cell
+from study.planning.identity import Identity
+from study.planning.plan import Group, Plan
+from study.search.state import SearchState
+from trainables.protocols.all_classes import AllClasses
+from trainables.protocols.base import SEARCH_SEED
+from trainables.protocols.n_way import NWayEpisodes
+
+
+def make_manifest(
+    config: Config,
+    command: str,
+    plan: Plan,
+    schedule: Schedule,
+    identity: Identity,
+    cards: Mapping[str, records.Card],
+    encodings: list[records.Encoding],
+) -> records.Manifest:
+    groups = {cell: group for group in plan.groups for cell in group.cells}
+    entries = {cell.entry.name: cell.entry for cell in plan.cells}
+    return records.Manifest(
+        name=config.name,
+        version=study.__version__,
+        command=command,
+        config=config.model_dump(mode="json"),
+        cards=dict(cards),
+        encodings=encodings,
+        axes=list(plan.axes),
+        setting_axes=[name for name, axis in plan.axes.items() if axis.is_setting],
+        seeds=list(range(config.seeds)),
+        methods={
+            name: records.MethodInfo(
+                label=entry.label,
+                language=entry.method.language,
+                counterpart=entry.method.counterpart,
+                latex=entry.latex,
+            )
+            for name, entry in entries.items()
+        },
+        cells=[_cell(cell, groups[cell], schedule, identity) for cell in plan.cells],
+        searches=[_search(search) for search in schedule.searches if search.group.budget],
+        skipped=plan.skipped,
+    )
+
+
+def _search_name(group: Group, seed: int) -> str:
+    return group.anchor.id + ("" if seed == SEARCH_SEED else f"-{seed}")
+
+
+def _search(search: SearchState) -> records.Search:
+    anchor, winner = search.group.anchor, search.winner
+    return records.Search(
+        id=_search_name(search.group, search.seed),
+        method=anchor.entry.name,
+        axes=anchor.axes,
+        space=anchor.space.ranges,
+        budget=search.group.budget,
+        seed=None if search.seed == SEARCH_SEED else search.seed,
+        trials=search.keys,
+        winner=winner.key if winner else None,
+    )
+
+
+def _cell(cell: Cell, group: Group, schedule: Schedule, identity: Identity) -> records.Cell:
+    searches = {seed: _search_name(group, seed) for seed in group.search_seeds if group.budget}
+    each_seed = bool(searches) and SEARCH_SEED not in searches
+    protocol, searched = cell.protocol, group.anchor.protocol
+    test_ways = protocol.test_ways if isinstance(protocol, NWayEpisodes) else None
+    return records.Cell(
+        id=cell.id,
+        method=cell.entry.name,
+        axes=cell.axes,
+        dataset=cell.data.dataset,
+        encoder=cell.data.encoder,
+        class_split=cell.data.class_split,
+        ways=test_ways or protocol.ways(len(cell.data.splits["train"].classes)),
+        val_shots=searched.val_shots if isinstance(searched, AllClasses) else 0,
+        versions=identity.versions(cell),
+        search=next(iter(searches.values()), None),
+        seed_searches=searches if each_seed else {},
+        inherited=group.inherits(cell),
+        settings=None if each_seed else schedule.settings[cell].get(0),
+        trials=dict(sorted(schedule.seed_keys[cell].items())),
+    )

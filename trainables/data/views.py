@@ -1,0 +1,75 @@
+"""Augmented views of an image: a random crop of half to all of its area, and perhaps a flip."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from trainables.cache import digest
+from trainables.data.pool import Members, Pictures, Split
+
+VERSION = 1
+_SMALLEST_AREA = 0.5
+_WIDEST_RATIO = 4 / 3
+
+
+@dataclass(frozen=True)
+class Views:
+    """A view depends on its image's content and its number alone, so every seed shares it."""
+
+    originals: Pictures
+    images: np.ndarray
+    numbers: np.ndarray
+    """For each row, which view of its image it is. View 0 is the image itself."""
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def read(self, index: int) -> Image.Image:
+        image = self.originals.read(self.images[index])
+        return _view(image, self._ids[index]) if self.numbers[index] else image
+
+    def take(self, rows: np.ndarray) -> "Views":
+        used, images = np.unique(self.images[rows], return_inverse=True)
+        return Views(self.originals.take(used), images, self.numbers[rows])
+
+    def fingerprint(self, members: Members) -> str:
+        return digest([[self._ids[row] for row in rows] for rows in members])
+
+    def content_ids(self) -> list[str]:
+        return self._ids
+
+    def name(self, index: int) -> str:
+        return self.originals.name(self.images[index])
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        ids = self.originals.content_ids()
+        return [
+            digest("view", VERSION, ids[image], number) if number else ids[image]
+            for image, number in zip(self.images.tolist(), self.numbers.tolist(), strict=True)
+        ]
+
+
+def with_views(split: Split, views: int) -> Split:
+    """The split with each image followed by so many views of it."""
+    if not views or split.pictures is None:
+        return split
+    each = 1 + views
+    pictures = Views(split.pictures, *np.divmod(np.arange(len(split) * each), each))
+    members = tuple((rows[:, None] * each + np.arange(each)).ravel() for rows in split.members)
+    fingerprint = pictures.fingerprint(members)
+    return replace(split, members=members, pictures=pictures, fingerprint=fingerprint)
+
+
+def _view(image: Image.Image, key: str) -> Image.Image:
+    area, ratio, across, down, flip = (int(key[at : at + 4], 16) / 2**16 for at in range(0, 20, 4))
+    area = _SMALLEST_AREA + (1 - _SMALLEST_AREA) * area
+    ratio = min(_WIDEST_RATIO, 1 / area) ** (2 * ratio - 1)  # No side outgrows the image.
+    width = max(1, round(image.width * math.sqrt(area * ratio)))
+    height = max(1, round(image.height * math.sqrt(area / ratio)))
+    left, top = round(across * (image.width - width)), round(down * (image.height - height))
+    crop = image.crop((left, top, left + width, top + height))
+    return ImageOps.mirror(crop) if flip < 0.5 else crop

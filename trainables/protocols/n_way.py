@@ -1,0 +1,68 @@
+"""N-way episodes: train on some classes, and test on a few at a time of the others."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from trainables.data.descriptions import listed
+from trainables.data.pool import Pool, Split
+from trainables.protocols.base import SEARCH_SEED, EpisodeSet, Protocol, SplitArrays, is_test
+from trainables.protocols.sampler import Sampler
+from trainables.protocols.splitting import SplitRule, split_classes
+
+
+@dataclass(frozen=True)
+class NWayEpisodes(Protocol):
+    train_ways: int = 5
+    """In validation too."""
+    queries: int = 20
+    """Per class, in validation and test."""
+    val_episodes: int = 200
+    test_episodes: int = 1000
+    test_ways: int | None = None
+    """None for `train_ways`."""
+
+    name = "episodes"
+
+    @classmethod
+    def split(cls, pool: Pool, rule: SplitRule) -> dict[str, Split]:
+        return split_classes(pool, rule)
+
+    def check(self, splits: Mapping[str, Split], train_queries: int) -> str | None:
+        for name, split in splits.items():
+            queries = train_queries if name == "train" else self.queries
+            need = self.shots + queries if queries else 1
+            sizes = zip(split.classes, map(len, split.members), strict=True)
+            if not (small := [f"{label} ({size})" for label, size in sizes if size < need]):
+                continue
+            if need == 1:
+                return f"needs images of these {name} classes, which have none: {listed(small)}"
+            key = "its `train_queries`" if name == "train" else "`episodes.queries`"
+            return (
+                f"needs {need} images of each {name} class ({self.shots} to learn from and "
+                f"{queries} queries). These have fewer: {listed(small)}. "
+                f"Lower {key} or `grid.shots`"
+            )
+        return None
+
+    def ways(self, train_classes: int) -> int:
+        return self.train_ways
+
+    def episodes(self, name: str, splits: Mapping[str, SplitArrays], seed: int) -> EpisodeSet:
+        if is_test(name):
+            ways = self.test_ways or self.train_ways
+            return self._set(name, splits[name], seed, self.test_episodes, ways, self.queries)
+        return self._set(
+            name, splits[name], SEARCH_SEED, self.val_episodes, self.train_ways, self.queries
+        )
+
+    def training_episodes(self, train: SplitArrays, seed: int, queries: int) -> EpisodeSet:
+        return self._set("train", train, seed, sys.maxsize, self.train_ways, queries)
+
+    def _set(
+        self, name: str, arrays: SplitArrays, seed: int, count: int, ways: int, queries: int
+    ) -> EpisodeSet:
+        sampler = Sampler(name, seed, arrays.members, arrays.offsets)
+        return EpisodeSet(
+            count, lambda at: sampler.classes(at, ways, self.shots, queries), arrays, arrays
+        )

@@ -1,0 +1,73 @@
+"""Yes-or-no tasks: given a few scenes of one concept, does another scene show it?"""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.data.pool import ConceptPool, Split
+from trainables.protocols.base import SEARCH_SEED, EpisodeSet, Protocol, SplitArrays, is_test
+from trainables.protocols.sampler import Sampler
+from trainables.protocols.splitting import SplitRule
+
+
+@dataclass(frozen=True)
+class YesNoTasks(Protocol):
+    val_episodes: int = 200
+    test_episodes: int = 1000
+
+    name = "yes_no"
+    default_shots = 4
+    binary = True
+
+    @classmethod
+    def split(cls, pool: ConceptPool, rule: SplitRule) -> dict[str, Split]:
+        return pool.splits
+
+    def check(self, splits: Mapping[str, Split], train_queries: int) -> str | None:
+        for name, split in splits.items():
+            most = min(map(len, split.members)) - (split.queries is None)
+            if self.shots > most:
+                return (
+                    f"cannot run: the {name} split's tasks have at most {most} support scenes, "
+                    f"not {self.shots}. Lower `grid.shots`"
+                )
+        return None
+
+    def ways(self, train_classes: int) -> int:
+        return 1
+
+    def episodes(self, name: str, splits: Mapping[str, SplitArrays], seed: int) -> EpisodeSet:
+        arrays, tested = splits[name], is_test(name)
+        count = self.test_episodes if tested else self.val_episodes
+        sampler = Sampler(name, seed if tested else SEARCH_SEED, arrays.members, arrays.offsets)
+        if (fixed := arrays.queries) is None:
+            return self._drawn(sampler, arrays, count)
+        count = min(count, len(fixed))
+        return EpisodeSet(count, lambda at: sampler.fixed(at, self.shots, fixed), arrays, arrays)
+
+    def training_episodes(self, train: SplitArrays, seed: int, queries: int) -> EpisodeSet:
+        scenes = self.training_classes(train)
+        offsets = np.cumsum([0, *map(len, scenes)])
+        sampler = Sampler("train", seed, np.concatenate(scenes), offsets)
+        return self._drawn(sampler, train, sys.maxsize)
+
+    def training_classes(self, train: SplitArrays) -> list[np.ndarray]:
+        """A fixed task's query joins its support if it is true."""
+        supports = super().training_classes(train)
+        if train.queries is None:
+            return supports
+        return [
+            np.array(sorted({*support.tolist(), *([query] if truth else [])}))
+            for support, (query, truth) in zip(supports, train.queries.tolist(), strict=True)
+        ]
+
+    def captions_per_class(self, queries: int) -> int:
+        return 1
+
+    def _drawn(self, sampler: Sampler, arrays: SplitArrays, count: int) -> EpisodeSet:
+        scenes = len(arrays.images)
+        return EpisodeSet(
+            count, lambda at: sampler.concepts(at, self.shots, scenes), arrays, arrays
+        )

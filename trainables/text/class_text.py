@@ -1,0 +1,37 @@
+"""From a split's descriptions and names to the text that a trial reads."""
+
+from dataclasses import dataclass
+
+from trainables.data.descriptions import name_as_text
+from trainables.data.pool import Split
+from trainables.text.ablations import COLOR_WORDS, Language, ablate, first_descriptions
+
+
+@dataclass(frozen=True)
+class TextChoice:
+    language: Language = "full"
+    count: int | None = None
+    """D. None for all."""
+    seed: int = 0
+    described: bool = True
+    """False where the data has only its classes' names."""
+    templates: tuple[str, ...] = ("{}",)
+    raw_names: bool = False
+    """A class's name is taken as it is written, with its number and underscores."""
+    color_words: tuple[str, ...] = ()
+
+    @property
+    def colors(self) -> tuple[str, ...]:
+        return self.color_words or COLOR_WORDS
+
+    def names(self, split: Split) -> list[str]:
+        return [name if self.raw_names else name_as_text(name) for name in split.classes]
+
+    def before_ablation(self, split: Split) -> list[list[str]]:
+        if self.described and self.language != "names":
+            return first_descriptions(split.texts, self.count)
+        return [[form.replace("{}", name) for form in self.templates] for name in self.names(split)]
+
+    def texts(self, split: Split) -> list[list[str]]:
+        plain = self.before_ablation(split)
+        return ablate(plain, self.language, self.seed, self.colors, self.names(split))
