@@ -48,7 +48,8 @@ def _too_few_classes(data: CellData, config: Config) -> str | None:
                 fixes.insert(0, f"set `data.split: [{count - 2 * ways}, {ways}, {ways}]`")
             return (
                 f"The {name} split has {len(split.classes)} classes, too few for {ways}-way "
-                f"episodes: {pool.label} has {count} in all. {pool.advice}; or {', or '.join(fixes)}"
+                f"episodes: {pool.label} has {count} in all. {pool.advice}; "
+                f"or {', or '.join(fixes)}"
             )
     return None
 
