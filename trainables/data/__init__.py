@@ -2,6 +2,7 @@
 
 READERS = {
     "folder": "trainables.data.folder",
+    "features": "trainables.data.features",
     "cub": "trainables.data.cub",
     "inat_anim": "trainables.data.inat_anim",
     "shapeworld": "trainables.data.shapeworld.tasks",

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 PARTS = ("train", "val", "test")
+PART_OF_NAME = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 Members = Sequence[np.ndarray]
 """For each class, its images' numbers."""
@@ -149,3 +154,14 @@ def consecutive(sizes: Sequence[int]) -> tuple[np.ndarray, ...]:
     """The members of classes of these sizes, whose images are numbered class by class."""
     ends = np.cumsum(sizes, dtype=np.int64)
     return tuple(np.arange(end - size, end) for size, end in zip(sizes, ends, strict=True))
+
+
+def split_of_classes(members: Members, parts: np.ndarray) -> dict[str, list[int]] | None:
+    """The split of the classes that a split of the images makes, if it keeps each class whole."""
+    homes = [set(parts[images].tolist()) for images in members]
+    if any(len(home) != 1 for home in homes) or len(set().union(*homes)) < len(PARTS):
+        return None
+    return {
+        part: [number for number, home in enumerate(homes) if place in home]
+        for place, part in enumerate(PARTS)
+    }
