@@ -21,6 +21,8 @@ class Task:
     """The word for each token number, for a method whose language is `training`."""
     binary: bool = False
     """A task is one concept, and a query either satisfies it (label 0) or does not (label 1)."""
+    all_classes: bool = False
+    """There is one episode, of all classes at once, and its support may be large."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,6 @@ class Episodes:
     """`[B, S, F]`: what went into `embed`, where the method sets `keeps_inputs`."""
     query_inputs: Tensor | None = None
     """`[B, Q, F]`, likewise."""
-
     origins: Tensor | None = None
     """`[S]`: which image each support row shows, where `data.views` gives an image several."""
 

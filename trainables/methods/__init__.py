@@ -15,5 +15,9 @@ BUILT_IN = {
     "zero_shot": "ZeroShot",
     "cross_modal": "CrossModal",
     "text_prior": "TextPrior",
+    "tip_adapter": "TipAdapter",
+    "gda": "GDA",
+    "proker": "ProKeR",
+    "text_gp": "TextGP",
 }
 """Each method's module in this package, and its class there."""

@@ -31,4 +31,5 @@ class CrossModal(Method[CrossModalSettings]):
         examples = normalize(torch.cat([episodes.support, episodes.text], 1), dim=2)
         targets = episodes.targets()
         targets = torch.cat([targets, torch.eye(episodes.ways).to(targets)])
-        return probe(examples, targets, normalize(episodes.query, dim=2), self.settings.c)
+        query = normalize(episodes.query, dim=2)
+        return probe(examples, targets, query, self.settings.c, self.task)

@@ -3,6 +3,7 @@
 The objective is scikit-learn's: c times the summed cross-entropy, plus half the squared weights,
 with a free intercept. The best weights lie in the span of the support, so a batch of episodes is
 solved in those few coordinates, by Newton's method with conjugate gradients, in float64.
+That grows with the cube of the support, so all classes at once go to `trainables.nn.probe`.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from trainables.methods.base import SCALINGS, Method, Scaling, Settings, bounded
-from trainables.task import Episodes
+from trainables.nn.probe import fit_probe
+from trainables.task import Episodes, Task
 
 _NEWTON_STEPS = 100
 _CONJUGATE_STEPS = 100
@@ -34,15 +36,20 @@ class Logistic(Method[LogisticSettings]):
     label = "Logistic probe"
 
     def scores(self, episodes: Episodes) -> Tensor:
-        return probe(episodes.support, episodes.targets(), episodes.query, self.settings.c)
+        targets = episodes.targets()
+        return probe(episodes.support, targets, episodes.query, self.settings.c, self.task)
 
 
 @torch.no_grad()
-def probe(examples: Tensor, targets: Tensor, query: Tensor, c: float) -> Tensor:
+def probe(examples: Tensor, targets: Tensor, query: Tensor, c: float, task: Task) -> Tensor:
     """Fit `[B, S, E]` examples to one-hot `[S, N]` targets; score `[B, Q, E]` as `[B, Q, N]`."""
     if targets.shape[1] == 2:
         # scikit-learn fits two classes with one weight vector, which doubles the penalty.
         c /= 2
+    if task.all_classes:
+        fits = [fit_probe(rows, targets.argmax(1), targets.shape[1], c) for rows in examples]
+        weights, intercept = map(torch.stack, zip(*fits, strict=True))
+        return torch.baddbmm(intercept[:, None], query, weights)
     centre = examples.double().mean(1, keepdim=True)
     centred = examples - centre
     variances, axes = torch.linalg.eigh(centred @ centred.mT)
@@ -69,50 +76,54 @@ def _minimise(inputs: Tensor, targets: Tensor, c: Tensor) -> Tensor:
     penalty[:, -1:] = 1e-7 * c.clamp(max=1)
 
     def objective(weights: Tensor) -> Tensor:
-        surprise = -(inputs @ weights).log_softmax(2)
-        return c * _dot(surprise, targets) + _dot(weights, penalty * weights) / 2
+        negative_log_likelihood = -(inputs @ weights).log_softmax(2)
+        return c * _dot(negative_log_likelihood, targets) + _dot(weights, penalty * weights) / 2
 
     weights = inputs.new_zeros(len(inputs), inputs.shape[2], targets.shape[1])
     value = objective(weights)
-    going = torch.ones_like(value, dtype=torch.bool)
+    active = torch.ones_like(value, dtype=torch.bool)
     for _ in range(_NEWTON_STEPS):
-        chances = (inputs @ weights).softmax(2)
-        downhill = c * (inputs.mT @ (targets - chances)) - penalty * weights
-        step = _newton_step(inputs, chances, c, penalty, downhill * going)
-        promised = _dot(step, downhill)
-        going &= promised > _TOLERANCE * value
-        if not going.any():
+        probabilities = (inputs @ weights).softmax(2)
+        negative_gradient = c * (inputs.mT @ (targets - probabilities)) - penalty * weights
+        step = _newton_step(inputs, probabilities, c, penalty, negative_gradient * active)
+        decrement = _dot(step, negative_gradient)
+        active &= decrement > _TOLERANCE * value
+        if not active.any():
             break
         for _ in range(_STEP_HALVINGS):
             reached = objective(weights + step)
-            too_far = going & (reached > value - 1e-4 * _dot(step, downhill))
+            too_far = active & (reached > value - 1e-4 * _dot(step, negative_gradient))
             if not too_far.any():
                 break
             step = torch.where(too_far, step / 2, step)
-        going &= ~too_far
-        weights, value = weights + step * going, reached
+        active &= ~too_far
+        weights, value = weights + step * active, reached
     return weights
 
 
 def _newton_step(
-    inputs: Tensor, chances: Tensor, c: Tensor, penalty: Tensor, downhill: Tensor
+    inputs: Tensor, probabilities: Tensor, c: Tensor, penalty: Tensor, negative_gradient: Tensor
 ) -> Tensor:
-    """Solve Hessian · step = downhill, roughly, without forming the Hessian."""
-    diagonal = c * (inputs.square().mT @ (chances * (1 - chances))) + penalty
+    """Solve Hessian · step = negative_gradient, roughly, without forming the Hessian."""
+    diagonal = c * (inputs.square().mT @ (probabilities * (1 - probabilities))) + penalty
     # One scale for all classes keeps every step clear of the shift that softmax ignores.
     diagonal = diagonal.mean(2, keepdim=True)
-    step, residual, direction = torch.zeros_like(downhill), downhill, downhill / diagonal
+    step, residual, direction = (
+        torch.zeros_like(negative_gradient),
+        negative_gradient,
+        negative_gradient / diagonal,
+    )
     error = _dot(residual, direction)
     enough = 1e-3 * error
     for _ in range(_CONJUGATE_STEPS):
-        going = error > enough
-        if not going.any():
+        active = error > enough
+        if not active.any():
             break
-        change = chances * (inputs @ direction)
-        change -= chances * change.sum(2, keepdim=True)
-        curved = c * (inputs.mT @ change) + penalty * direction
-        length = torch.where(going, error / _dot(direction, curved), 0)
-        step, residual = step + length * direction, residual - length * curved
+        change = probabilities * (inputs @ direction)
+        change -= probabilities * change.sum(2, keepdim=True)
+        hessian_product = c * (inputs.mT @ change) + penalty * direction
+        length = torch.where(active, error / _dot(direction, hessian_product), 0)
+        step, residual = step + length * direction, residual - length * hessian_product
         previous, error = error, _dot(residual, residual / diagonal)
-        direction = residual / diagonal + torch.where(going, error / previous, 0) * direction
+        direction = residual / diagonal + torch.where(active, error / previous, 0) * direction
     return step

@@ -1,0 +1,36 @@
+"""Kernel regression within the memory of one Gram matrix, whatever the number of queries."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_PAIRS_AT_ONCE = 2**24
+
+
+def by_chunks(score: Callable[[Tensor], Tensor], query: Tensor, support_size: int) -> Tensor:
+    """`score(query)` for `[B, Q, E]`, with only so many query-support pairs held at a time."""
+    size = max(1, _PAIRS_AT_ONCE // max(1, len(query) * support_size))
+    return torch.cat([score(chunk) for chunk in query.split(size, 1)], 1)
+
+
+def cosine_kernel(left: Tensor, right: Tensor, beta: float) -> Tensor:
+    """exp(−β(1 − x·s)) between the unit-length rows of `[B, L, E]` and `[B, R, E]`."""
+    return (left @ right.mT).sub_(1).mul_(beta).exp_()
+
+
+def factorise(gram: Tensor, noise: Tensor | float) -> Tensor:
+    """The lower Cholesky factor of `gram + noise·I`, written over the symmetric `gram`."""
+    gram.diagonal(dim1=1, dim2=2).add_(noise)
+    factor = gram.mT  # LAPACK works in place only on a matrix stored by columns.
+    status = gram.new_empty(len(gram), dtype=torch.int32)
+    torch.linalg.cholesky_ex(factor, out=(factor, status))
+    # A matrix too near to singular gives NaN scores, so that its trial is reported as diverged.
+    factor[:, 0, 0].masked_fill_(status > 0, torch.nan)
+    return factor
+
+
+def solve(factor: Tensor, values: Tensor) -> Tensor:
+    """`torch.cholesky_solve`, without its copy of the factor."""
+    half = torch.linalg.solve_triangular(factor, values, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half, upper=True)
