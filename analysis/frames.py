@@ -11,10 +11,11 @@ from statistics import fmean
 import pandas as pd
 
 from analysis.records import Trial
+from analysis.render.spreadsheet import column_names
 from analysis.stats.comparisons import find_method
 from analysis.stats.results import Interval, Result, Study, UsageError, find_studies
 from analysis.tabulate.diagnostics import class_accuracy
-from analysis.tabulate.rows import Row, cell_rows, columns, identity
+from analysis.tabulate.rows import Row, cell_rows, identity
 
 __all__ = ["cells", "classes", "curves", "searches", "seeds"]
 
@@ -124,6 +125,6 @@ def _frame(rows: Sequence[Row], *when_empty: str) -> pd.DataFrame:
     return pd.DataFrame(
         {
             name: pd.array([row.get(name) for row in rows], "Float64" if name in _FLOATS else None)
-            for name in columns(rows) or (*_IDENTITY, *when_empty)
+            for name in column_names(rows) or (*_IDENTITY, *when_empty)
         }
     )

@@ -1,16 +1,14 @@
 """Results as one row per cell, for the CSV and the data frames."""
 
-import csv
-import io
 from collections.abc import Sequence
 
-from analysis.records import Value
+from analysis.render.spreadsheet import Row, as_csv, escape_formula
 from analysis.stats.comparisons import Comparison, against_full_language, against_method
 from analysis.stats.results import Axes, Interval, Result, Study
 from analysis.stats.sweeps import sweeps
 from analysis.tabulate import captions
 
-Row = dict[str, Value]
+__all__ = ["Row", "as_csv", "cell_rows", "identity", "inert"]
 
 _COLUMNS = {
     *("study", "dataset", "method", "mean", "ci95", "seeds", "seeds_planned", "status"),
@@ -46,19 +44,6 @@ def cell_rows(
                 row |= _comparison_row(comparisons.get(result), against or "full language")
             rows.append(row)
     return rows
-
-
-def columns(rows: Sequence[Row]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row))
-
-
-def as_csv(rows: Sequence[Row]) -> str:
-    names = columns(rows)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(inert, names))
-    writer.writerows([inert(row.get(name)) for name in names] for row in rows)
-    return text.getvalue()
 
 
 def _cell_row(result: Result, interval: Interval) -> Row:
@@ -105,9 +90,4 @@ def _comparison_row(comparison: Comparison | None, against: str) -> Row:
     }
 
 
-def inert(value: Value) -> Value:
-    """Text that a spreadsheet will not run as a formula."""
-    if not isinstance(value, str):
-        return value
-    value = value.replace("\r", "\n")
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+inert = escape_formula
