@@ -77,6 +77,8 @@ class Trial(BaseModel):
     """The checkpoint chosen on validation. None if the trial failed, or had no validation."""
     test: dict[str, Summary] = {}
     """By test split. Only a complete seed trial has any."""
+    temperature: float | None = None
+    """Scores divided by this give calibrated probabilities on its validation episodes."""
     leak: str | None = None
     """How the method let one query affect another's scores, which can inflate its accuracy."""
     task: dict[str, Any] = {}

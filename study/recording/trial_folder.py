@@ -47,6 +47,8 @@ def trial_record(
         curve=[point(validation) for validation in outcome.curve],
         best=point(outcome.best) if outcome.best else None,
         test={name: _summary(result) for name, result in outcome.test.items()},
+        temperature=outcome.temperature,
+        leak=outcome.leak,
         task=outcome.task,
         versions={**dict(report.versions), **_driver_versions()},
         device=report.device,

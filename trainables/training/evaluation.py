@@ -52,7 +52,7 @@ class Evaluator:
     """An evaluation embeds each image once, however often it recurs."""
 
     def __init__(self, episodes: EpisodeSet, device: torch.device) -> None:
-        self._episodes, self._device = episodes, device
+        self.episodes, self.device = episodes, device
         self._builder = builder = EpisodeBuilder(episodes, device)
         self._ways, self._queries, support = builder.ways, builder.query_size, builder.support_size
         self._batch = max(
@@ -79,7 +79,7 @@ class Evaluator:
 
     @property
     def _one_block(self) -> bool:
-        return self._episodes.count <= self._block
+        return self.episodes.count <= self._block
 
     @torch.no_grad()
     def scores(self, model: Model) -> Tensor:
@@ -91,7 +91,7 @@ class Evaluator:
         self, model: Model, mistakes: bool = False, each_image: bool = False
     ) -> Evaluation:
         """With `mistakes`, the confusions and calibration too; with `each_image`, its label."""
-        count, binary = self._episodes.count, model.task.binary
+        count, binary = self.episodes.count, model.task.binary
         classes = np.empty((count, self._ways), np.int32)
         accuracy, class_accuracy = np.empty(count), np.empty((count, self._ways))
         confusions: Counter[tuple[int, int]] = Counter()
@@ -99,7 +99,7 @@ class Evaluator:
         loss, start, predictions = 0.0, 0, None
         for draw, scores in self._scored(model):
             block = slice(start, start := start + len(scores))
-            labels = on_device(draw.labels, self._device).flatten()
+            labels = on_device(draw.labels, self.device).flatten()
             loss += cross_entropy(scores.flatten(0, 1), labels).item() * (len(scores) / count)
             predicted = scores.argmax(-1).cpu().numpy()
             correct = predicted == draw.labels
@@ -126,7 +126,8 @@ class Evaluator:
         """What the method's decoder says of the first few classes."""
         if type(model.method).describe is Method.describe:
             return []
-        draw = self._first(-(-DESCRIBED_CLASSES // self._ways))
+        count = min(-(-DESCRIBED_CLASSES // self._ways), self.episodes.count)
+        draw = self.episodes.draw(np.arange(count))
         tokens = model.method.describe(self._gather(model, self._lookups(model), draw))
         if tokens is None:
             return []
@@ -137,17 +138,10 @@ class Evaluator:
             for row, caption in enumerate(tokens.flatten(0, 1).tolist()[:DESCRIBED_CLASSES])
         ]
 
-    @torch.no_grad()
-    def first_episodes(self, model: Model, count: int) -> Episodes:
-        return self._gather(model, self._lookups(model), self._first(count))
-
-    def _first(self, count: int) -> Draw:
-        return self._episodes.draw(np.arange(min(count, self._episodes.count)))
-
     def _draws(self) -> Iterator[Draw]:
-        for start in range(0, self._episodes.count, self._block):
-            stop = min(start + self._block, self._episodes.count)
-            yield self._only or self._episodes.draw(np.arange(start, stop))
+        for start in range(0, self.episodes.count, self._block):
+            stop = min(start + self._block, self.episodes.count)
+            yield self._only or self.episodes.draw(np.arange(start, stop))
 
     def _scored(self, model: Model) -> Iterator[tuple[Draw, Tensor]]:
         lookups = self._lookups(model)
@@ -182,7 +176,7 @@ class Evaluator:
 
     def _gather(self, model: Model, lookups: list[_Lookup], draw: Draw) -> Episodes:
         support, query, classes = (
-            on_device(array, self._device) for array in (draw.support, draw.query, draw.classes)
+            on_device(array, self.device) for array in (draw.support, draw.query, draw.classes)
         )
         rows = support.flatten(), query.flatten()
         inputs = None

@@ -57,7 +57,7 @@ class Evaluation:
     class_accuracy: np.ndarray
     """`[episodes, ways]`. NaN for a class with no query."""
     confusions: dict[tuple[int, int], int] = field(default_factory=dict)
-    """How many queries of a class were given a class, itself included. None in yes-or-no tasks."""
+    """How many queries of a class were given a class, itself too. Empty in yes-or-no tasks."""
     calibration: list[tuple[int, float, int]] = field(default_factory=list)
     """For each tenth of probability: its queries, their summed probability, and those right."""
     predictions: Predictions | None = None
@@ -97,5 +97,7 @@ class Outcome:
     test: dict[str, Evaluation] = field(default_factory=dict)
     weights: bytes | None = None
     descriptions: list[Description] = field(default_factory=list)
+    temperature: float | None = None
+    leak: str | None = None
     task: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0

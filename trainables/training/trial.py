@@ -12,9 +12,11 @@ from safetensors import SafetensorError
 
 from trainables.protocols.base import SplitArrays, is_test, is_validation
 from trainables.task import Task
+from trainables.training.calibration import validation_temperature
 from trainables.training.checkpoint import History, load_checkpoint, save_checkpoint
 from trainables.training.evaluation import Evaluator
 from trainables.training.feed import TrainingFeed
+from trainables.training.leaks import find_leak
 from trainables.training.model import Model, to_bytes
 from trainables.training.spec import Interim, Outcome, Trained, TrialSpec, Validation
 from trainables.training.steps import Trainer, seed_torch
@@ -136,16 +138,18 @@ def _test(
     test = {name: tester.evaluate(model, True, each_image) for name, tester in testers.items()}
     if not all(math.isfinite(result.loss) for result in test.values()):
         return Outcome("diverged", "its test scores were not finite", history.curve)
-    return Outcome(
-        "complete",
-        None,
-        history.curve,
-        best,
-        test=test,
-        weights=to_bytes(history.best_weights),
-        descriptions=validators["val"].describe(model) if validators else [],
-        task=asdict(model.task),
-    )
+    weights, task = to_bytes(history.best_weights), asdict(model.task)
+    outcome = Outcome("complete", None, history.curve, best, test, weights, task=task)
+    if validator := validators.get("val"):
+        outcome = replace(
+            outcome,
+            descriptions=validator.describe(model),
+            temperature=validation_temperature(model, validator.episodes, validator.device),
+        )
+    if spec.method.code:  # The contract tests hold the built-in methods to this.
+        tester = testers["test"]
+        outcome = replace(outcome, leak=find_leak(model, tester.episodes, tester.device))
+    return outcome
 
 
 def _best(curve: list[Validation], spec: TrialSpec) -> Validation:
