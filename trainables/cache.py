@@ -23,25 +23,28 @@ def cache_folder() -> Path:
     return user_cache_path("fewshot-study")
 
 
-def cached_file(name: str, write: Callable[[Path], object]) -> Path:
-    """The cache entry `name`, made by `write(path)` if it is missing.
+def write_whole(path: Path, write: Callable[[Path], object]) -> None:
+    """`write(path)`, so that the file is whole or absent. No two may write one path at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"partial-{path.name}")
+    try:
+        write(partial)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
-    An entry is whole or absent. A killed writer leaves a partial file, which the next overwrites.
-    """
+
+def cached_file(name: str, write: Callable[[Path], object]) -> Path:
+    """The cache entry `name`, made by `write(path)` if it is missing."""
     path = cache_folder() / name
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f"{path.name}.lock")):
         if not path.exists():
-            partial = path.with_name(f"partial-{path.name}")
-            try:
-                write(partial)
-                with partial.open("r+b") as file:
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            write_whole(path, write)
     return path
 
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,11 +15,13 @@ from torch import Tensor
 from trainables.cache import cached_rows, digest
 from trainables.data.pool import Pictures, Split
 from trainables.encoders import loading
+from trainables.encoders.batches import filled, on_every_core, use_onednn_convolutions
 from trainables.encoders.loading import OnProgress
+from trainables.encoders.rows import RowCache
 from trainables.errors import InputError
 
 _VERSION = 1
-_BATCH = 16
+_SETTINGS_FILES = ("config.json", "preprocessor_config.json", "processor_config.json")
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,17 @@ def image_version(encoding: ImageEncoding) -> str:
 
 
 def missing_images(content_ids: Set[str], encoding: ImageEncoding) -> Set[str]:
-    """Those that the cache cannot give one by one."""
-    return content_ids
+    """Those that have no row in the cache. It loads no model and downloads nothing."""
+    cache = image_rows(encoding)
+    return content_ids if cache is None else cache.missing(content_ids)
+
+
+def image_rows(encoding: ImageEncoding) -> RowCache | None:
+    """None until the model is on this machine, since its weights are part of the key."""
+    if (content := loading.content_key(encoding.name, _SETTINGS_FILES)) is None:
+        return None
+    settings = encoding.size, encoding.stage, encoding.grid, encoding.precision, encoding.fast_jpeg
+    return RowCache(digest("image rows", image_version(encoding), content, settings))
 
 
 def image_features(split: Split, encoding: ImageEncoding | None, progress: OnProgress) -> Path:
@@ -71,30 +83,45 @@ def image_features(split: Split, encoding: ImageEncoding | None, progress: OnPro
     pictures = split.pictures
     if pictures is None or encoding is None:
         raise InputError("This data has no features of its own. Set data.image_encoder.")
-    settings = (
-        loading.encoder_identity(encoding.name),
-        encoding.size,
-        encoding.stage,
-        encoding.grid,
-    )
-    key = digest("image features", _VERSION, split.fingerprint, *settings)
-    return cached_rows(key, len(pictures), lambda: encode_images(pictures, encoding, progress))
+    ids = pictures.content_ids()
+    cache = image_rows(encoding)
+    if cache is None or cache.missing(ids):
+        _network(encoding)  # It may download files, and so settle the key.
+        cache = image_rows(encoding)
+        assert cache is not None
+        _encode_missing(pictures, encoding, cache, progress)
+    return cached_rows(digest(cache.key, list(ids)), len(ids), lambda: cache.read(ids))
+
+
+def _encode_missing(
+    pictures: Pictures, encoding: ImageEncoding, cache: RowCache, progress: OnProgress
+) -> None:
+    ids = pictures.content_ids()
+    row_of = {name: row for row, name in enumerate(ids)}
+    rows = np.array(sorted(row_of[name] for name in cache.missing(ids)), np.int64)
+    names = (ids[row] for row in rows)
+    blocks = encode_images(pictures.take(rows), encoding, progress)
+    cache.add((list(islice(names, len(block))), block) for block in blocks)
 
 
 def encode_images(
     pictures: Pictures, encoding: ImageEncoding, progress: OnProgress
 ) -> Iterator[np.ndarray]:
     """Float32 `[rows, width]` blocks that together give every picture's features, in order."""
+    network, size = _network(encoding), 4 if loading.device() == "cpu" else 64
 
-    def blocks() -> Iterator[np.ndarray]:
-        key = replace(encoding, name=loading.encoder_identity(encoding.name))
-        network = loading.held(key, lambda: _load(encoding))
-        for start in range(0, len(pictures), _BATCH):
-            rows = range(start, min(start + _BATCH, len(pictures)))
-            pixels = [_pixels(pictures.read(row), network, encoding.size) for row in rows]
-            yield _encode(torch.stack(pixels), network, encoding)
+    def encode(start: int) -> np.ndarray:
+        rows = range(start, min(start + size, len(pictures)))
+        pixels = [_pixels(pictures.read(row), network, encoding.size) for row in rows]
+        return _encode(torch.stack(filled(pixels, size)), network, encoding)[: len(rows)]
 
-    return _counted(blocks(), f"Encoding images with {encoding.name}", len(pictures), progress)
+    blocks = on_every_core(encode, range(0, len(pictures), size))
+    return _counted(blocks, f"Encoding images with {encoding.name}", len(pictures), progress)
+
+
+def _network(encoding: ImageEncoding) -> _Network:
+    key = replace(encoding, name=loading.encoder_identity(encoding.name))
+    return loading.held(key, lambda: _load(encoding))
 
 
 def _counted(
@@ -145,7 +172,7 @@ def _load(encoding: ImageEncoding) -> _Network:
         ),
     )
     model, pooler_is_trained = loading.load_model(encoding.name)
-    model.to(memory_format=torch.channels_last)
+    use_onednn_convolutions(model.to(memory_format=torch.channels_last))
     if encoding.stage is not None:
         stages = getattr(getattr(model, "encoder", None), "stages", [])
         _check_stage(encoding, len(stages))
@@ -194,7 +221,7 @@ def _load_timm(encoding: ImageEncoding, config: dict[str, Any]) -> _Network:
         data = timm.data.resolve_data_config(pretrained_cfg=config["pretrained_cfg"])
     except Exception as error:
         raise loading.cannot_load(encoding.name, error) from None
-    model.eval().to(loading.device(), memory_format=torch.channels_last)
+    use_onednn_convolutions(model.eval().to(loading.device(), memory_format=torch.channels_last))
 
     def forward(pixels: Tensor) -> Tensor:
         if config["architecture"].startswith("vgg"):

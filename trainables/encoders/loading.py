@@ -10,7 +10,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,7 +32,10 @@ def encoder_identity(name: str) -> str:
         return name
     suffixes = (".json", ".safetensors", ".txt", ".model")
     files = sorted(f for f in folder.iterdir() if f.suffix in suffixes and f.name[0] != ".")
+    return _checksum(files)
 
+
+def _checksum(files: list[Path]) -> str:
     def compute() -> str:
         hashes = {}
         for file in files:
@@ -43,6 +46,27 @@ def encoder_identity(name: str) -> str:
     return remembered("encoder", files, compute)
 
 
+def content_key(name: str, settings: Sequence[str]) -> list[str] | None:
+    """Checksums of the weights and of these files. None until the weights are on this machine."""
+    folder = _local_folder(name)
+    if folder is None or not (weights := _weight_files(folder)):
+        return None
+    present = [folder / file for file in settings if (folder / file).is_file()]
+    return [_checksum(weights), _checksum(present)]
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    """Those that transformers reads, or none if any is missing."""
+    for file in ("model.safetensors", "pytorch_model.bin"):
+        if (folder / file).is_file():
+            return [folder / file]
+        if (index := folder / f"{file}.index.json").is_file():
+            shards = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            whole = all((folder / shard).is_file() for shard in shards)
+            return [folder / shard for shard in shards] if whole else []
+    return []
+
+
 class ModelState(NamedTuple):
     revision: str | None
     """None for a folder of the user's."""
@@ -51,7 +75,15 @@ class ModelState(NamedTuple):
 
 def model_state(name: str) -> ModelState | None:
     """What the model is now, where that is known. It never downloads."""
-    return ModelState(None, encoder_identity(name)) if Path(name, "config.json").is_file() else None
+    if Path(name, "config.json").is_file():
+        return ModelState(None, encoder_identity(name))
+    try:
+        folder = _local_folder(name)
+    except InputError:  # A study may name an encoder that none of its cells uses.
+        return None
+    if folder is None or not (weights := _weight_files(folder)):
+        return None
+    return ModelState(folder.name, _checksum(weights))
 
 
 def is_paired(name: str) -> bool:

@@ -1,22 +1,29 @@
 """Descriptions to frozen features."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import chain, islice
 from typing import Any, Literal
 
 import numpy as np
 import torch
 
-from trainables.cache import cached_array, digest
+from trainables.cache import digest
 from trainables.encoders import loading
+from trainables.encoders.batches import filled, on_every_core
 from trainables.encoders.loading import OnProgress
+from trainables.encoders.rows import Block, RowCache
 from trainables.errors import InputError
 from trainables.text.vocabulary import UNKNOWN_WORD
 
 _VERSION = 1
-_BATCH = 16
+_SETTINGS_FILES = (
+    *("config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json"),
+    *("merges.txt", "spiece.model", "spm.model", "sentencepiece.bpe.model", "tokenizer.model"),
+)
 _LONGEST = 512
 """Tokens, for a model that states no length of its own."""
 
@@ -44,56 +51,71 @@ class _Network:
 def class_text_features(
     texts: Sequence[Sequence[str]], encoding: TextEncoding, progress: OnProgress
 ) -> np.ndarray:
-    """`[classes, width]`: the mean feature of each class's descriptions.
-
-    One cache entry holds the set of every class's r-th description. So another number of
-    descriptions, or another order of classes, reuses entries, and a text's batch, which decides
-    its last bits, never depends on what was encoded before.
-    """
+    """`[classes, width]`: the mean feature of each class's descriptions."""
     if not all(texts):
         raise ValueError("every class needs a description")
-    name = encoding.name
-    identity = loading.encoder_identity(name)
-    total, done = sum(map(len, texts)), 0
-    what, encoded = f"Encoding text with {name}", False
+    ids = {text: digest(text) for descriptions in texts for text in descriptions}
+    rows = _text_rows(encoding)
+    if rows is None or rows.missing(ids.values()):
+        _network(encoding.name)  # It may download files, and so settle the key.
+        rows = _text_rows(encoding)
+        assert rows is not None
+        missing = rows.missing(ids.values())
+        wanted = [text for text, name in ids.items() if name in missing]
 
-    def encode(distinct: list[str]) -> np.ndarray:
-        nonlocal encoded
-        encoded = True
-        progress(what, done, total)
-        return encode_texts(distinct, name)
+        def blocks() -> Iterator[Block]:
+            what, done = f"Encoding text with {encoding.name}", 0
+            progress(what, done, len(wanted))
+            for numbers, block in _encode_batches(wanted, encoding.name):
+                done += len(block)
+                progress(what, done, len(wanted))
+                yield [ids[wanted[number]] for number in numbers], block
 
-    sums = None
-    for rank in range(max(map(len, texts))):
-        owners = [index for index, own in enumerate(texts) if len(own) > rank]
-        distinct = sorted({texts[index][rank] for index in owners})
-        key = digest("text features", _VERSION, identity, distinct)
-        features = np.load(cached_array(key, partial(encode, distinct)))
-        if sums is None:
-            sums = np.zeros((len(texts), features.shape[1]))
-        row = {text: number for number, text in enumerate(distinct)}
-        sums[owners] += features[[row[texts[index][rank]] for index in owners]]
-        done += len(owners)
-    if encoded:
-        progress(what, total, total)
-    return (sums / np.array([[len(own)] for own in texts])).astype(np.float32)
+        rows.add(blocks())
+    features = chain.from_iterable(rows.read([ids[text] for text in chain.from_iterable(texts)]))
+    means = [np.mean([*islice(features, count)], 0, np.float64) for count in map(len, texts)]
+    return np.stack(means).astype(np.float32)
+
+
+def _text_rows(encoding: TextEncoding) -> RowCache | None:
+    if (content := loading.content_key(encoding.name, _SETTINGS_FILES)) is None:
+        return None
+    return RowCache(digest("text rows", text_version(encoding), content, encoding.precision))
 
 
 def encode_texts(texts: Sequence[str], name: str) -> np.ndarray:
     """Float32 `[texts, width]`: the mean of the last layer, or a paired model's projection."""
-    network = loading.held(("text", loading.encoder_identity(name)), lambda: _load(name))
+    numbers, blocks = zip(*_encode_batches(texts, name), strict=True)
+    return np.concatenate(blocks)[np.argsort(np.concatenate(numbers))]
+
+
+def _encode_batches(texts: Sequence[str], name: str) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Some texts' places and their features. A text's own length decides its batch's shape."""
+    network = _network(name)
     tokenizer = network.tokenizer
     unknown = tokenizer.unk_token or UNKNOWN_WORD
     texts = [(t.lower() if network.siglip else t).replace(UNKNOWN_WORD, unknown) for t in texts]
-    lengths = [len(tokens) for tokens in tokenizer(texts)["input_ids"]]
-    if max(lengths) > network.length:
-        _warn_of_cut(name, network.length)
-    order = np.argsort(lengths, kind="stable")  # Like lengths together waste the least on padding.
-    blocks = [
-        _encode([texts[index] for index in order[start : start + _BATCH]], network)
-        for start in range(0, len(texts), _BATCH)
-    ]
-    return np.concatenate(blocks)[np.argsort(order)]
+    by_length = defaultdict(list)
+    for number, tokens in enumerate(tokenizer(texts)["input_ids"]):
+        if len(tokens) > network.length:
+            _warn_of_cut(name, network.length)
+        padded = network.length if network.siglip else max(16, len(tokens) + -len(tokens) % 8)
+        by_length[min(padded, network.length)].append(number)
+    batches = []
+    for length, numbers in sorted(by_length.items()):
+        size = max(1, (256 if loading.device() == "cpu" else 4096) // length)
+        batches += [(numbers[at : at + size], size, length) for at in range(0, len(numbers), size)]
+    tokenized = (
+        _tokenize(filled([texts[number] for number in numbers], size), length, network)
+        for numbers, size, length in batches
+    )
+    blocks = on_every_core(lambda batch: _encode(batch, network), tokenized)
+    for (numbers, _, _), block in zip(batches, blocks, strict=True):
+        yield numbers, block[: len(numbers)]
+
+
+def _network(name: str) -> _Network:
+    return loading.held(("text", loading.encoder_identity(name)), lambda: _load(name))
 
 
 @cache
@@ -103,17 +125,20 @@ def _warn_of_cut(name: str, length: int) -> None:
     )
 
 
-@torch.inference_mode()
-def _encode(texts: list[str], network: _Network) -> np.ndarray:
-    batch = network.tokenizer(
+def _tokenize(texts: list[str], length: int, network: _Network) -> Any:
+    return network.tokenizer(
         texts,
-        padding="max_length" if network.siglip else "longest",
+        padding="max_length",
         truncation=True,
-        max_length=network.length,
+        max_length=length,
         return_attention_mask=not network.siglip,
         return_token_type_ids=False,
         return_tensors="pt",
     ).to(loading.device())
+
+
+@torch.inference_mode()
+def _encode(batch: Any, network: _Network) -> np.ndarray:
     if hasattr(network.model, "get_text_features"):
         features = network.model.get_text_features(**batch).pooler_output
     else:

@@ -90,7 +90,7 @@ def test_features_are_cached_by_encoding_and_a_hit_needs_no_transformers(model, 
     calls = []
     encodings = [ImageEncoding(model("resnet"), *rest) for rest in [(), (40,), (40, 2), (40, 2, 2)]]
     paths = [image_features(split, e, lambda *call: calls.append(call[1:])) for e in encodings]
-    assert calls[:3] == [(0, 18), (16, 18), (18, 18)]
+    assert calls[:6] == [(done, 18) for done in (0, 4, 8, 12, 16, 18)]
     assert len(set(paths)) == 4
     assert np.array_equal(np.load(paths[0]), encode(split, model("resnet")))
     release()

@@ -54,7 +54,7 @@ def test_a_class_is_the_mean_of_its_descriptions(model):
     expected = [encode_texts(own, model("bert")).mean(0) for own in CLASSES]
     np.testing.assert_allclose(features, expected, atol=1e-5)
     assert features.dtype == np.float32
-    assert calls == [(0, 6), (3, 6), (5, 6), (6, 6)]
+    assert calls == [(0, 5), (5, 5)]
 
 
 def test_fewer_descriptions_and_another_order_reuse_the_cache(model, tmp_path, monkeypatch):

@@ -1,0 +1,92 @@
+"""The feature cache: a row per input's content, in shards that are written once and never changed.
+
+Writers need no lock, since each adds shards of its own. Where two hold one input, the older counts.
+"""
+
+import functools
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from trainables.cache import cache_folder, digest, write_whole
+
+Block = tuple[Sequence[str], np.ndarray]
+"""Some inputs' ids, and their features `[inputs, width]`."""
+
+SECONDS_PER_SHARD = 3.0
+_ROWS_PER_SHARD = 1024
+
+
+class RowCache:
+    """The rows of one encoder at one setting."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self._folder = cache_folder() / "rows" / key
+
+    def missing(self, ids: Iterable[str]) -> set[str]:
+        return set(ids).difference(*(held for _, held in self._shards()))
+
+    def add(self, blocks: Iterable[Block]) -> None:
+        """Keep the blocks as they come, so that a kill loses only the last few seconds' work."""
+        ids: list[str] = []
+        rows: list[np.ndarray] = []
+        saved = time.monotonic()
+        try:
+            for block_ids, block in blocks:
+                rows += list(block)
+                ids += block_ids
+                if len(ids) >= _ROWS_PER_SHARD or time.monotonic() - saved >= SECONDS_PER_SHARD:
+                    self._write(ids, rows)
+                    ids, rows, saved = [], [], time.monotonic()
+        finally:
+            if ids:
+                self._write(ids, rows[: len(ids)])
+
+    def read(self, ids: Sequence[str]) -> Iterator[np.ndarray]:
+        """Float32 blocks that together give these inputs' rows, in order."""
+        places = {
+            name: (shard, row)
+            for shard, held in reversed(self._shards())
+            for row, name in enumerate(held)
+        }
+        for start in range(0, len(ids), _ROWS_PER_SHARD):
+            names = ids[start : start + _ROWS_PER_SHARD]
+            by_shard = defaultdict(list)
+            for name in names:
+                by_shard[places[name][0]].append(name)
+            found = {}
+            for shard, wanted in by_shard.items():
+                with safe_open(shard, "numpy") as file:
+                    rows = file.get_slice("rows")
+                    found |= {name: rows[places[name][1]] for name in wanted}
+            yield np.stack([found[name] for name in names])
+
+    def _write(self, ids: list[str], rows: list[np.ndarray]) -> None:
+        content = safetensors.numpy.save(
+            {"rows": np.stack(rows).astype(np.float32)}, metadata={"ids": json.dumps(ids)}
+        )
+        name = f"{time.time_ns()}-{digest(os.getpid(), ids)}.safetensors"
+        write_whole(self._folder / name, lambda path: path.write_bytes(content))
+
+    def _shards(self) -> list[tuple[Path, list[str]]]:
+        """Oldest first, each with its ids."""
+        paths = sorted(self._folder.glob("[0-9]*.safetensors"), key=str)
+        return [(path, _ids(path, path.stat().st_size)) for path in paths]
+
+
+@functools.cache
+def _ids(shard: Path, size: int) -> list[str]:
+    """A shard that was cut short holds none. `size` keeps an earlier look from hiding that."""
+    try:
+        with safe_open(shard, "numpy") as file:
+            return json.loads(file.metadata()["ids"])
+    except SafetensorError:
+        return []
