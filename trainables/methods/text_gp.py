@@ -1,17 +1,33 @@
-"""A Gaussian process on the labels, whose mean is the text's prediction. Nothing is searched."""
+"""A Gaussian process on the labels, whose mean is the text's prediction. Nothing is searched.
 
-from dataclasses import dataclass
+The support says how far to trust the text, and how images vary within a class. The equations, and
+the data that shaped their constants, are in docs/methods/adapters.md.
+"""
+
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings
+from trainables.methods.zero_shot import ZeroShotSettings
 from trainables.nn.kernels import by_chunks, factorise, solve
 from trainables.task import Episodes
 
 _NOISE = 0.05
-_ZERO_SHOT_SCALE = 100.0
+"""At one row per class. It grows with the root of their number."""
+_PROBABILITY_WEIGHT, _LOGIT_WEIGHT = 1 / 3, 1 / 15
+"""Of the text in the prior mean, at one shot. They fall with the root of the shots."""
+_MEAN_TEMPERATURE = 50.0
+"""Before any image is seen, of text that predicts anything."""
+_SHRINKAGE = 2.0
+"""Added to the within-class scatter, in units of its mean eigenvalue."""
+_HALF_SHOTS = 2.0
+"""The shots at which a new image scores half of its class's target."""
+_SCALE = 12.0
+"""From the process's values to logits."""
+_FOLDS = 10
 
 
 class TextGP(Method[Settings]):
@@ -28,73 +44,141 @@ class TextGP(Method[Settings]):
 class Posterior:
     """The process, fitted to B supports. Its fields are tensors, and are all that it needs."""
 
-    centre: Tensor
-    support: Tensor
-    """`[B, S, E]`: of unit length, then centred."""
-    bandwidth: Tensor
+    shots: Tensor
+    """`[N]`: each class's images, not counting their views."""
     text: Tensor
-    """`[B, N, E]`: the prior mean's weights."""
+    """`[B, N, E]`: from a unit-length image to the text's logits."""
+    centre: Tensor
+    directions: Tensor
+    """`[B, R, E]`: V, where the metric is M = I − VᵀV."""
+    keys: Tensor
+    """`[B, S, E]`: M·s, for each centred support row s."""
+    lengths: Tensor
+    """`[B, 1, S]`: s·M·s."""
     coefficients: Tensor
 
     @classmethod
     def fit(cls, episodes: Episodes) -> "Posterior":
-        """It reads no query."""
+        """It reads no query. Shots may be uneven, and a class may have none."""
         support, targets = normalize(episodes.support, dim=2), episodes.targets()
-        batch, size, width = support.shape
+        size, row_shares = support.shape[1], _row_shares(episodes)
+        shots = (row_shares @ targets).round()
+        text = _text_weights(episodes, support, row_shares)
+
         centre = support.sum(1, keepdim=True) / max(1, size)
-        support = support - centre
-        bandwidth = (4 * support.square().sum((1, 2), True) / max(1, size - 1)).clamp(min=1e-6)
-        if episodes.text is None:
-            text = support.new_zeros(batch, episodes.ways, width)
-        else:
-            text = normalize(episodes.text, dim=2)
+        centred = support - centre
+        means = episodes.class_means(centred)
+        directions = _damped_directions(centred - means[:, episodes.support_labels])
+        keys = centred - (centred @ directions.mT) @ directions
+        lengths = (centred * keys).sum(2)[:, None]
+        prior = cls(shots, text, centre, directions, keys, lengths, targets[None])
         if not size:
-            return cls(centre, support, bandwidth, _ZERO_SHOT_SCALE * text, targets[None])
-        text = text - text.mean(1, keepdim=True)
-        images = size if episodes.origins is None else len(episodes.origins.unique())
-        temperature = _temperature(support @ text.mT, targets, 1 / images)
-        text = text * temperature / (7 * (images / episodes.ways) ** 0.5)
-        residuals = targets - 1 / episodes.ways - support @ text.mT
-        factor = factorise(_kernel(support, support, bandwidth), _NOISE)
-        return cls(centre, support, bandwidth, text, solve(factor, residuals))
+            return prior
+
+        # Few images raise their class less than many do, which would favour the large classes.
+        classes = (shots > 0).sum()
+        heights = (1 + _HALF_SHOTS / shots.clamp(min=1)) / (1 + _HALF_SHOTS * classes / shots.sum())
+        residuals = targets * heights - 1 / episodes.ways - prior._mean(support @ text.mT)
+        factor = factorise(prior._kernel(centred), _NOISE * (size / classes).sqrt())
+        return replace(prior, coefficients=solve(factor, residuals))
 
     def scores(self, query: Tensor) -> Tensor:
-        """`[B, Q, E]` to `[B, Q, N]`."""
+        """`[B, Q, E]` to logits `[B, Q, N]`."""
+        return by_chunks(self._scores, query, self.keys.shape[1])
 
-        def score(query: Tensor) -> Tensor:
-            query = normalize(query, dim=2) - self.centre
-            kernel = _kernel(query, self.support, self.bandwidth)
-            return query @ self.text.mT + kernel @ self.coefficients
+    @classmethod
+    def left_out(cls, episodes: Episodes) -> Tensor:
+        """`[B, S, N]`: each support row's scores from a fit that saw no view of its image.
 
-        return by_chunks(score, query, self.support.shape[1])
+        An image of every class is left out at a time, or a tenth of a larger class. The closed form
+        for one image would not do: the metric has already drawn that image towards its class.
+        """
+        support, labels, origins = episodes.support, episodes.support_labels, episodes.origins
+        scores = support.new_empty(*support.shape[:2], episodes.ways)
+        folds = _folds(episodes)
+        for fold in folds.unique():
+            kept = folds != fold
+            rest = replace(
+                episodes,
+                support=support[:, kept],
+                support_labels=labels[kept],
+                origins=None if origins is None else origins[kept],
+            )
+            scores[:, ~kept] = cls.fit(rest).scores(support[:, ~kept])
+        return scores
 
-    def left_out(self, episodes: Episodes) -> Tensor:
-        """`[B, S, N]`: each support row's scores, had its image and all its views been left out."""
-        factor = factorise(_kernel(self.support, self.support, self.bandwidth), _NOISE)
-        inverse, origins = torch.cholesky_inverse(factor), episodes.origins
-        targets = episodes.targets() - 1 / episodes.ways
-        if origins is None:
-            return targets - self.coefficients / inverse.diagonal(dim1=1, dim2=2)[..., None]
-        errors = torch.empty_like(self.coefficients)
-        for image in origins.unique():
-            rows = (origins == image).nonzero()[:, 0]
-            block = inverse[:, rows[:, None], rows]
-            errors[:, rows] = torch.linalg.solve(block, self.coefficients[:, rows])
-        return targets - errors
+    def _scores(self, query: Tensor) -> Tensor:
+        query = normalize(query, dim=2)
+        logits = query @ self.text.mT
+        if not self.keys.shape[1]:
+            return logits
+        kernel = self._kernel(query - self.centre)
+        scores = _SCALE * self._mean(logits).baddbmm_(kernel, self.coefficients)
+        shown = self.shots > 0
+        if shown.all():
+            return scores
+        # A class with no images keeps the probability that the text gives it.
+        shift = scores[..., shown].logsumexp(2, True) - logits[..., shown].logsumexp(2, True)
+        return torch.where(shown, scores, logits + shift)
+
+    def _mean(self, logits: Tensor) -> Tensor:
+        mean = _PROBABILITY_WEIGHT * (logits.softmax(2) - 1 / logits.shape[2])
+        return mean.add_(logits, alpha=_LOGIT_WEIGHT).div_(self.shots.clamp(min=1).sqrt())
+
+    def _kernel(self, centred: Tensor) -> Tensor:
+        """exp(−½d²/d̄²) with each support row, where d̄² is the mean d² between two of those."""
+        lengths = centred.square().sum(2, True) - (centred @ self.directions.mT).square().sum(
+            2, True
+        )
+        mean_distance = 2 * self.lengths.sum(2, True) / max(1, self.keys.shape[1] - 1)
+        exponent = (centred @ self.keys.mT).sub_(lengths / 2).sub_(self.lengths / 2)
+        return exponent.div_(mean_distance.clamp(min=1e-6)).exp_()
 
 
-def _kernel(left: Tensor, right: Tensor, bandwidth: Tensor) -> Tensor:
-    exponent = (left @ right.mT).mul_(2).sub_(left.square().sum(2)[:, :, None])
-    return exponent.sub_(right.square().sum(2)[:, None]).div_(bandwidth).exp_()
+def _row_shares(episodes: Episodes) -> Tensor:
+    """`[S]`: an image and its views count as one."""
+    if episodes.origins is None:
+        return episodes.support.new_ones(len(episodes.support_labels))
+    _, images, rows = episodes.origins.unique(return_inverse=True, return_counts=True)
+    return 1 / rows[images].to(episodes.support.dtype)
 
 
-def _temperature(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """The τ ≥ 0 at which softmax(τ·logits) best predicts the smoothed targets, by bisection."""
-    targets = (1 - smoothing) * targets + smoothing / targets.shape[1]
-    low = logits.new_zeros(len(logits), 1, 1)
-    high = low + 1024
-    for _ in range(16):
-        middle = (low + high) / 2
-        slope = (((middle * logits).softmax(2) - targets) * logits).sum((1, 2), True)
-        low, high = torch.where(slope < 0, middle, low), torch.where(slope < 0, high, middle)
-    return low
+def _text_weights(episodes: Episodes, support: Tensor, row_shares: Tensor) -> Tensor:
+    """The text, centred, times the posterior mean of its temperature τ.
+
+    At even odds the text predicts nothing and τ is 0. Otherwise τ is exponentially distributed.
+    """
+    if episodes.text is None:
+        return support.new_zeros(len(support), episodes.ways, support.shape[2])
+    text = normalize(episodes.text, dim=2)
+    if not support.shape[1]:
+        return ZeroShotSettings.scale * text
+    text = text - text.mean(1, keepdim=True)
+    cosines = support @ text.mT
+    true = (cosines * episodes.targets()).sum(2)
+    grid = torch.logspace(0, 9, 19, base=2).to(text)
+    log_prior = (grid.log() - grid / _MEAN_TEMPERATURE).log_softmax(0)
+    grid, log_prior = (torch.cat([text.new_zeros(1), part]) for part in (grid, log_prior))
+    likelihoods = [(tau * true - (tau * cosines).logsumexp(2)) @ row_shares for tau in grid]
+    temperature = (torch.stack(likelihoods, 1) + log_prior).softmax(1) @ grid
+    return temperature[:, None, None] * text
+
+
+def _damped_directions(deviations: Tensor) -> Tensor:
+    """V, with I − VᵀV = λ(DᵀD + λI)⁻¹ for deviations D from the class means (Woodbury)."""
+    if deviations.shape[1] > deviations.shape[2]:
+        deviations = torch.linalg.qr(deviations, mode="r").R  # The same DᵀD, in fewer rows.
+    eigenvalue = deviations.square().sum((1, 2))[:, None] / max(1, deviations.shape[1])
+    factor = factorise(deviations @ deviations.mT, (_SHRINKAGE * eigenvalue).clamp(min=1e-6))
+    return torch.linalg.solve_triangular(factor, deviations, upper=False)
+
+
+def _folds(episodes: Episodes) -> Tensor:
+    """`[S]`. Images that are alone in their class have a fold of their own."""
+    labels = episodes.support_labels
+    origins = torch.arange(len(labels)).to(labels) if episodes.origins is None else episodes.origins
+    folds = torch.empty_like(labels)
+    for label in labels.unique():
+        images, places = origins[labels == label].unique(return_inverse=True)
+        folds[labels == label] = places % _FOLDS if len(images) > 1 else _FOLDS
+    return folds

@@ -26,7 +26,7 @@ def factorise(gram: Tensor, noise: Tensor | float) -> Tensor:
     status = gram.new_empty(len(gram), dtype=torch.int32)
     torch.linalg.cholesky_ex(factor, out=(factor, status))
     # A matrix too near to singular gives NaN scores, so that its trial is reported as diverged.
-    factor[:, 0, 0].masked_fill_(status > 0, torch.nan)
+    factor[:, :1, :1].masked_fill_(status[:, None, None] > 0, torch.nan)
     return factor
 
 
