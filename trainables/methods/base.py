@@ -68,6 +68,8 @@ class Method(nn.Module, Generic[S]):
     Settings: ClassVar[type[Any]] = Settings
     search_space: ClassVar[dict[str, dict[str, Any]]] = {}
     """Default ranges, written as in a study file."""
+    wider_space: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Laid over `search_space` in a search with several finalists."""
     language: ClassVar[Literal["never", "training", "always"]] = "never"
     """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
     min_shots: ClassVar[int] = 1
@@ -106,6 +108,11 @@ class Method(nn.Module, Generic[S]):
     @classmethod
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
         """The defaults that depend on the task. They override those of `Settings`."""
+        return {}
+
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        """Laid over `defaults` in a search with several finalists: its first trial."""
         return {}
 
     @classmethod
