@@ -175,6 +175,6 @@ def _source(name: str, written: object) -> MethodSource:
     if not file or not class_name.isidentifier():
         raise InputError(f"methods.{name}.source: write FILE.py:CLASS, as in mine.py:MyMethod.")
     try:
-        return MethodSource(name, Path(file).read_text(encoding="utf-8-sig"), class_name)
+        return MethodSource.from_file(name, Path(file), class_name)
     except (OSError, ValueError) as error:
         raise InputError(f"methods.{name}.source: cannot read {file} ({error}).") from None

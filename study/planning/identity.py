@@ -163,7 +163,7 @@ def method_version(source: MethodSource) -> str:
     if source.code is None:
         return ", ".join(f"{name} {n}" for name, n in _raised_versions(method).items()) or "1"
     inherited = [vars(base)["version"] for base in method.__mro__ if "version" in vars(base)]
-    return digest(source.code, source.class_name, inherited)
+    return digest(source.code, source.class_name, inherited, *source.modules)
 
 
 def keyed_settings(source: MethodSource, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,7 @@ def trial_files(job: Job, spec: TrialSpec, report: Report) -> dict[str, bytes]:
         files[store.PREDICTIONS] = json.dumps(predictions).encode()
     if spec.method.code:
         files[store.METHOD_FILE] = spec.method.code.encode()
+        files |= spec.method.module_files()
     return files | _decoded_files(outcome.descriptions, job.cell.data.splits["val"])
 
 

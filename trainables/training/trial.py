@@ -34,6 +34,7 @@ def build_model(
         text_width=0 if train.text is None else train.text.shape[1],
         vocabulary=spec.vocabulary,
         binary=protocol.binary,
+        all_classes=not protocol.has_training_classes,
     )
     method = spec.method.load()
     seed_torch(spec.seed, 0)
