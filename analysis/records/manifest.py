@@ -90,6 +90,8 @@ class Search(BaseModel):
     """The one seed that it serves, where each has its own search."""
     trials: list[str] = []
     """The keys of its trials so far, in order."""
+    finalists: dict[str, list[str]] = {}
+    """By a finalist's key, the keys of its reruns on further seeds. The best mean wins."""
     winner: str | None = None
 
 

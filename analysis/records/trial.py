@@ -72,6 +72,10 @@ class Trial(BaseModel):
     data: TrialData | None = None
     code_versions: dict[str, str] = {}
     """As `Cell.versions`."""
+    training_episodes: int | None = None
+    """Steps taken times episodes a step. None in format 1."""
+    fresh_val_accuracy: float | None = None
+    """A finalist's rerun alone: its accuracy on episodes that did not choose its checkpoint."""
     curve: list[Point] = []
     best: Point | None = None
     """The checkpoint chosen on validation. None if the trial failed, or had no validation."""
