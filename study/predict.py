@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analysis.tabulate.rows import inert
+from analysis.render.spreadsheet import escape_formula
 from study.command import COMPLETE, exit_code
 
 if TYPE_CHECKING:
@@ -103,7 +103,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         rows = [frame.columns, *frame.itertuples(index=False, name=None)]
         try:
-            csv.writer(sys.stdout, lineterminator="\n").writerows(map(inert, row) for row in rows)
+            csv.writer(sys.stdout, lineterminator="\n").writerows(
+                map(escape_formula, row) for row in rows
+            )
             sys.stdout.flush()
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -123,6 +123,7 @@ def _rebuild(folder: Path, trial: Trial, manifest: Manifest) -> Model:
     if written := manifest.config["methods"][trial.method].get("source"):
         code = _read(folder / METHOD_FILE).decode()
         source = MethodSource(trial.method, code, written.rpartition(":")[2])
+        source = source.with_stored_modules(folder)
     elif trial.method not in BUILT_IN:
         raise StoreError(f"This release has no method {trial.method!r}. Upgrade fewshot-study.")
     method = source.load()

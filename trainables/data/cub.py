@@ -40,6 +40,7 @@ def read(options: Options) -> Pool:
         members=consecutive([len(photos[number]) for number in numbers]),
         texts=tuple(_captions(captions, photos[number]) for number in numbers),
         pictures=pictures,
+        pixel_range=pictures.pixel_range,
         class_split={
             part: [place for place, home in enumerate(parts) if home == part] for part in PARTS
         },

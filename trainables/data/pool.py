@@ -27,8 +27,11 @@ Members = Sequence[np.ndarray]
 class Pictures(typing.Protocol):
     def __len__(self) -> int: ...
 
-    def read(self, index: int) -> "Image":
-        """One upright RGB image."""
+    def read(self, index: int, at_least: int | None = None) -> "Image":
+        """One upright RGB image. With `at_least`, a JPEG may shrink until a side is that long."""
+
+    def detached(self) -> "Pictures":
+        """The same images in a form that can be pickled, and read with no disk."""
 
     def take(self, rows: np.ndarray) -> Self:
         """These images, numbered from 0."""

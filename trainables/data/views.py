@@ -27,9 +27,14 @@ class Views:
     def __len__(self) -> int:
         return len(self.images)
 
-    def read(self, index: int) -> Image.Image:
-        image = self.originals.read(self.images[index])
-        return _view(image, self._ids[index]) if self.numbers[index] else image
+    def read(self, index: int, at_least: int | None = None) -> Image.Image:
+        if not self.numbers[index]:
+            return self.originals.read(self.images[index], at_least)
+        uncropped = at_least and math.ceil(at_least / math.sqrt(_SMALLEST_AREA / _WIDEST_RATIO))
+        return _view(self.originals.read(self.images[index], uncropped), self._ids[index])
+
+    def detached(self) -> "Views":
+        return replace(self, originals=self.originals.detached())
 
     def take(self, rows: np.ndarray) -> "Views":
         used, images = np.unique(self.images[rows], return_inverse=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trainables.data.images import image_files, image_hashes, read_image
+from trainables.data.images import ImageFiles, image_files, read_image
 from trainables.errors import InputError
 
 
@@ -62,12 +62,12 @@ def test_an_image_over_the_limit_is_named(tmp_path, monkeypatch, side):
 
 def test_only_visible_images_are_listed_once_and_in_order(tmp_path, caplog):
     wanted = ["a.JPG", "b/c.webp", "d.png"]
-    for name in [*wanted, "._a.JPG", ".git/x.png", "__MACOSX/y.png", "Thumbs.db", "phone.HEIC"]:
+    for name in [*wanted, "._a.JPG", ".git/x.png", "__MACOSX/y.png", "Thumbs.db", "camera.NEF"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     assert image_files(tmp_path) == [tmp_path / name for name in wanted]
-    assert "phone.HEIC" in caplog.text
+    assert "camera.NEF" in caplog.text
 
 
 def test_a_lossless_copy_has_the_same_pixels_and_another_file(tmp_path):
@@ -75,6 +75,6 @@ def test_a_lossless_copy_has_the_same_pixels_and_another_file(tmp_path):
     image = Image.effect_noise((8, 8), 50)
     for path in paths:
         image.save(path)
-    first, second = image_hashes(paths)
+    first, second = ImageFiles.of([paths]).hashes
     assert first.pixels == second.pixels
     assert first.file != second.file

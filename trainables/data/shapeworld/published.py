@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from trainables.cache import cached_rows, digest, remembered
+from trainables.data.images.arrays import ImageArrays
 from trainables.data.pool import Members, Split
 from trainables.data.shapeworld.arrays import ArrayFile
 from trainables.data.shapeworld.scenes import SIDE
@@ -39,8 +40,11 @@ class _Pictures:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def read(self, index: int) -> Image.Image:
+    def read(self, index: int, at_least: int | None = None) -> Image.Image:
         return Image.fromarray(self._pixels[self.rows[index]])
+
+    def detached(self) -> ImageArrays:
+        return ImageArrays(list(np.array(self._pixels[self.rows])), self.content_ids())
 
     def take(self, rows: np.ndarray) -> "_Pictures":
         return replace(self, rows=self.rows[rows])

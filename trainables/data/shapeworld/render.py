@@ -100,12 +100,15 @@ class ScenePictures:
     def __len__(self) -> int:
         return len(self.scenes)
 
-    def read(self, index: int) -> Image.Image:
+    def read(self, index: int, at_least: int | None = None) -> Image.Image:
         return Image.fromarray(render(self.scenes[index]))
+
+    def detached(self) -> "ScenePictures":
+        return self
 
     def fingerprint(self, members: Sequence[np.ndarray], queries: np.ndarray | None = None) -> str:
         """The fingerprint of a split of these scenes."""
-        numbers = [np.array([len(own) for own in members]), np.concatenate(members)]
+        numbers = [np.array([len(images) for images in members]), np.concatenate(members)]
         if queries is not None:
             numbers.append(queries)
         parts = [self.scenes, *(part.astype("<i8") for part in numbers)]

@@ -71,18 +71,18 @@ def arrange(
     for attempt in count():
         if not len(pending):
             return
-        own = objects[pending]
+        unsettled = objects[pending]
         if attempt % _PATIENCE == 0:
             # Large objects can leave no room for the rest, so a stuck scene starts afresh.
-            _resize(rng, own, sizes)
-            radius[pending] = reach(own) + EDGE
-            move = np.ones(own.shape, bool)
+            _resize(rng, unsettled, sizes)
+            radius[pending] = reach(unsettled) + EDGE
+            move = np.ones(unsettled.shape, bool)
         room = radius[pending]
         margin = room[move]
         for axis in "xy":
-            own[axis][move] = margin + (1 - 2 * margin) * rng.random(len(margin))
+            unsettled[axis][move] = margin + (1 - 2 * margin) * rng.random(len(margin))
         move[:] = False
-        x, y, present = own["x"].copy(), own["y"].copy(), own["shape"] != ABSENT
+        x, y, present = unsettled["x"].copy(), unsettled["y"].copy(), unsettled["shape"] != ABSENT
         for late in range(1, slots):
             for early in range(late):
                 squared = (x[:, late] - x[:, early]) ** 2 + (y[:, late] - y[:, early]) ** 2
@@ -90,8 +90,10 @@ def arrange(
                 move[:, late] |= close & present[:, late] & present[:, early]
         if vertical is not None:
             # Both move, or a first object near the wrong edge would wait for ever.
-            move[move[:, 1] | ~precedes(own[:, 0], own[:, 1], vertical[pending]), :2] = True
-        objects[pending] = own
+            move[
+                move[:, 1] | ~precedes(unsettled[:, 0], unsettled[:, 1], vertical[pending]), :2
+            ] = True
+        objects[pending] = unsettled
         unsettled = move.any(1)
         pending, move = pending[unsettled], move[unsettled]
 

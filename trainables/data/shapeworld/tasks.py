@@ -68,7 +68,7 @@ def _generate(options: Options, path: Path) -> None:
         "test": _pool(streams[3], test, options.scenes),
         "test_same": _pool(streams[4], test_same, options.scenes),
     }
-    arrays = {f"{name}.{key}": own[key] for name, own in splits.items() for key in own}
+    arrays = {f"{name}.{key}": split[key] for name, split in splits.items() for key in split}
     np.savez(path, allow_pickle=False, **arrays)
 
 
@@ -81,13 +81,13 @@ def _tasks(rng: np.random.Generator, tasks: np.ndarray) -> dict[str, np.ndarray]
     return {"concepts": tasks, "scenes": np.concatenate([support, inputs]), "truth": truth}
 
 
-def _pool(rng: np.random.Generator, own: np.ndarray, size: int) -> dict[str, np.ndarray]:
+def _pool(rng: np.random.Generator, drawn: np.ndarray, size: int) -> dict[str, np.ndarray]:
     scenes = concepts.random_scenes(rng, size)
-    missing = [max(_FEWEST_MEMBERS - len(found), 0) for found in concepts.members(own, scenes)]
-    scenes = np.concatenate([scenes, concepts.true_scenes(rng, own.repeat(missing))])
-    members = concepts.members(own, scenes)
+    missing = [max(_FEWEST_MEMBERS - len(found), 0) for found in concepts.members(drawn, scenes)]
+    scenes = np.concatenate([scenes, concepts.true_scenes(rng, drawn.repeat(missing))])
+    members = concepts.members(drawn, scenes)
     ends = np.cumsum([len(found) for found in members])
-    return {"concepts": own, "scenes": scenes, "members": np.concatenate(members), "ends": ends}
+    return {"concepts": drawn, "scenes": scenes, "members": np.concatenate(members), "ends": ends}
 
 
 def _split(stored: Mapping[str, np.ndarray], name: str) -> Split:

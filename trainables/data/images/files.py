@@ -1,0 +1,161 @@
+"""Image files known by their content, so that a file that changes is never taken for itself."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from trainables.cache import digest, remembered
+from trainables.data.images.decoding import UnreadableImageError, decode
+from trainables.data.images.levels import Levels, PixelRange, shared_range
+from trainables.data.names import printable
+from trainables.data.pool import Members
+from trainables.errors import InputError
+
+_MEMO_VERSION = 2
+_FILES_A_TASK = 16
+
+
+class Hashes(NamedTuple):
+    file: str
+    """Of the bytes, so the same on every machine."""
+    pixels: str
+    """Of the picture, so the same for a copy that was renamed, retagged or saved without loss."""
+    levels: Levels | None = None
+    """Of a 16-bit, 32-bit or float image."""
+
+
+def read_image(path: Path) -> Image.Image:
+    """One image by itself, upright and in 8-bit RGB."""
+    try:
+        return decode(_content(path)).rgb()
+    except UnreadableImageError as error:
+        raise _refusal([(path, str(error))]) from None
+
+
+def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
+    """Each image's hashes, or what is wrong with it. The first call decodes them all."""
+
+    def compute() -> str:
+        tasks = [paths[at : at + _FILES_A_TASK] for at in range(0, len(paths), _FILES_A_TASK)]
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            done = pool.map(lambda task: [_inspect(path.read_bytes()) for path in task], tasks)
+            return json.dumps([found for task in done for found in task])
+
+    purpose = ("image hashes", _MEMO_VERSION, Image.MAX_IMAGE_PIXELS)
+    try:
+        memo = json.loads(remembered(purpose, paths, compute))
+    except OSError as error:
+        if error.filename not in map(str, paths):
+            raise
+        if len(paths) == 1:
+            return [_failure(error)]
+        return inspect_images(paths[: len(paths) // 2]) + inspect_images(paths[len(paths) // 2 :])
+    return [
+        found if isinstance(found, str) else Hashes(*found[:2], found[2] and Levels(*found[2]))
+        for found in memo
+    ]
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    paths: Sequence[Path]
+    hashes: Sequence[Hashes]
+    pixel_range: PixelRange | None = None
+    contents: Sequence[bytes] | None = None
+    """The files' bytes, where they are held in memory."""
+
+    @classmethod
+    def of(
+        cls, groups: Iterable[Sequence[Path]], pixel_range: PixelRange | None = None
+    ) -> "ImageFiles":
+        """The files of each group in turn. Hashes are remembered a group at a time."""
+        pairs = [p for paths in groups for p in zip(paths, inspect_images(paths), strict=True)]
+        if faults := [(path, found) for path, found in pairs if isinstance(found, str)]:
+            raise _refusal(faults)
+        hashes = [found for _, found in pairs if isinstance(found, Hashes)]
+        pixel_range = pixel_range or shared_range(each.levels for each in hashes if each.levels)
+        return cls([path for path, _ in pairs], hashes, pixel_range)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def read(self, index: int, at_least: int | None = None) -> Image.Image:
+        return decode(self._verified(index), at_least).rgb(self.pixel_range)
+
+    def take(self, rows: np.ndarray) -> "ImageFiles":
+        return ImageFiles(
+            [self.paths[row] for row in rows],
+            [self.hashes[row] for row in rows],
+            self.pixel_range,
+            self.contents and [self.contents[row] for row in rows],
+        )
+
+    def detached(self) -> "ImageFiles":
+        return replace(self, contents=[self._verified(index) for index in range(len(self))])
+
+    def fingerprint(self, members: Members) -> str:
+        ids = self.content_ids()
+        return digest([[ids[row] for row in rows] for rows in members])
+
+    def content_ids(self) -> list[str]:
+        return [
+            file
+            if levels is None or self.pixel_range in (None, (0, levels.white))
+            else digest(file, self.pixel_range)
+            for file, _, levels in self.hashes
+        ]
+
+    def name(self, index: int) -> str:
+        return printable(self.paths[index])
+
+    def _verified(self, index: int) -> bytes:
+        if self.contents:
+            return self.contents[index]
+        content = _content(self.paths[index])
+        if _hash(content) != self.hashes[index].file:
+            raise InputError(
+                f"The image {self.paths[index]} changed while it was in use. Run the command "
+                "again, once nothing is writing to the data."
+            )
+        return content
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def _inspect(content: bytes) -> Hashes | str:
+    try:
+        decoded = decode(content)
+    except UnreadableImageError as error:
+        return str(error)
+    picture = decoded.rgb() if decoded.values is None else decoded.values.astype(np.float32)
+    return Hashes(_hash(content), _hash(picture.tobytes()), decoded.levels())
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise _refusal([(path, _failure(error))]) from None
+
+
+def _failure(error: OSError) -> str:
+    missing = isinstance(error, FileNotFoundError)
+    return "is missing" if missing else f"cannot be opened ({error.strerror})"
+
+
+def _refusal(faults: Sequence[tuple[Path, str]]) -> InputError:
+    lines = [f"{printable(path)} {fault}" for path, fault in faults]
+    if len(lines) == 1:
+        return InputError(f"The image {lines[0]}. Replace or remove it.")
+    heading = f"{len(lines):,} images cannot be used. Replace or remove them:"
+    return InputError("\n  ".join([heading, *lines]))

@@ -1,0 +1,104 @@
+"""Class names as people write them: comparing, matching and showing them."""
+
+import difflib
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from trainables.errors import InputError
+
+_JOINT = r"[\s\-‐-―−]+"
+# Not at either end, nor between digits: "A-" is not "A", and "1-2" is not "12".
+_JOINTS = re.compile(rf"(?<=[^\W\d]){_JOINT}(?=\w)|(?<=\w){_JOINT}(?=[^\W\d])|(?<=\D) | (?=\D)")
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ in letter case, Unicode form, or spaces for underscores.
+
+    It orders classes and seeds their splits, so a change to it changes every study.
+    """
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
+    visible = "".join(c for c in folded if unicodedata.category(c) != "Cf")
+    return " ".join(visible.replace("_", " ").replace("’", "'").split())
+
+
+def loose_key(name: str) -> str:
+    """As `name_key`, and the same too with or without spaces and hyphens between words."""
+    return _JOINTS.sub("", name_key(name))
+
+
+def name_as_text(class_name: str) -> str:
+    """What a class with no description is described by: `012.Snow_owl` gives `Snow owl`."""
+    words = re.sub(r"^\d+\.(?=[^\W\d_])", "", class_name).replace("_", " ").split()
+    return unicodedata.normalize("NFC", " ".join(words)) or class_name
+
+
+class NameIndex:
+    """Finds the class that a file means: by its name, or else by an alias such as its folder.
+
+    The closest kind of match wins, and a spelling that fits two classes equally fits neither.
+    """
+
+    def __init__(self, names: Sequence[str], aliases: Sequence[Iterable[str]] = ()) -> None:
+        others = [
+            {name_as_text(name), *spellings}
+            for name, spellings in zip(names, aliases or [()] * len(names), strict=True)
+        ]
+        self._tiers = []
+        for key in (name_key, loose_key):
+            for tier in ([{name} for name in names], others):
+                found: dict[str, set[int]] = {}
+                for number, spellings in enumerate(tier):
+                    for spelling in spellings:
+                        found.setdefault(key(spelling), set()).add(number)
+                self._tiers.append((key, found))
+
+    def find(self, written: str) -> int | None:
+        for key, found in self._tiers:
+            if numbers := found.get(key(written)):
+                return min(numbers) if len(numbers) == 1 else None
+        return None
+
+    def count(self, written: Iterable[str]) -> int:
+        """How many of the classes these name."""
+        return len(set(map(self.find, set(written))) - {None})
+
+
+def check_distinct(class_names: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for name in class_names:
+        if (key := name_key(name)) in first:
+            raise InputError(
+                f"The classes {first[key]!r} and {name!r} differ only in letter case, spacing or "
+                "Unicode form. Merge their folders, or rename one."
+            )
+        first[key] = name
+
+
+def near_miss(missing: Sequence[str], unmatched: Iterable[str]) -> str:
+    """A hint at why a file lacks some classes, from the names in it that matched none."""
+    written = {name_key(name): name.strip() for name in unmatched}
+    for name in missing:
+        if name.isdecimal() and (short := name.lstrip("0") or "0") in written:
+            return (
+                f" The file has {short!r} where the folder is {name!r}: a spreadsheet drops "
+                "leading zeros unless the column is formatted as text."
+            )
+        if close := difflib.get_close_matches(name_key(name), written, n=1):
+            return f" Is {written[close[0]]!r} in the file meant to be {name!r}?"
+    if written:
+        return f" It has these, which match no class: {listed(written.values())}."
+    return ""
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def printable(path: str | Path) -> str:
+    """A file name that is not UTF-8 can be neither printed nor stored as it is."""
+    return os.fsencode(path).decode(errors="backslashreplace")
