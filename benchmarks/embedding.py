@@ -37,9 +37,11 @@ WORDS, CAPTION_WORDS = 1500, 16
 
 def with_stock_layers(model: Model) -> Model:
     model = copy.deepcopy(model)
-    for layer in model.modules():
+    for name, layer in list(model.named_modules()):
         if isinstance(layer, Dense):
-            layer.__class__ = nn.Linear  # type: ignore[assignment]
+            stock = nn.Linear(layer.in_features, layer.out_features)
+            stock.weight, stock.bias = layer.weight, layer.bias
+            model.set_submodule(name, stock)
         elif isinstance(layer, nn.Sequential) and len(layer) and isinstance(layer[0], Conv4):
             layer[0] = nn.Sequential(layer[0].blocks, nn.Flatten())
     return model
@@ -56,8 +58,8 @@ def one_by_one(model: Model, split: SplitArrays, spec: TrialSpec, count: int) ->
         model.eval()
         for classes, *rows in zip(draw.classes, draw.support, draw.query, strict=True):
             support, query = (
-                model.method.embed(model.inputs(images, torch.from_numpy(own)))[None]
-                for own in rows
+                model.method.embed(model.inputs(images, torch.from_numpy(part)))[None]
+                for part in rows
             )
             text = None if split.text is None else torch.from_numpy(split.text[classes])[None]
             model.method.scores(Episodes(ways, support, labels, query, text=text))
@@ -102,9 +104,9 @@ def pixel_training(low: bool) -> None:
     for shots in (1, 5, 10):
         spec = birds_spec("lsl", shots)
         rivals: dict[str, Callable[[], object]] = {}
-        for own in [spec, replace(spec, precision="bfloat16")][: 1 + low]:
-            trainer = Trainer(*build_model(own, train, CPU), 0)
-            rivals[own.precision] = functools.partial(trainer.train, 0, 1)
+        for variant in [spec, replace(spec, precision="bfloat16")][: 1 + low]:
+            trainer = Trainer(*build_model(variant, train, CPU), 0)
+            rivals[variant.precision] = functools.partial(trainer.train, 0, 1)
         with tempfile.TemporaryDirectory() as folder:
             steps: Iterator[Tensor] = plain_birds.train(train, shots, WORDS, Path(folder))
             times = side_by_side({**rivals, "plain": functools.partial(next, steps)}, 5, CPU)
@@ -125,7 +127,7 @@ def pixel_testing(low: bool) -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (features, pixel_training, pixel_testing)}
+    parts = {part.__name__: part for part in (features, pixel_training, pixel_testing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--bfloat16", action="store_true", help="for a CPU with AMX or AVX512-BF16")

@@ -12,9 +12,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_AVX512 = torch.backends.mkldnn.is_available() and (
-    torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
+
+def _has_fast_product() -> bool:
+    """torch reaches oneDNN's float32 product only by a private operator, which it may drop."""
+    avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+_ONEDNN = _has_fast_product()
 _FEWEST_MULTIPLICATIONS = 2**23
 """Below this, a conversion or a call to oneDNN costs more than it saves."""
 _bfloat16 = ContextVar("bfloat16", default=False)
@@ -41,9 +46,9 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         if _bfloat16.get():
             product = nn.functional.linear(inputs.bfloat16(), weight.bfloat16())
             return product.float() if bias is None else product + bias
-        if _AVX512 and inputs.is_cpu:
+        if _ONEDNN and inputs.is_cpu:
             rows = inputs.reshape(-1, inputs.shape[-1])
-            return _OneDNN.apply(rows, weight, bias).view(*inputs.shape[:-1], len(weight))
+            return _OneDNN.apply(rows, weight, bias).reshape(*inputs.shape[:-1], len(weight))
     return nn.functional.linear(inputs, weight, bias)
 
 
@@ -62,10 +67,12 @@ class Dense(nn.Linear):
 
 
 def use_dense_layers(model: nn.Module) -> None:
-    """Turn a loaded model's plain linear layers into `Dense` ones."""
-    for layer in model.modules():
+    """Replace a loaded model's plain linear layers by `Dense` ones with the same parameters."""
+    for name, layer in list(model.named_modules(remove_duplicate=False)):
         if type(layer) is nn.Linear:
-            layer.__class__ = Dense
+            dense = Dense(layer.in_features, layer.out_features, device="meta")
+            dense.weight, dense.bias = layer.weight, layer.bias
+            model.set_submodule(name, dense.train(layer.training))
 
 
 class Repeated:
@@ -85,9 +92,22 @@ class Repeated:
 
 class _OneDNN(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(rows, weight)
+    def forward(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        context.save_for_backward(*inputs[:2])
+        context.save_for_forward(*inputs[:2])
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], *inputs: Any) -> tuple[Tensor, int]:
+        return torch.vmap(nn.functional.linear, axes)(*inputs), 0
+
+    @staticmethod
+    def jvp(context: Any, *tangents: Any) -> Tensor:
+        rows, weight = context.saved_tensors
+        return linear(tangents[0], weight, tangents[2]) + linear(rows, tangents[1])
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -110,9 +130,9 @@ class _Use(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = context.saved_tensors
-        own = gradient.to(weight.dtype)
-        context.uses.append((own, rows))
-        return linear(own, weight.T), None, gradient.sum(0), None
+        rounded = gradient.to(weight.dtype)
+        context.uses.append((rounded, rows))
+        return linear(rounded, weight.T), None, gradient.sum(0), None
 
 
 class _Gathered(torch.autograd.Function):
@@ -125,6 +145,8 @@ class _Gathered(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        gradients, rows = (rounded_up(torch.cat(own)) for own in zip(*context.uses, strict=True))
+        gradients, rows = (
+            rounded_up(torch.cat(parts)) for parts in zip(*context.uses, strict=True)
+        )
         context.uses.clear()
         return linear(gradients.T, rows.T), gradient, None
