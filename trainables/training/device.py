@@ -20,6 +20,8 @@ def set_up_device(threads: int, gpu: bool) -> torch.device:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
     if not gpu:
         return torch.device("cpu")
+    # By default, cuDNN keeps only 10 of the 23 bits of a float32's mantissa.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
