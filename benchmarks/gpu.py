@@ -28,8 +28,12 @@ def step_times(spec: TrialSpec, train: SplitArrays, device: torch.device) -> dic
         name: Trainer(*build_model(spec, train, device), spec.seed, graph=name == "graph")
         for name in ("launches", "graph")
     }
-    rivals = {name: functools.partial(own.train, 0, TIMED_STEPS) for name, own in trainers.items()}
-    return {name: own / TIMED_STEPS for name, own in side_by_side(rivals, 1, device).items()}
+    rivals = {
+        name: functools.partial(trainer.train, 0, TIMED_STEPS) for name, trainer in trainers.items()
+    }
+    return {
+        name: seconds / TIMED_STEPS for name, seconds in side_by_side(rivals, 1, device).items()
+    }
 
 
 def table_one(device: torch.device) -> None:

@@ -42,16 +42,18 @@ def compare(name: str, shots: int, rounds: int, low: bool, device: torch.device)
         training[label] = functools.partial(Trainer(model, feed, 0).train, 0, STEPS)
         testing[label] = functools.partial(few.evaluate, model)
 
-    step = {k: 1e3 * own / STEPS for k, own in side_by_side(training, rounds, device).items()}
+    step = {
+        k: 1e3 * seconds / STEPS for k, seconds in side_by_side(training, rounds, device).items()
+    }
     episode = {
-        label: 1e3 * own / (EPISODES if label == "ours" else PEER_EPISODES)
-        for label, own in side_by_side(testing, max(1, rounds // 3), device).items()
+        label: 1e3 * seconds / (EPISODES if label == "ours" else PEER_EPISODES)
+        for label, seconds in side_by_side(testing, max(1, rounds // 3), device).items()
     }
     for work, times in (("ms per training step", step), ("ms per test episode", episode)):
         fastest = min(times[label] for label in peers)
         figures = ", ".join(
-            f"{label} {own:.3g}" + ("" if label in peers else f" ({fastest / own:.1f}x)")
-            for label, own in times.items()
+            f"{label} {ms:.3g}" + ("" if label in peers else f" ({fastest / ms:.1f}x)")
+            for label, ms in times.items()
         )
         print(f"{name} {shots}-shot, {work}: {figures}", flush=True)
 

@@ -47,8 +47,8 @@ class Peer(Method):
                 weights, biases, episodes.support, episodes.query, strict=True
             ):
                 start = [*self.body(), weight.T, bias[0]]
-                own = self.episode(start, support, episodes.support_labels, query)
-                scores.append(own if self.training else own.detach())
+                logits = self.episode(start, support, episodes.support_labels, query)
+                scores.append(logits if self.training else logits.detach())
         return torch.stack(scores)
 
 

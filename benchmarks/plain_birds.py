@@ -29,8 +29,8 @@ class Photos(Dataset):
     def __getitem__(self, index: int) -> Tensor:
         image = Image.open(self._files[index]).convert("RGB")
         area, ratio = random.uniform(0.08, 1) * PHOTO_SIDE**2, (4 / 3) ** random.uniform(-1, 1)
-        width, height = (min(math.sqrt(area * own), PHOTO_SIDE) for own in (ratio, 1 / ratio))
-        left, top = (random.uniform(0, PHOTO_SIDE - own) for own in (width, height))
+        width, height = (min(math.sqrt(area * r), PHOTO_SIDE) for r in (ratio, 1 / ratio))
+        left, top = (random.uniform(0, PHOTO_SIDE - extent) for extent in (width, height))
         box = (left, top, left + width, top + height)
         image = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box)
         for enhancer in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):
@@ -58,7 +58,7 @@ def train(split: SplitArrays, shots: int, words: int, folder: Path) -> Iterator[
     def episodes() -> Iterator[list[int]]:
         while True:
             chosen = random.sample(classes, WAYS)
-            yield [image for own in chosen for image in random.sample(own.tolist(), size)]
+            yield [image for members in chosen for image in random.sample(members.tolist(), size)]
 
     pool = torch.from_numpy(split.captions).flatten(0, 1)
     for images in DataLoader(Photos(split, folder), batch_sampler=episodes()):
@@ -67,8 +67,10 @@ def train(split: SplitArrays, shots: int, words: int, folder: Path) -> Iterator[
         captions = pool[torch.randint(len(pool), (WAYS * size,))]
         first = start(embedded.mean(1)).repeat_interleave(size, 0)[None]
         logits = output(gru(embedding(captions[:, :-1]), first)[0])
-        surprise = cross_entropy(logits.flatten(0, 1), captions[:, 1:].flatten(), ignore_index=PAD)
-        loss = cross_entropy(scores, labels) + 5 * surprise
+        language_loss = cross_entropy(
+            logits.flatten(0, 1), captions[:, 1:].flatten(), ignore_index=PAD
+        )
+        loss = cross_entropy(scores, labels) + 5 * language_loss
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -25,7 +25,7 @@ def side_by_side(
             if device.type == "cuda":
                 torch.cuda.synchronize()
             times[name].append(time.perf_counter() - began)
-    return {name: statistics.median(own[1:]) for name, own in times.items()}
+    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 
 def paper_spec(name: str, protocol: Protocol, **fields: Any) -> TrialSpec:

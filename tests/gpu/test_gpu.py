@@ -26,6 +26,7 @@ CASES = [(name, "frozen", False) for name in BUILT_IN] + [
     (name, backbone, binary)
     for name, backbone in [
         ("meta", "resnet18"),
+        ("meta", "conv4_unpadded"),
         ("lsl", "conv4"),
         ("l3", "conv4"),
         ("lsl", "frozen"),
@@ -73,8 +74,7 @@ def trial(name, backbone, binary, **settings):
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_scores_equal_the_cpus(case, cuda, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_scores_equal_the_cpus(case, cuda):
     spec, splits = trial(*case)
     episodes = spec.protocol.episodes("test", splits, 0)
     scores = [

@@ -19,5 +19,7 @@ BUILT_IN = {
     "gda": "GDA",
     "proker": "ProKeR",
     "text_gp": "TextGP",
+    "protonet_lsl": "ProtoNetLSL",
+    "maml_lsl": "MAMLLSL",
 }
 """Each method's module in this package, and its class there."""

@@ -5,12 +5,14 @@ A class's text gives a second prototype w = g(t), and a weight λ = sigmoid(h(w)
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
 
-from trainables.methods.base import bounded
+from trainables.methods.base import SCALINGS, TrainingSplit, bounded
 from trainables.methods.protonet import ProtoNet, ProtoNetSettings
 from trainables.nn.dense import Dense
+from trainables.nn.scaling import Scaler, Scaling
 from trainables.task import Episodes, Task
 
 
@@ -18,12 +20,15 @@ from trainables.task import Episodes, Task
 class AM3Settings(ProtoNetSettings):
     hidden: int = bounded(512, ge=1)
     dropout: float = bounded(0.2, ge=0, lt=1)
+    text_scaling: Scaling = "none"
+    """As `scaling`, by statistics of the training classes' text."""
 
 
 class AM3(ProtoNet[AM3Settings]):
     label = "AM3"
     Settings = AM3Settings
     search_space = {**ProtoNet.search_space, "dropout": {"low": 0.0, "high": 0.5}}
+    wider_space = {"text_scaling": SCALINGS}
     language = "always"
     counterpart = "protonet"
     min_shots = 0
@@ -41,9 +46,19 @@ class AM3(ProtoNet[AM3Settings]):
 
         self.g = network(task.text_width, settings.width)
         self.h = network(settings.width, 1)
+        self.text_scaler = Scaler(settings.text_scaling, task.text_width)
+
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return {"text_scaling": "standard"}
+
+    def fit(self, train: TrainingSplit) -> None:
+        assert train.text is not None
+        self.text_scaler.fit_scaling(train.text)
 
     def prototypes(self, episodes: Episodes) -> Tensor:
-        from_text = self.g(episodes.text)
+        assert episodes.text is not None
+        from_text = self.g(self.text_scaler.scaled(episodes.text))
         if not len(episodes.support_labels):
             return from_text
         has_images = episodes.targets().amax(0)[:, None]

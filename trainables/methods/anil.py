@@ -1,6 +1,7 @@
 """ANIL (Raghu et al. 2020): MAML's network, with only the head adapted to each episode."""
 
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -32,6 +33,10 @@ class ANIL(Method[MAMLSettings]):
             nn.Dropout(settings.dropout),
         )
         self.head = Dense(settings.width, task.ways)
+
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return {"lr": 5e-4, "inner_lr": 0.3}
 
     def embed(self, images: Tensor) -> Tensor:
         return self.body(images)

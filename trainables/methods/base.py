@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
-
-Scaling = Literal["none", "center", "standard", "unit"]
 
 
 def bounded(default: Any, **bounds: float) -> Any:
@@ -112,13 +111,23 @@ class Method(nn.Module, Generic[S]):
 
     @classmethod
     def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        """Laid over `defaults` in a search with several finalists: its first trial."""
+        """Laid over `defaults` in a search with several finalists, on frozen features."""
         return {}
 
     @classmethod
     def unused(cls, shots: int) -> set[str]:
         """Settings that change nothing at this many shots, so that no search spends on them."""
         return set()
+
+    @classmethod
+    def inapplicable(cls, pixels: bool, binary: bool) -> set[str]:
+        """Settings that change nothing on this kind of input and task."""
+        return {"scaling"} if pixels else set()
+
+    @classmethod
+    def fewest_shots(cls, settings: Mapping[str, Any]) -> int:
+        """`min_shots`, unless a setting changes it."""
+        return cls.min_shots
 
     @classmethod
     def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.methods.base import Method, Scaling
+from trainables.methods.base import Method
 from trainables.methods.logistic import Logistic, LogisticSettings, probe
 from trainables.methods.zero_shot import PAIRED_SCALINGS
+from trainables.nn.scaling import Scaling
 from trainables.task import Episodes
 
 

@@ -25,6 +25,8 @@ class L3Settings(LSLSettings):
 class L3(LSL[L3Settings]):
     Settings = L3Settings
     search_space = {**LSL.search_space, "language_weight": {"low": 0.3, "high": 10, "log": True}}
+    # Its W is seldom square, and then has no identity to start from.
+    wider_space = {name: LSL.wider_space[name] for name in ("lr", "embedding")}
     label = "L3"
 
     def __init__(self, settings: L3Settings, task: Task) -> None:
@@ -35,10 +37,14 @@ class L3(LSL[L3Settings]):
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
         return super().defaults(shots, binary) | ({"language_weight": 1.0} if binary else {})
 
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return {} if binary else {"embedding": "linear"}
+
     def loss(self, episodes: Episodes) -> Tensor:
         assert episodes.captions is not None and episodes.query_labels is not None
-        told = episodes.captions[:, :, : self.task.shots]
-        logits = self.compare(episodes.query, self.reader(told, self.decoder.words).mean(2))
+        captions = episodes.captions[:, :, : self.task.shots]
+        logits = self.compare(episodes.query, self.reader(captions, self.decoder.words).mean(2))
         classification = cross_entropy(logits.flatten(0, 1), episodes.query_labels.flatten())
         return classification + self.settings.language_weight * self.language_loss(episodes)
 

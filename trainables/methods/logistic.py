@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from trainables.methods.base import SCALINGS, Method, Scaling, Settings, bounded
+from trainables.methods.base import SCALINGS, Method, Settings, bounded
 from trainables.nn.probe import fit_probe
+from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
 
 _NEWTON_STEPS = 100

@@ -60,6 +60,14 @@ class AdaptedNetwork(Method[S]):
     def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
         return {"test_inner_steps": 50 if shots < 5 else 100}
 
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return {"lr": 5e-4, "inner_lr": 0.1}
+
+    @property
+    def head_penalty(self) -> float:
+        return 0.0
+
     def initial_head(self, episodes: Episodes) -> Layer:
         raise NotImplementedError
 
@@ -69,12 +77,19 @@ class AdaptedNetwork(Method[S]):
     def scores(self, episodes: Episodes) -> Tensor:
         settings = self.settings
         steps = settings.inner_steps if self.training else settings.test_inner_steps
+        steps = steps if len(episodes.support_labels) else 0
         masks = None
         if self.training and settings.dropout:
             masks = draw_masks(episodes, [settings.hidden, settings.width], steps, settings.dropout)
         layers = [shared(self.second, episodes), self.initial_head(episodes)]
         return adapted_scores(
-            episodes, layers, steps, settings.inner_lr, settings.first_order, masks
+            episodes,
+            layers,
+            steps,
+            settings.inner_lr,
+            settings.first_order,
+            masks,
+            self.head_penalty,
         )
 
 

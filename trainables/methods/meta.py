@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -18,6 +18,12 @@ class MetaSettings(TrainedSettings):
     backbone: Backbone = "conv4"
     dense_width: int = bounded(512, ge=1)
     """The two dense layers that follow frozen features, and any backbone in a binary task."""
+    embedding: Literal["mlp", "linear"] = "mlp"
+    """What follows frozen features: those two layers, or one."""
+    identity_start: bool = False
+    """After frozen features too, a square W starts as the identity."""
+    authors_start: bool = False
+    """A pixel backbone starts with all its gains at 1, and W at random."""
 
 
 S = TypeVar("S", bound=MetaSettings)
@@ -28,6 +34,11 @@ class Meta(Method[S]):
 
     Settings: ClassVar[type[Any]] = MetaSettings
     search_space = {"lr": {"low": 3e-5, "high": 2e-3, "log": True}, "scaling": SCALINGS}
+    wider_space = {
+        "lr": {"low": 1e-5, "high": 2e-3, "log": True},
+        "embedding": {"choices": ["mlp", "linear"]},
+        "identity_start": {"choices": [False, True]},
+    }
     label = "Meta"
     binary = True
     capturable = True
@@ -35,13 +46,20 @@ class Meta(Method[S]):
 
     def __init__(self, settings: S, task: Task, concept_width: int | None = None) -> None:
         super().__init__(settings, task)
-        self.backbone, self.width = build_backbone(settings.backbone, task, settings.dense_width)
+        self.backbone, self.width = build_backbone(
+            settings.backbone,
+            task,
+            settings.dense_width,
+            settings.embedding == "linear",
+            settings.authors_start,
+        )
         concept_width = concept_width or self.width
         square = concept_width == self.width
         self.bilinear: nn.Module = nn.Identity()
         if not (task.binary and square):
             self.bilinear = layer = Dense(concept_width, self.width, bias=False)
-            if square and settings.backbone != "frozen":
+            frozen = settings.backbone == "frozen"
+            if square and (settings.identity_start if frozen else not settings.authors_start):
                 nn.init.eye_(layer.weight)
 
     @classmethod
@@ -49,6 +67,16 @@ class Meta(Method[S]):
         return (
             {"backbone": "frozen", "lr": 1e-4, "batch": 100, "train_queries": 1} if binary else {}
         )
+
+    @classmethod
+    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+        return {} if binary else {"embedding": "linear", "identity_start": True, "lr": 1e-4}
+
+    @classmethod
+    def inapplicable(cls, pixels: bool, binary: bool) -> set[str]:
+        if pixels:
+            return {"scaling", "embedding", "identity_start"}
+        return {"authors_start", "identity_start"} if binary else {"authors_start"}
 
     @classmethod
     def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:

@@ -6,8 +6,9 @@ from math import log
 import torch
 from torch import Tensor, nn
 
-from trainables.methods.base import SCALINGS, Method, Scaling, TrainedSettings, bounded
+from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
 from trainables.nn.dense import Dense
+from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
 
 

@@ -6,7 +6,8 @@ from typing import Literal
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from trainables.methods.base import SCALINGS, Method, Scaling, Settings, bounded
+from trainables.methods.base import SCALINGS, Method, Settings, bounded
+from trainables.nn.scaling import Scaling
 from trainables.task import Episodes
 
 

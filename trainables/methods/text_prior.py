@@ -93,17 +93,17 @@ class TextPrior(Method[TextPriorSettings]):
     def scores(self, episodes: Episodes) -> Tensor:
         assert episodes.text is not None
         settings = self.settings
-        told = normalize(self._text_inputs(episodes.text) @ self.text_map, dim=2)
-        seen = episodes.class_means(episodes.support)
-        projected = seen @ self.directions.T @ self.directions
-        seen = (seen + settings.amplify * projected) / (1 + settings.amplify)
+        text_prototype = normalize(self._text_inputs(episodes.text) @ self.text_map, dim=2)
+        support_mean = episodes.class_means(episodes.support)
+        projected = support_mean @ self.directions.T @ self.directions
+        support_mean = (support_mean + settings.amplify * projected) / (1 + settings.amplify)
         shots = episodes.targets().sum(0)[:, None]
-        blend = shots * seen + settings.text_shots * self.trust * told
-        prototypes = normalize(torch.where(shots > 0, blend, told), dim=2)
+        blend = shots * support_mean + settings.text_shots * self.trust * text_prototype
+        prototypes = normalize(torch.where(shots > 0, blend, text_prototype), dim=2)
         nearness = prototypes @ self.directions.T @ self.landmarks.T
-        crowding = nearness.topk(_NEIGHBOURS).values.mean(2)
+        hubness = nearness.topk(_NEIGHBOURS).values.mean(2)
         cosines = episodes.query @ prototypes.mT
-        return settings.scale * (cosines - settings.hubness * crowding[:, None])
+        return settings.scale * (cosines - settings.hubness * hubness[:, None])
 
     def _fit_whitening(self, train: TrainingSplit) -> Tensor:
         """Returns the whitened class means, on the scale at which an image has unit length."""

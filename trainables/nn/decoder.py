@@ -44,7 +44,7 @@ class Decoder(nn.Module):
         vectors = vectors.to(table)
         table.copy_(torch.where(vectors.isnan(), table, vectors))
 
-    def surprise(self, contexts: Tensor, captions: Tensor) -> Tensor:
+    def negative_log_likelihood(self, contexts: Tensor, captions: Tensor) -> Tensor:
         """-log g(caption | context), `[n, C]`, of `[n, E]` contexts and `[n, C, L]` captions."""
         first = self.start(contexts)
         targets = captions.flatten(0, 1)[:, 1:]
@@ -57,9 +57,9 @@ class Decoder(nn.Module):
         else:
             roots = torch.arange(len(first)).repeat_interleave(captions.shape[1])
             states, nodes = _run_tree(self.gru, self.words, inputs, first, roots)
-            chances = self.output(rounded_up(states)).log_softmax(1)
-            places = nodes * chances.shape[1] + targets
-            losses = -chances.flatten().index_select(0, places.flatten())
+            log_probabilities = self.output(rounded_up(states)).log_softmax(1)
+            places = nodes * log_probabilities.shape[1] + targets
+            losses = -log_probabilities.flatten().index_select(0, places.flatten())
         return (
             losses.view_as(targets).masked_fill(targets == PAD, 0).sum(1).view(captions.shape[:2])
         )
@@ -82,11 +82,11 @@ class Decoder(nn.Module):
             logits = self.output(rounded_up(states)).index_select(0, nodes)
             chosen = logits.add_(noise.index_select(0, rows % candidates)).argmax(1)
             captions[rows, step + 1] = chosen
-            going = chosen != END
-            rows = rows[going]
+            unfinished = chosen != END
+            rows = rows[unfinished]
             if not len(rows):
                 break
-            parents, tokens, nodes = _branch(nodes[going], chosen[going], vocabulary)
+            parents, tokens, nodes = _branch(nodes[unfinished], chosen[unfinished], vocabulary)
             states = states.index_select(0, parents)
         return captions.unflatten(0, (len(contexts), candidates))
 
@@ -163,11 +163,11 @@ def _run_tree(
     places = torch.zeros_like(tokens)
     parents, read, count = [], [], 0
     for step in range(tokens.shape[1]):
-        going = tokens[rows, step] != PAD
-        rows = rows[going]
+        unfinished = tokens[rows, step] != PAD
+        rows = rows[unfinished]
         if not len(rows):
             break
-        parent, token, nodes = _branch(nodes[going], tokens[rows, step], words.num_embeddings)
+        parent, token, nodes = _branch(nodes[unfinished], tokens[rows, step], words.num_embeddings)
         places[rows, step] = count + nodes
         count += len(token)
         parents.append(parent)
@@ -176,7 +176,9 @@ def _run_tree(
     used, uses = torch.cat(read).unique(return_inverse=True)
     gates = _input_gates(gru, rounded_up(words(used))).index_select(0, uses)
     levels, recur = [], _recurrence(gru)
-    for parent, own in zip(parents, gates.split([len(token) for token in read]), strict=True):
-        states = _advance(recur, own, states.index_select(0, parent))
+    for parent, level_gates in zip(
+        parents, gates.split([len(token) for token in read]), strict=True
+    ):
+        states = _advance(recur, level_gates, states.index_select(0, parent))
         levels.append(states)
     return torch.cat(levels), places

@@ -62,17 +62,19 @@ def adapted_scores(
     step_size: float,
     first_order: bool = False,
     masks: Masks | None = None,
+    head_penalty: float = 0.0,
 ) -> Tensor:
     """The queries' logits after `steps` steps on the support's mean cross-entropy.
 
     `episodes` holds the first layer's inputs, and as embeddings its outputs before adaptation.
-    `layers` are the initial values of the layers after it.
+    `layers` are the initial values of the layers after it. The loss also has `head_penalty` times
+    half the squared distance of the last of them from its initial value.
     """
     inputs, query_inputs = episodes.support_inputs, episodes.query_inputs
     assert inputs is not None and query_inputs is not None
     gram = inputs @ inputs.mT + 1
     targets = episodes.targets()
-    rate = step_size / len(targets)
+    rate = step_size / max(1, len(targets))
     coefficients = torch.zeros_like(episodes.support)
     weights, biases = [weight for weight, _ in layers], [bias for _, bias in layers]
 
@@ -96,6 +98,11 @@ def adapted_scores(
             for depth in reversed(range(len(weights))):
                 delta = dropped(deltas[0].bmm(weights[depth].mT), depth, step)
                 deltas.insert(0, _relu_backward(delta, hidden[depth].detach(), 0))
+            if head_penalty:
+                drift = weights[-1] - layers[-1][0], biases[-1] - layers[-1][1]
+        if head_penalty:
+            weights[-1] = weights[-1].sub(drift[0], alpha=step_size * head_penalty)
+            biases[-1] = biases[-1].sub(drift[1], alpha=step_size * head_penalty)
         coefficients = subtract(coefficients, deltas[0], alpha=rate)
         for depth, delta in enumerate(deltas[1:]):
             weights[depth] = descend(weights[depth], hidden[depth].mT, delta, alpha=-rate)

@@ -25,8 +25,8 @@ def fit_probe(examples: Tensor, labels: Tensor, ways: int, c: float) -> tuple[Te
     """The weights `[E, N]` and intercepts `[N]` for `[S, E]` examples with `[S]` labels."""
     centre = examples.mean(0)
     inputs = pad(examples - centre, (0, 1))
-    # A constant of the features' own size gives the intercepts a curvature like the weights'.
-    constant = (inputs.norm() / len(inputs) ** 0.5 / 4).clamp(min=1e-6)
+    # Its size gives the intercepts a curvature like the weights', from the data and the penalty.
+    constant = ((inputs.square().sum() / 16 + ways / c) / len(inputs)).sqrt()
     inputs[:, -1] = constant
     weights = _minimise(inputs, labels[:, None], ways, c)
     return weights[:-1], constant * weights[-1] - centre @ weights[:-1]

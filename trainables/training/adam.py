@@ -17,25 +17,29 @@ class Adam:
         self._parameters = list(parameters)
         self._lr, self._weight_decay = lr, weight_decay
         self._state = [
-            (torch.zeros_like(own), torch.zeros_like(own), torch.zeros((), device=own.device))
-            for own in self._parameters
+            (
+                torch.zeros_like(parameter),
+                torch.zeros_like(parameter),
+                torch.zeros((), device=parameter.device),
+            )
+            for parameter in self._parameters
         ]
 
     def state(self) -> dict[str, Tensor]:
         """Each parameter's two moments and step count: the tensors themselves, not copies."""
         return {
             f"{number}.{part}": tensor
-            for number, own in enumerate(self._state)
-            for part, tensor in enumerate(own)
+            for number, tensors in enumerate(self._state)
+            for part, tensor in enumerate(tensors)
         }
 
     @torch.no_grad()
     def step(self) -> None:
         """Use up the gradients. A parameter that has none is left alone."""
         used = [
-            (own, own.grad, *state)
-            for own, state in zip(self._parameters, self._state, strict=True)
-            if own.grad is not None
+            (parameter, parameter.grad, *state)
+            for parameter, state in zip(self._parameters, self._state, strict=True)
+            if parameter.grad is not None
         ]
         parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
         adam(
@@ -54,5 +58,5 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
-        for own in parameters:
-            own.grad = None
+        for parameter in parameters:
+            parameter.grad = None

@@ -29,7 +29,11 @@ def save_checkpoint(model: Model, optimizer: Adam, history: History) -> bytes:
         "optimizer": optimizer.state(),
     }
     return to_bytes(
-        {f"{group}/{name}": value for group, own in groups.items() for name, value in own.items()}
+        {
+            f"{group}/{name}": value
+            for group, tensors in groups.items()
+            for name, value in tensors.items()
+        }
     )
 
 

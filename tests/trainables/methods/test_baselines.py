@@ -62,6 +62,21 @@ def test_logistic_gives_sklearns_probabilities(shots, c, width, size):
         np.testing.assert_allclose(ours[index], expected, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("shots", [*SHOTS, (12,) * 8])
+@pytest.mark.parametrize(
+    ("c", "width", "size"), [(0.1, 30, 0.2), (10, 30, 0.2), (1000, 30, 5), (100, 2, 1)]
+)
+def test_the_solver_for_all_classes_gives_sklearns_probabilities(shots, c, width, size):
+    episodes = draw(shots, width, size)
+    model = Logistic(Logistic.Settings(c=c), Task(len(shots), 1, (width,), all_classes=True))
+    for ours, support, query in zip(
+        model.scores(episodes).softmax(2), episodes.support, episodes.query, strict=True
+    ):
+        expected = sklearn_probe(support.numpy(), episodes.support_labels, query.numpy(), c)
+        np.testing.assert_allclose(ours, expected, atol=3e-3)
+
+
 def test_logistic_fits_each_episode_as_if_alone():
     episodes = draw((3, 2, 4), size=torch.tensor([0.01, 1, 100])[:, None, None])
     model = build(Logistic)
@@ -70,10 +85,13 @@ def test_logistic_fits_each_episode_as_if_alone():
         torch.testing.assert_close(model.scores(alone)[0], together)
 
 
-def test_logistic_on_identical_images_gives_the_class_shares():
+@pytest.mark.parametrize("all_classes", [False, True])
+def test_logistic_on_identical_images_gives_the_class_shares(all_classes):
     episodes = draw((1, 3, 4))
-    scores = build(Logistic).scores(replace(episodes, support=torch.ones_like(episodes.support)))
-    np.testing.assert_allclose(scores.softmax(2)[0, 0], [1 / 8, 3 / 8, 4 / 8], atol=1e-4)
+    model = Logistic(Logistic.Settings(), Task(3, 1, (30,), all_classes=all_classes))
+    scores = model.scores(replace(episodes, support=torch.ones_like(episodes.support)))
+    shares, error = [1 / 8, 3 / 8, 4 / 8], 1e-3 if all_classes else 1e-4
+    np.testing.assert_allclose(scores.softmax(2)[0, 0], shares, atol=error)
 
 
 @pytest.mark.parametrize("shots", SHOTS)

@@ -210,13 +210,16 @@ def test_accuracy_is_above_chance_when_they_do(case):
 
 
 @pytest.mark.parametrize("name", SOURCES)
-def test_defaults_lie_inside_the_default_search_space(name):
+@pytest.mark.parametrize("wider", [False, True])
+def test_defaults_lie_inside_the_default_search_space(name, wider):
     method = SOURCES[name].load()
     assert method.search_space or name == "text_gp"
+    space = method.search_space | (method.wider_space if wider else {})
     for shots in (0, 1, 3, 5, 10):
         for binary in {False, method.binary}:
-            defaults = vars(method.Settings(**method.defaults(shots, binary)))
-            for setting, bounds in method.search_space.items():
+            start = method.wider_defaults(shots, binary) if wider else {}
+            defaults = vars(method.Settings(**method.defaults(shots, binary) | start))
+            for setting, bounds in space.items():
                 if "choices" in bounds:
                     assert defaults[setting] in bounds["choices"], setting
                 else:

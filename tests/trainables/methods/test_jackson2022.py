@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -88,6 +89,35 @@ def test_fumi_takes_each_classes_weights_and_bias_from_its_text():
     assert found == pytest.approx([1 + 8 + 3, 3 + 0 + 3])
 
 
+def test_fumi_with_no_images_scores_by_the_head_that_the_text_gives():
+    method = build(FuMI, zero_shot=True, dropout=0.0)
+    text = [[1, 2], [3, -1]]
+    unadapted = build(FuMI, test_inner_steps=0)
+    unadapted.load_state_dict(method.state_dict())
+    expected = scores(unadapted, [[1, 0], [0, 1]], [0, 1], [[2, 1]], text)
+    for training in (False, True):
+        assert scores(method.train(training), [], [], [[2, 1]], text) == pytest.approx(expected)
+    assert [FuMI.fewest_shots({"zero_shot": on}) for on in (False, True)] == [1, 0]
+
+
+def test_fumis_hypernetwork_can_start_from_its_bias_alone_and_end_in_a_tanh():
+    method = build(FuMI, bias_start=True, tanh=True)
+    bias = method.hypernetwork[2].bias
+    assert bias.norm().item() == pytest.approx(2**0.5)
+    torch.testing.assert_close(method.hypernetwork(tensor([5.0, -3])), bias.tanh())
+
+
+@pytest.mark.parametrize("cls", [AM3, FuMI])
+def test_text_is_scaled_by_the_training_classes_statistics(cls):
+    plain, scaled = build(cls), build(cls, text_scaling="standard")
+    added = scaled.load_state_dict(plain.state_dict(), strict=False).missing_keys
+    assert added == ["text_scaler.mean", "text_scaler.spread"]
+    scaled.fit(SimpleNamespace(text=tensor([[8.0, 1], [12, 3]])))  # Means 10, 2; spreads 2, 1.
+    episode = [[1, 0], [0, 1]], [0, 1], [[2, 1]]
+    expected = scores(plain, *episode, text=[[1, 2], [-2, 0]])
+    assert scores(scaled, *episode, text=[[12, 4], [6, 2]]) == pytest.approx(expected, abs=1e-5)
+
+
 def defaults(cls, shots):
     return cls.Settings(**cls.defaults(shots, binary=False))
 
@@ -102,15 +132,19 @@ def shapes(module):
     [(1, 5, 10, 50), (3, 3, 8, 50), (5, 2, 8, 100), (10, 1, 8, 100)],
 )
 def test_defaults_are_those_of_appendix_b(shots, batch, queries, test_steps):
-    for own in (defaults(ProtoNet, shots), defaults(AM3, shots)):
-        assert (own.lr, own.weight_decay, own.scaling) == (0.001, 0.0005, "none")
-        assert (own.batch, own.train_queries) == (batch, queries)
+    for settings in (defaults(ProtoNet, shots), defaults(AM3, shots)):
+        assert (settings.lr, settings.weight_decay, settings.scaling) == (0.001, 0.0005, "none")
+        assert (settings.batch, settings.train_queries) == (batch, queries)
     assert defaults(AM3, shots).dropout == 0.2
-    for own in (defaults(MAML, shots), defaults(FuMI, shots)):
-        assert (own.lr, own.weight_decay, own.scaling) == (0.00003, 0.0005, "none")
-        assert (own.batch, own.train_queries, own.dropout) == (4, 32, 0.25)
-        assert (own.inner_lr, own.inner_steps, own.test_inner_steps) == (0.01, 5, test_steps)
-        assert not own.first_order
+    for settings in (defaults(MAML, shots), defaults(FuMI, shots)):
+        assert (settings.lr, settings.weight_decay, settings.scaling) == (0.00003, 0.0005, "none")
+        assert (settings.batch, settings.train_queries, settings.dropout) == (4, 32, 0.25)
+        assert (settings.inner_lr, settings.inner_steps, settings.test_inner_steps) == (
+            0.01,
+            5,
+            test_steps,
+        )
+        assert not settings.first_order
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,11 @@ from torch import tensor
 
 from trainables.methods.l3 import L3
 from trainables.methods.lsl import LSL
+from trainables.methods.maml import MAML
+from trainables.methods.maml_lsl import MAMLLSL
 from trainables.methods.meta import Meta
+from trainables.methods.protonet import ProtoNet
+from trainables.methods.protonet_lsl import ProtoNetLSL
 from trainables.task import Episodes, Task
 from trainables.text.vocabulary import END, PAD, SPECIAL, START, spell
 
@@ -43,7 +47,7 @@ def build(cls, binary=False, **settings):
     return cls(cls.Settings(**cls.defaults(2, binary) | small | settings), task)
 
 
-def with_fixed_word_chances(model):
+def with_fixed_word_probabilities(model):
     """END has chance 1/2, "red" 1/4 and "blue" 1/8: SHORT costs 3 bits and LONG 9."""
     model.decoder.output.weight.data.zero_()
     model.decoder.output.bias.data = tensor([0, 0, 4, 1, 2, 1.0]).log()
@@ -70,7 +74,7 @@ def test_binary_scores_are_the_sigmoid_of_a_dot_product():
     [(TWO_WAY, 5, (4 * 3 / 2 + 2 * 9 / 4) / 6), (BINARY, 20, (3 + 9) / 2)],
 )
 def test_lsl_adds_the_language_loss_with_its_own_reduction(episodes, weight, bits, decode_from):
-    model = with_fixed_word_chances(build(LSL, episodes is BINARY, decode_from=decode_from))
+    model = with_fixed_word_probabilities(build(LSL, episodes is BINARY, decode_from=decode_from))
     expected = Meta.loss(model, episodes).item() + weight * bits * log(2)
     assert model.loss(episodes).item() == pytest.approx(expected)
 
@@ -93,10 +97,12 @@ def test_lsl_adds_the_language_loss_with_its_own_reduction(episodes, weight, bit
 )
 def test_what_the_decoder_is_conditioned_on(episodes, decode_from, contexts, captions):
     model = build(LSL, episodes is BINARY, decode_from=decode_from)
-    seen = []
-    model.decoder.surprise = lambda *pair: seen.extend(pair) or torch.zeros(pair[1].shape[:2])
+    arguments = []
+    model.decoder.negative_log_likelihood = lambda *pair: (
+        arguments.extend(pair) or torch.zeros(pair[1].shape[:2])
+    )
     model.language_loss(episodes)
-    assert [value.tolist() for value in seen] == [contexts, captions]
+    assert [value.tolist() for value in arguments] == [contexts, captions]
 
 
 def test_language_shapes_the_embeddings():
@@ -105,18 +111,65 @@ def test_language_shapes_the_embeddings():
     assert support.grad.all()
 
 
+@pytest.mark.parametrize(
+    ("cls", "base", "settings"),
+    [(ProtoNetLSL, ProtoNet, {}), (MAMLLSL, MAML, {"hidden": 2, "dropout": 0.0})],
+)
+def test_the_language_loss_adds_to_another_methods(cls, base, settings):
+    assert vars(base.Settings()).items() < vars(cls.Settings()).items()
+    torch.manual_seed(1)
+    small = cls.Settings(width=2, decoder_width=2, word_width=3, language_weight=3, **settings)
+    model = cls(small, Task(2, 2, (2,), vocabulary=WORDS))
+    support = TWO_WAY.support.clone().requires_grad_()
+    episodes = replace(TWO_WAY, support=support, support_inputs=support, query_inputs=TWO_WAY.query)
+    model.language_loss(episodes).backward()
+    assert support.grad.any()
+    with_fixed_word_probabilities(model)
+    expected = base.loss(model, episodes).item() + 3 * 1.75 * log(2)
+    assert model.loss(episodes).item() == pytest.approx(expected)
+
+
+def test_frozen_features_can_have_a_linear_embedding_and_an_identity_to_start_from():
+    model = build(Meta, embedding="linear", identity_start=True)
+    (layer,) = model.backbone
+    assert torch.equal(model.embed(TWO_WAY.query), TWO_WAY.query @ layer.weight.T + layer.bias)
+    assert model.scores(TWO_WAY).tolist() == [[[2, 2], [-2, -1]]]
+
+
+@pytest.mark.parametrize("backbone", ["conv4", "resnet18"])
+def test_the_authors_start_has_unit_gains_and_a_random_w(backbone):
+    model = Meta(Meta.Settings(backbone=backbone, authors_start=True), Task(2, 1, (3, 16, 16)))
+    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    assert norms and all((norm.weight == 1).all() for norm in norms)
+    assert 0 < model.bilinear.weight.triu(1).abs().max() <= model.width**-0.5
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("binary", [False, True])
+def test_just_the_inapplicable_settings_leave_the_network_as_it_is(pixels, binary):
+    def weights(**changed):
+        torch.manual_seed(0)
+        settings = Meta.Settings(backbone="conv4" if pixels else "frozen", dense_width=4, **changed)
+        model = Meta(settings, Task(2, 1, (3, 16, 16) if pixels else (5,), binary=binary))
+        return torch.nn.utils.parameters_to_vector(model.parameters())
+
+    changes = {"embedding": "linear", "identity_start": True, "authors_start": True}
+    same = {name for name, to in changes.items() if torch.equal(weights(**{name: to}), weights())}
+    assert same == Meta.inapplicable(pixels, binary) - {"scaling"}
+
+
 def count_colours(captions, words):
     return torch.stack([(captions == RED).sum(-1), (captions == BLUE).sum(-1)], -1).float()
 
 
 def test_l3_trains_with_the_true_descriptions_as_concepts():
-    model = with_fixed_word_chances(build(L3, binary=True))
+    model = with_fixed_word_probabilities(build(L3, binary=True))
     model.reader.forward = count_colours
     # The concepts are (1, 0) and (1, 2), so the logits are -1 and 5.
     expected = (log(1 + e) + log(1 + e**5)) / 2 + 6 * log(2)
     assert model.loss(BINARY).item() == pytest.approx(expected)
 
-    model = with_fixed_word_chances(build(L3))
+    model = with_fixed_word_probabilities(build(L3))
     model.reader.forward = count_colours
     model.bilinear.weight.data = torch.eye(2)
     # Two shots, so two captions each: concepts (1, 0) and (1, 1), logits (1, 2) and (-1, -1).
@@ -168,8 +221,8 @@ def test_it_learns_to_describe_what_it_sees(cls):
         optimiser.zero_grad()
         model.loss(episodes).backward()
         optimiser.step()
-    said = [spell(tokens, WORDS) for tokens in model.describe(episodes)[:, 0].tolist()]
-    assert said == ["red", "blue blue red"]
+    written = [spell(tokens, WORDS) for tokens in model.describe(episodes)[:, 0].tolist()]
+    assert written == ["red", "blue blue red"]
 
 
 @pytest.mark.parametrize("cls", [LSL, L3])

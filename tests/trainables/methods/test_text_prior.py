@@ -34,8 +34,8 @@ def fitted(images, text, **settings):
 
 def episode(model, images, text, shots):
     """The last five classes, with 30 queries each."""
-    support = np.vstack([own[:count] for own, count in zip(images[-5:], shots, strict=True)])
-    query = np.vstack([own[-30:] for own in images[-5:]])
+    support = np.vstack([rows[:count] for rows, count in zip(images[-5:], shots, strict=True)])
+    query = np.vstack([rows[-30:] for rows in images[-5:]])
     return Episodes(
         ways=5,
         support=model.embed(torch.from_numpy(support))[None],
@@ -50,13 +50,13 @@ def unit(rows):
 
 
 def plain_scores(images, text, shots, settings):
-    images = [np.sign(own) * np.abs(own) ** settings.power for own in images]
-    centre = np.mean([own.mean(0) for own in images[:-5]], 0)
-    images = [unit(own - centre) for own in images]
-    residuals = np.vstack([own - own.mean(0) for own in images[:-5]])
+    images = [np.sign(rows) * np.abs(rows) ** settings.power for rows in images]
+    centre = np.mean([rows.mean(0) for rows in images[:-5]], 0)
+    images = [unit(rows - centre) for rows in images]
+    residuals = np.vstack([rows - rows.mean(0) for rows in images[:-5]])
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
     whitening = axes / np.sqrt(variances + settings.shrinkage * variances.mean())
-    means = np.array([own.mean(0) for own in images[:-5]]) @ whitening
+    means = np.array([rows.mean(0) for rows in images[:-5]]) @ whitening
     size = np.sqrt(((residuals @ whitening) ** 2).sum(1).mean() + (means**2).sum(1).mean())
     means = (means - means.mean(0)) / size
     span = np.linalg.pinv(means, rcond=1e-6) @ means
@@ -70,16 +70,18 @@ def plain_scores(images, text, shots, settings):
 
     known = np.arange(len(means))
     trust = np.mean([unit(inputs[i] @ ridge(np.delete(known, i))) @ means[i] for i in known])
-    query = unit(np.vstack([own[-30:] for own in images[-5:]]) @ whitening)
+    query = unit(np.vstack([rows[-30:] for rows in images[-5:]]) @ whitening)
     scores = []
-    for own, said, count in zip(images[-5:], inputs[-5:], shots, strict=True):
-        prototype = unit(said @ ridge(known))
+    for rows, description, count in zip(images[-5:], inputs[-5:], shots, strict=True):
+        prototype = unit(description @ ridge(known))
         if count:
-            seen = unit(own[:count] @ whitening).sum(0)
-            seen = (seen + settings.amplify * seen @ span) / (1 + settings.amplify)
-            prototype = unit(seen + settings.text_shots * max(trust, 0) * prototype)
-        crowding = np.sort(means @ prototype).clip(min=0)[-3:].mean()
-        scores.append(settings.scale * (query @ prototype - settings.hubness * crowding))
+            support_sum = unit(rows[:count] @ whitening).sum(0)
+            support_sum = (support_sum + settings.amplify * support_sum @ span) / (
+                1 + settings.amplify
+            )
+            prototype = unit(support_sum + settings.text_shots * max(trust, 0) * prototype)
+        hubness = np.sort(means @ prototype).clip(min=0)[-3:].mean()
+        scores.append(settings.scale * (query @ prototype - settings.hubness * hubness))
     return np.array(scores).T
 
 
@@ -132,7 +134,7 @@ def test_it_reloads_without_fit_even_with_more_classes_than_its_buffers_hold(mon
     model = fitted(images, text)
     reloaded = TextPrior(model.settings, model.task).double()
     reloaded.load_state_dict(model.state_dict())
-    scores = [own.scores(episode(own, images, text, (1,) * 5)) for own in (model, reloaded)]
+    scores = [m.scores(episode(m, images, text, (1,) * 5)) for m in (model, reloaded)]
     assert torch.equal(*scores)
 
 
@@ -140,7 +142,7 @@ def test_it_reloads_without_fit_even_with_more_classes_than_its_buffers_hold(mon
 def test_degenerate_training_classes_give_finite_scores(case):
     images, text = world(1 if case == "one class" else 6)
     if case == "one image a class":
-        images[:-5] = [own[:1] for own in images[:-5]]
+        images[:-5] = [rows[:1] for rows in images[:-5]]
     if case == "one text":
         text[:] = 1
     model = fitted(images, text)

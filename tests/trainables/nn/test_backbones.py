@@ -14,6 +14,8 @@ from trainables.task import Task
         ("frozen", (20,), True, 12),
         ("conv4", (3, 84, 84), False, 1600),
         ("conv4", (3, 18, 18), True, 12),
+        ("conv4_unpadded", (3, 64, 64), False, 12544),  # The authors' figure.
+        ("conv4_unpadded", (3, 11, 11), False, 64),
         ("resnet18", (3, 40, 40), False, 512),
         ("resnet18", (3, 40, 40), True, 12),
     ],
@@ -28,13 +30,14 @@ def test_width_is_as_declared_and_rows_are_independent(name, shape, binary, widt
     assert all(value.is_contiguous() for value in network.state_dict().values())
 
 
-@pytest.mark.parametrize("pools", [2, 4])
-def test_conv4_equals_the_usual_order_of_layers(pools):
+@pytest.mark.parametrize(("pools", "padded"), [(2, True), (4, True), (2, False)])
+def test_conv4_equals_the_usual_order_of_layers(pools, padded):
     torch.manual_seed(0)
-    network = Conv4(20, pools).double()
+    network = Conv4(20, pools, padded=padded).double()
     maps = images = torch.randn(4, 3, 20, 20, dtype=torch.float64)
     for block, weight in enumerate(p for p in network.parameters() if p.ndim == 4):
-        maps = batch_norm(conv2d(maps, weight, padding=1), None, None, training=True).relu()
+        maps = conv2d(maps, weight, padding=int(padded or block >= 2))
+        maps = batch_norm(maps, None, None, training=True).relu()
         maps = max_pool2d(maps, 2) if block < pools else maps
     torch.testing.assert_close(network(images), 0.1 * maps.permute(0, 2, 3, 1).flatten(1))
 
@@ -42,6 +45,14 @@ def test_conv4_equals_the_usual_order_of_layers(pools):
 def test_resnet18_has_the_published_size():
     with_classifier = 11_689_512
     assert sum(p.numel() for p in ResNet18().parameters()) == with_classifier - 513 * 1000
+
+
+def test_resnet18_224_enlarges_its_images():
+    network, _ = build_backbone("resnet18_224", Task(2, 1, (3, 64, 64)), 12)
+    shapes = []
+    network[0].blocks.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+    assert network.eval()(torch.ones(1, 3, 64, 64)).shape == (1, 512)
+    assert shapes == [(1, 3, 224, 224)]
 
 
 def test_conv4_refuses_tiny_images():

@@ -39,17 +39,17 @@ def assert_same_with_gradients(ours, plain, inputs):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_surprise_equals_one_caption_at_a_time(either_path, seed):
+def test_the_likelihood_equals_one_caption_at_a_time(either_path, seed):
     model = decoder(seed)
     contexts = torch.randn(3, 4, dtype=torch.float64, requires_grad=True)
     captions = random_captions(3, 5)
     plain = []
-    for context, own in zip(contexts, captions, strict=True):
-        for caption in own:
+    for context, its_captions in zip(contexts, captions, strict=True):
+        for caption in its_captions:
             tokens = caption[caption != PAD]
-            chances = plain_logits(model, context, tokens[:-1]).log_softmax(1)
-            plain.append(-chances[range(len(chances)), tokens[1:]].sum())
-    ours = model.surprise(contexts, captions)
+            log_probabilities = plain_logits(model, context, tokens[:-1]).log_softmax(1)
+            plain.append(-log_probabilities[range(len(log_probabilities)), tokens[1:]].sum())
+    ours = model.negative_log_likelihood(contexts, captions)
     assert_same_with_gradients(ours, torch.stack(plain).view(3, 5), [contexts, *model.parameters()])
 
 
@@ -57,7 +57,7 @@ def test_surprise_equals_one_caption_at_a_time(either_path, seed):
 def test_reader_gives_the_state_after_each_captions_end(either_path, seed):
     words, reader = decoder(seed).words, Reader(5, 6).double()
     captions = random_captions(3, 5)
-    plain = torch.cat([reader.gru(words(own[own != PAD]))[1] for own in captions.flatten(0, 1)])
+    plain = torch.cat([reader.gru(words(row[row != PAD]))[1] for row in captions.flatten(0, 1)])
     inputs = [words.weight, *reader.parameters()]
     assert_same_with_gradients(reader(captions, words), plain.view(3, 5, 6), inputs)
 
@@ -65,8 +65,8 @@ def test_reader_gives_the_state_after_each_captions_end(either_path, seed):
 def test_writing_equals_one_token_at_a_time_and_starts_greedily():
     model = decoder(candidates=4)
     contexts = 3 * torch.randn(3, 4, dtype=torch.float64)
-    for context, own in zip(contexts, model.write(contexts), strict=True):
-        for candidate, caption in enumerate(own):
+    for context, its_captions in zip(contexts, model.write(contexts), strict=True):
+        for candidate, caption in enumerate(its_captions):
             tokens = caption[caption != PAD]
             assert tokens[0] == START and tokens[-1] == END and len(tokens) > 2
             logits = plain_logits(model, context, tokens[:-1])

@@ -41,9 +41,15 @@ def plain_scores(method, raw, support_masks, query_masks):
     frozen = 4 if isinstance(method, ANIL) else 0
     for episode in range(BATCH):
         weights = initial_weights(method, raw.text[episode])
+        start, weights[-2:] = weights[-2:], [weight.clone() for weight in weights[-2:]]
         for step in range(steps):
             masks = [mask[step, episode] for mask in support_masks] or [1, 1]
             loss = cross_entropy(network(raw.support[episode], weights, masks), raw.support_labels)
+            for weight, initial in zip(weights[-2:], start, strict=True):
+                loss = (
+                    loss
+                    + getattr(settings, "head_penalty", 0) / 2 * (weight - initial).square().sum()
+                )
             adapted = weights[frozen:]
             slopes = torch.autograd.grad(loss, adapted, create_graph=not settings.first_order)
             weights[frozen:] = [
@@ -102,7 +108,7 @@ def build(cls, shots, **settings):
 
 def meta_gradient(method, scores, raw):
     loss = cross_entropy(scores.flatten(0, 1), raw.query_labels.flatten())
-    return torch.cat([own.flatten() for own in torch.autograd.grad(loss, [*method.parameters()])])
+    return torch.cat([grad.flatten() for grad in torch.autograd.grad(loss, [*method.parameters()])])
 
 
 @pytest.mark.parametrize("cls", [MAML, FuMI, ANIL])
@@ -128,6 +134,18 @@ def test_training_equals_plain_autograd(cls, shots, settings, monkeypatch):
     expected = meta_gradient(method, plain, raw)
     assert expected.abs().max() > 1e-3
     assert (meta_gradient(method, fast, raw) - expected).abs().max() < 1e-10
+
+
+@pytest.mark.parametrize("first_order", [False, True])
+def test_fumis_head_penalty_equals_plain_autograd(first_order, monkeypatch):
+    method, raw = build(FuMI, UNEVEN, head_penalty=1.5, dropout=0.0, first_order=first_order)
+    fast, plain = fast_scores(method, raw, monkeypatch)[0], plain_scores(method, raw, [], [])
+    assert (fast - plain).abs().max() < 1e-10
+    gradients = [meta_gradient(method, scores, raw) for scores in (fast, plain)]
+    assert (gradients[0] - gradients[1]).abs().max() < 1e-10
+    plain = plain_scores(method.eval(), raw, [], [])
+    with torch.no_grad():
+        assert (fast_scores(method, raw, monkeypatch)[0] - plain).abs().max() < 1e-10
 
 
 @pytest.mark.parametrize("cls", [MAML, FuMI, ANIL])
