@@ -1,5 +1,8 @@
 """A job as a request: all that a worker on any machine needs to run it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from analysis.store import WEIGHTS, Store
 from study.execution.schedule import Job, Schedule
 from study.execution.worker import RestOfSearch, TrialRequest
@@ -7,6 +10,7 @@ from study.file.config import Config
 from study.planning.inputs import Inputs
 from study.planning.preparation import pixel_view
 from study.search import sampling
+from study.search.halving import rung_thresholds
 from trainables.training.spec import Trained, TrialSpec, Validation
 
 
@@ -14,18 +18,30 @@ def make_request(
     job: Job, config: Config, schedule: Schedule, inputs: Inputs, store: Store
 ) -> TrialRequest:
     cell, search, train = job.cell, job.search, config.train
-    thresholds, trained, rest = {}, None, None
-    if job.kind == "search":
-        seen = search.seen_by(job.number)
-        settings = sampling.suggest(cell.space, job.number, seen)
-        thresholds = sampling.thresholds(seen, train.steps)
-        if search.in_one_worker:
-            rest = RestOfSearch(cell.space, list(search.finished), search.group.budget, search.lag)
-    else:
+    method, halves = cell.entry.method, bool(search.group.finalists)
+
+    def length(settings: Mapping[str, Any]) -> tuple[int, int]:
+        return train.length(method.Settings(**settings).batch if method.trains() else 1)
+
+    thresholds, rungs, trained, rest = {}, {}, None, None
+    rerun = search.rerun(job.number) if job.kind == "search" else None
+    if job.kind == "seed":
         settings = schedule.settings[cell][job.seed]
         if twin := schedule.trained_twin(job):
             curve = [Validation(**point.model_dump()) for point in twin.curve]
             trained = Trained(curve, (store.trial_folder(twin.key) / WEIGHTS).read_bytes())
+    elif rerun:
+        settings = (search.finalists or [])[rerun[0]].settings
+    else:
+        seen = search.seen_by(job.number)
+        settings = sampling.suggest(cell.space, job.number, seen, opening=not halves)
+        if halves:
+            rungs = rung_thresholds(length(settings)[0], seen, lambda t: length(t.settings)[0])
+        else:
+            thresholds = sampling.thresholds(seen, length(settings)[0])
+        if search.in_one_worker:
+            rest = RestOfSearch(cell.space, list(search.finished), search.group.budget, search.lag)
+    steps, eval_every = length(settings)
     view = pixel_view(cell.data.keys)
     spec = TrialSpec(
         cell.entry.source,
@@ -35,12 +51,15 @@ def make_request(
         side=view.side,
         augment=view.augment,
         vocabulary=inputs.vocabulary(cell, job.seed),
-        steps=train.steps,
-        eval_every=train.eval_every,
+        steps=steps,
+        eval_every=eval_every,
         select=train.select,
         patience=train.patience,
-        precision=train.precision if cell.entry.method.trains() else "float32",
+        precision=train.precision if method.trains() else "float32",
         thresholds=thresholds,
+        rungs=rungs,
+        untrained_checkpoint=config.search.halving,
+        fresh_validation=rerun is not None,
         cuda_graph=train.cuda_graph,
         checkpoint_seconds=train.checkpoint_seconds,
     )

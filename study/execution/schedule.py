@@ -29,10 +29,12 @@ class Job:
 
     @property
     def seed(self) -> int:
-        return self.number if self.kind == "seed" else self.search.seed
+        return self.number if self.kind == "seed" else self.search.seed_of(self.number)
 
     @property
     def name(self) -> str:
+        if self.kind == "search" and (rerun := self.search.rerun(self.number)):
+            return f"{self.cell.name}, finalist {rerun[0]} run {rerun[1]}"
         of = f" of seed {self.seed}" if self.kind == "search" and self.seed != SEARCH_SEED else ""
         return f"{self.cell.name}, {self.kind} {self.number}{of}"
 
@@ -57,9 +59,7 @@ class Schedule:
         """For a seed's key, the keys of those that train the same model, itself among them."""
         self._waiting: dict[str, list[Job]] = defaultdict(list)
         self.searches = [
-            SearchState(
-                group, seed, identity.search_id(group.anchor, seed) * bool(group.budget), lag
-            )
+            SearchState(group, seed, identity.search_id(group, seed) * bool(group.budget), lag)
             for group in plan.groups
             for seed in group.search_seeds
         ]
@@ -113,7 +113,8 @@ class Schedule:
     def needs(self) -> Iterator[Need]:
         for search in self.searches:
             if not search.ended:
-                yield Need(search.group.anchor, search.seed, False)
+                for rerun in range(1 + search.group.reruns):
+                    yield Need(search.group.anchor, search.seed + rerun, False)
             for cell in search.group.cells:
                 for seed in self._seeds_of(search):
                     key = self.seed_keys[cell].get(seed)
@@ -130,6 +131,8 @@ class Schedule:
                 self._ready["search"].append(job)
         if search.ended and search not in self._closed:
             self._closed.add(search)
+            unfilled = search.group.finalists - len(search.finalists or ())
+            self.total -= unfilled * search.group.reruns
             self._add_seeds(search)
 
     def _add_seeds(self, search: SearchState) -> None:

@@ -9,6 +9,10 @@ from study.planning.plan import Plan
 from trainables import encoders
 
 MOST_CELLS_LISTED = 60
+FINALISTS_ADVICE = (
+    "For a fairer search, set `search.finalists: 3`: it tries more settings in the same time, and "
+    "no one seed picks the winner."
+)
 
 
 def plan_text(driver: Driver) -> str:
@@ -21,8 +25,10 @@ def plan_text(driver: Driver) -> str:
         f"{plan.trials - plan.search_trials} over {plan.seeds} seeds. "
         f"{len(driver.schedule.results)} are finished."
     )
+    searched = any(group.budget and group.anchor.entry.method.trains() for group in plan.groups)
+    advice = [FINALISTS_ADVICE] if searched and not driver.config.search.halving else []
     sizes = [_size_by_axis(plan), *_images_to_encode(driver)]
-    return "\n".join([*lines, *plan.skipped, *version_changes(driver), *sizes, total])
+    return "\n".join([*lines, *plan.skipped, *version_changes(driver), *sizes, *advice, total])
 
 
 def version_changes(driver: Driver) -> list[str]:
@@ -38,7 +44,7 @@ def version_changes(driver: Driver) -> list[str]:
         now = driver.identity.versions(cell)
         keys = set(old.trials.values())
         for search in filter(None, [old.search, *old.seed_searches.values()]):
-            keys.update(searches[search].trials)
+            keys.update(searches[search].trials, *searches[search].finalists.values())
         for name in now.keys() | old.versions.keys():
             if (was := old.versions.get(name, "1")) != (current := now.get(name, "1")):
                 outdated[f"{name} has changed (version {was}, now {current})"] |= keys
@@ -72,6 +78,7 @@ def _cell_lines(plan: Plan) -> list[str]:
             if group.budget and cell is group.anchor:
                 each = " per seed" * cell.protocol.searches_each_seed
                 tuning = f"{group.budget} search trials{each} over {', '.join(cell.space.ranges)}"
+                tuning += f", then {group.finalists} finalists" * bool(group.finalists)
             elif group.budget:
                 tuning = f"settings from {group.anchor.name}"
             lines.append(f"  {cell.name}: {tuning}")
@@ -80,7 +87,7 @@ def _cell_lines(plan: Plan) -> list[str]:
 
 def _size_by_axis(plan: Plan) -> str:
     trials = Counter(dict.fromkeys(plan.cells, plan.seeds))
-    trials.update({group.anchor: group.budget * len(group.search_seeds) for group in plan.groups})
+    trials.update({group.anchor: group.search_trials for group in plan.groups})
     lines = ["Trials by axis:"]
     for axis in ("method", *plan.axes):
         counts: Counter[object] = Counter()

@@ -130,6 +130,7 @@ class EpisodeKeys(Section):
 
 class TrainKeys(Section):
     steps: Count = 1200
+    episodes: Count | None = None
     eval_every: Count = 200
     select: Literal["accuracy", "loss"] = "accuracy"
     patience: Count | None = None
@@ -138,11 +139,25 @@ class TrainKeys(Section):
     checkpoint_seconds: Amount = 60.0
     time_limit: Annotated[Amount, Field(gt=0)] | None = None
 
+    def length(self, batch: int) -> tuple[int, int]:
+        """The steps of a method with so many episodes a step, and those between validations."""
+        if self.episodes is None:
+            return self.steps, self.eval_every
+        steps = -(-self.episodes // batch)
+        return steps, -(-self.eval_every * steps // self.steps)
+
 
 class SearchKeys(Section):
     trials: Natural = 12
     per: Words = ["method", "shots"]
     lag: Count = 2
+    finalists: Count = 1
+    reruns: Annotated[Count, Field(le=100)] = 2
+
+    @property
+    def halving(self) -> bool:
+        """Successive halving, and all else that finalists turn on."""
+        return self.finalists > 1 and self.trials > 0
 
 
 class Resources(Section):

@@ -58,15 +58,19 @@ class Space:
 class MethodEntry:
     """One item under `methods`."""
 
-    def __init__(self, name: str, written: Mapping[str, Any]) -> None:
-        self.name = name
+    def __init__(self, name: str, written: Mapping[str, Any], wider: bool = False) -> None:
+        self.name, self._wider = name, wider
         self.source = _source(name, written.get("source"))
         self.method: type[Method] = self.source.load()
         self.label = (
             (vars(self.method).get("label") or name) if self.source.code else self.method.label
         )
         self.settings = field_names(self.method.Settings)
-        declared = {**self.method.search_space, **written}
+        declared = {
+            **self.method.search_space,
+            **(self.method.wider_space if wider else {}),
+            **written,
+        }
         declared.pop("source", None)
         self.latex: str | None = None
         if "latex_label" in declared and "latex_label" not in self.settings:
@@ -106,6 +110,7 @@ class MethodEntry:
 
     def _defaults(self, shots: int, binary: bool) -> dict[str, Any]:
         defaults = {**vars(self.method.Settings()), **self.method.defaults(shots, binary)}
+        defaults |= self.method.wider_defaults(shots, binary) if self._wider else {}
         where = f"methods.{self.name}"
         for name in defaults:
             if name not in self.settings:

@@ -14,6 +14,7 @@ from typing import Any
 
 from study.file.config import Config
 from study.planning.cell import Cell
+from study.planning.plan import Group
 from study.planning.preparation import image_encoding, pixel_view, text_encoding
 from trainables import encoders
 from trainables.cache import digest, remembered
@@ -55,15 +56,19 @@ class Identity:
 
     def __init__(self, config: Config) -> None:
         self._train = {key: getattr(config.train, key) for key in _TRAIN_KEYS}
+        self._train |= _later(episodes=(config.train.episodes, None))
+        self._train |= _later(untrained_checkpoint=(config.search.halving, False))
         self._encoder = functools.cache(encoders.encoder_identity)
         self._image_version = functools.cache(encoders.image_version)
         self._text_version = functools.cache(encoders.text_version)
         self._word_vectors = functools.cache(word_vectors_identity)
         self._texts: dict[tuple[int, int, TextChoice], list[Any]] = {}
 
-    def search_id(self, anchor: Cell, seed: int) -> str:
+    def search_id(self, group: Group, seed: int) -> str:
+        anchor, halving = group.anchor, ["halving"] if group.finalists else []
         start = keyed_settings(anchor.entry.source, anchor.space.start)
-        return digest(self._experiment(anchor, seed, test=False), start, anchor.space.ranges)
+        experiment = self._experiment(anchor, seed, test=False)
+        return digest(experiment, start, anchor.space.ranges, *halving)
 
     def seed_key(self, cell: Cell, seed: int, settings: Mapping[str, Any]) -> str:
         return self._seed_key(cell, seed, settings, cell.protocol)
@@ -152,6 +157,10 @@ def search_trial_key(search_id: str, number: int, history: str) -> str:
     """It covers the history that chose the settings. So when a crashed trial later succeeds, the
     trials that should have seen it run anew, as if it had never crashed."""
     return digest(search_id, number, history)
+
+
+def rerun_key(finalist_key: str, seed: int) -> str:
+    return digest(finalist_key, "rerun", seed)
 
 
 def longer_history(history: str, key: str, crashed: bool) -> str:

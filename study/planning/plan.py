@@ -31,6 +31,13 @@ class Group:
     budget: int
     search_seeds: Sequence[int]
     """It has a search for each."""
+    finalists: int = 0
+    reruns: int = 0
+    """Of each finalist, on further seeds. Both are 0 where the best trial simply wins."""
+
+    @property
+    def search_trials(self) -> int:
+        return (self.budget + self.finalists * self.reruns) * len(self.search_seeds)
 
     def inherits(self, cell: Cell) -> bool:
         """Whether its settings were chosen for another model than its own."""
@@ -49,7 +56,7 @@ class Plan:
 
     @property
     def search_trials(self) -> int:
-        return sum(group.budget * len(group.search_seeds) for group in self.groups)
+        return sum(group.search_trials for group in self.groups)
 
     @property
     def trials(self) -> int:
@@ -207,7 +214,7 @@ def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list
         network = [cell.space.start[name] for name in cell.entry.method.architecture]
         members[cell.entry.name, *apart, *network, *per].append(cell)
     by_priority = sorted(axes.values(), key=lambda axis: -axis.anchor_priority)
-    groups = []
+    groups, search = [], config.search
     for left in members.values():
         while left:
             anchor = min(left, key=lambda cell: _anchor_rank(cell, by_priority))
@@ -215,7 +222,12 @@ def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list
             heirs = [c for c in left if c.space.ranges.items() <= anchor.space.ranges.items()]
             each_seed = anchor.searched and anchor.protocol.searches_each_seed
             seeds = range(config.seeds) if each_seed else [SEARCH_SEED]
-            groups.append(Group(anchor, heirs, config.search.trials * anchor.searched, seeds))
+            group = Group(anchor, heirs, search.trials * anchor.searched, seeds)
+            # A seed's own search has no further seeds, and no fresh images, to try finalists on.
+            if search.halving and anchor.searched and not each_seed:
+                finalists = min(search.finalists, search.trials)
+                group = replace(group, finalists=finalists, reruns=search.reruns)
+            groups.append(group)
             placed = set(heirs)
             left = [cell for cell in left if cell not in placed]
     return groups

@@ -64,7 +64,11 @@ def _search(search: SearchState) -> records.Search:
         space=anchor.space.ranges,
         budget=search.group.budget,
         seed=None if search.seed == SEARCH_SEED else search.seed,
-        trials=search.keys,
+        trials=search.keys[: search.group.budget],
+        finalists={
+            trial.key: search.keys[numbers]
+            for trial, numbers in zip(search.finalists or [], search.rerun_numbers(), strict=False)
+        },
         winner=winner.key if winner else None,
     )
 

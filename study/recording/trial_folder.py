@@ -47,6 +47,8 @@ def trial_record(
         curve=[point(validation) for validation in outcome.curve],
         best=point(outcome.best) if outcome.best else None,
         test={name: _summary(result) for name, result in outcome.test.items()},
+        training_episodes=_training_episodes(job, spec, outcome.curve),
+        fresh_val_accuracy=outcome.fresh_val_accuracy,
         temperature=outcome.temperature,
         leak=outcome.leak,
         task=outcome.task,
@@ -88,6 +90,13 @@ def save_image_names(data: Sequence[CellData], folder: store.Store) -> None:
         images = split.pictures or split.features
         assert images is not None
         folder.save_image_names(split.fingerprint, [images.name(n) for n in range(len(split))])
+
+
+def _training_episodes(job: Job, spec: TrialSpec, curve: Sequence[Validation]) -> int:
+    method = job.cell.entry.method
+    return (
+        curve[-1].step * method.Settings(**spec.settings).batch if curve and method.trains() else 0
+    )
 
 
 def _trial_data(job: Job, encodings: Sequence[records.Encoding]) -> records.TrialData:

@@ -20,16 +20,18 @@ BEST_SEEN, LATEST_SEEN = 25, 75
 """TPE models the best and the latest trials, so that a long search does not slow down."""
 
 
-def visible(index: int, lag: int) -> int:
+def visible(index: int, lag: int, opening: bool = True) -> int:
     """How many of its search's first trials decide trial `index`."""
-    return 0 if index <= OPENING else max(0, index - lag + 1)
+    return 0 if opening and index <= OPENING else max(0, index - lag + 1)
 
 
-def suggest(space: Space, index: int, history: Sequence[Trial]) -> dict[str, Any]:
-    """Trial `index`'s settings. Methods with equal spaces open with the same ones."""
+def suggest(
+    space: Space, index: int, history: Sequence[Trial], opening: bool = True
+) -> dict[str, Any]:
+    """Trial `index`'s settings. Without the fixed `opening`, Optuna chooses all but the first."""
     if index == 0:
         return space.start
-    if index <= OPENING:
+    if opening and index <= OPENING:
         return space.with_values(
             {n: _spread(n, bounds, index - 1) for n, bounds in space.ranges.items()}
         )

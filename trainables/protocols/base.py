@@ -12,7 +12,7 @@ from trainables.protocols.sampler import Draw
 from trainables.protocols.splitting import SplitRule
 
 SEARCH_SEED = 1_000_000
-"""The seed of a search that serves all seeds, and of every trial's validation episodes."""
+"""The seed of a search that serves all seeds, and of the episodes that choose checkpoints."""
 
 
 @dataclass(frozen=True)

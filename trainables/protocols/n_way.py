@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trainables.data.descriptions import listed
 from trainables.data.pool import Pool, Split
-from trainables.protocols.base import SEARCH_SEED, EpisodeSet, Protocol, SplitArrays, is_test
+from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays, is_test
 from trainables.protocols.sampler import Sampler
 from trainables.protocols.splitting import SplitRule, split_classes
 
@@ -52,9 +52,7 @@ class NWayEpisodes(Protocol):
         if is_test(name):
             ways = self.test_ways or self.train_ways
             return self._set(name, splits[name], seed, self.test_episodes, ways, self.queries)
-        return self._set(
-            name, splits[name], SEARCH_SEED, self.val_episodes, self.train_ways, self.queries
-        )
+        return self._set(name, splits[name], seed, self.val_episodes, self.train_ways, self.queries)
 
     def training_episodes(self, train: SplitArrays, seed: int, queries: int) -> EpisodeSet:
         return self._set("train", train, seed, sys.maxsize, self.train_ways, queries)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainables.data.pool import ConceptPool, Split
-from trainables.protocols.base import SEARCH_SEED, EpisodeSet, Protocol, SplitArrays, is_test
+from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays, is_test
 from trainables.protocols.sampler import Sampler
 from trainables.protocols.splitting import SplitRule
 
@@ -39,9 +39,9 @@ class YesNoTasks(Protocol):
         return 1
 
     def episodes(self, name: str, splits: Mapping[str, SplitArrays], seed: int) -> EpisodeSet:
-        arrays, tested = splits[name], is_test(name)
-        count = self.test_episodes if tested else self.val_episodes
-        sampler = Sampler(name, seed if tested else SEARCH_SEED, arrays.members, arrays.offsets)
+        arrays = splits[name]
+        count = self.test_episodes if is_test(name) else self.val_episodes
+        sampler = Sampler(name, seed, arrays.members, arrays.offsets)
         if (fixed := arrays.queries) is None:
             return self._drawn(sampler, arrays, count)
         count = min(count, len(fixed))

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from trainables.protocols.base import SplitArrays, is_test, is_validation
+from trainables.protocols.base import SEARCH_SEED, SplitArrays, is_test, is_validation
 from trainables.task import Task
 from trainables.training.calibration import validation_temperature
 from trainables.training.checkpoint import History, load_checkpoint, save_checkpoint
@@ -18,7 +18,7 @@ from trainables.training.evaluation import Evaluator
 from trainables.training.feed import TrainingFeed
 from trainables.training.leaks import find_leak
 from trainables.training.model import Model, to_bytes
-from trainables.training.spec import Interim, Outcome, Trained, TrialSpec, Validation
+from trainables.training.spec import Evaluation, Interim, Outcome, Trained, TrialSpec, Validation
 from trainables.training.steps import Trainer, seed_torch
 
 
@@ -57,13 +57,13 @@ def run_trial(
     began = time.monotonic()
     model, feed = build_model(spec, splits["train"], device)
 
-    def evaluators(wanted: Callable[[str], bool]) -> dict[str, Evaluator]:
+    def evaluators(wanted: Callable[[str], bool], seed: int) -> dict[str, Evaluator]:
         return {
-            name: Evaluator(spec.protocol.episodes(name, splits, spec.seed), device)
+            name: Evaluator(spec.protocol.episodes(name, splits, seed), device)
             for name in filter(wanted, splits)
         }
 
-    validators = evaluators(is_validation)
+    validators = evaluators(is_validation, SEARCH_SEED)
     history, outcome = History(), None
     if trained:
         history = History(trained.curve, safetensors.torch.load(trained.weights))
@@ -81,7 +81,11 @@ def run_trial(
                 return
             began -= history.seconds
         outcome = yield from _train(spec, model, trainer, validators, history, began)
-    outcome = outcome or _test(spec, model, history, evaluators(is_test), validators)
+    outcome = outcome or _test(spec, model, history, evaluators(is_test, spec.seed), validators)
+    if spec.fresh_validation and outcome.status == "complete":
+        model.load_state_dict(history.best_weights)
+        fresh = [each.evaluate(model) for each in evaluators(is_validation, spec.seed).values()]
+        outcome = replace(outcome, fresh_val_accuracy=_mean_accuracy(fresh))
     yield replace(outcome, seconds=time.monotonic() - began)
 
 
@@ -97,14 +101,17 @@ def _train(
     saved = time.monotonic()
     while True:
         step = history.curve[-1].step if history.curve else 0
-        stop = min(step + spec.eval_every, spec.steps) if trainer else 0
-        loss = trainer.train(step, stop).item() if trainer else None
+        stop, loss = 0, None
+        if trainer and (history.curve or not spec.untrained_checkpoint):
+            regular = step - step % spec.eval_every + spec.eval_every
+            stop = min(regular, spec.steps, *(rung for rung in spec.rungs if rung > step))
+            loss = trainer.train(step, stop).item()
         results = [validator.evaluate(model) for validator in validators.values()]
         point = Validation(
             stop,
             loss,
             val_loss=float(np.mean([result.loss for result in results])),
-            val_accuracy=float(np.mean([result.accuracy.mean() for result in results])),
+            val_accuracy=_mean_accuracy(results),
         )
         history.seconds = time.monotonic() - began
         if not math.isfinite(point.val_loss + (loss or 0.0)):
@@ -117,6 +124,9 @@ def _train(
             return None
         if max(seen.val_accuracy for seen in history.curve) < spec.thresholds.get(stop, 0.0):
             reason = f"below the median of earlier trials at step {stop}"
+            return Outcome("pruned", reason, history.curve, best)
+        if point.val_accuracy < spec.rungs.get(stop, 0.0):
+            reason = f"not among the best third of trials at step {stop}"
             return Outcome("pruned", reason, history.curve, best)
         content = None
         if time.monotonic() - saved >= spec.checkpoint_seconds:
@@ -151,6 +161,10 @@ def _test(
         tester = testers["test"]
         outcome = replace(outcome, leak=find_leak(model, tester.episodes, tester.device))
     return outcome
+
+
+def _mean_accuracy(results: list[Evaluation]) -> float:
+    return float(np.mean([result.accuracy.mean() for result in results]))
 
 
 def _best(curve: list[Validation], spec: TrialSpec) -> Validation:
