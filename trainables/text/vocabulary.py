@@ -26,7 +26,9 @@ def words(text: str) -> list[str]:
 
 def build_vocabulary(texts: Texts) -> tuple[str, ...]:
     """The special tokens, then the words of `texts`, commonest first."""
-    counts = Counter(word for own in texts for text in own for word in words(text)[:MAX_WORDS])
+    counts = Counter(
+        word for descriptions in texts for text in descriptions for word in words(text)[:MAX_WORDS]
+    )
     ranked = sorted(counts.keys() - set(SPECIAL), key=lambda word: (-counts[word], word))
     return (*SPECIAL, *ranked[:MAX_VOCABULARY])
 
@@ -37,24 +39,24 @@ def tokenize(texts: Texts, vocabulary: Sequence[str]) -> np.ndarray:
     captions = [
         [
             [number.get(word, UNKNOWN) for word in words(text)[:MAX_WORDS]] or [UNKNOWN]
-            for text in own
+            for text in descriptions
         ]
-        for own in texts
+        for descriptions in texts
     ]
-    length = max(len(caption) for own in captions for caption in own) + 2
+    length = max(len(caption) for descriptions in captions for caption in descriptions) + 2
     tokens = np.full((len(texts), max(map(len, texts)), length), PAD, dtype=np.int64)
-    for row, own in enumerate(captions):
-        for column, caption in enumerate(own):
+    for row, descriptions in enumerate(captions):
+        for column, caption in enumerate(descriptions):
             tokens[row, column, : len(caption) + 2] = [START, *caption, END]
     return tokens
 
 
 def spell(tokens: Iterable[int], vocabulary: Sequence[str]) -> str:
     """The words of one caption, up to its END."""
-    said = []
+    spelt = []
     for token in tokens:
         if token == END:
             break
         if token not in (PAD, START):
-            said.append(vocabulary[token])
-    return " ".join(said)
+            spelt.append(vocabulary[token])
+    return " ".join(spelt)

@@ -9,9 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from analysis import store
-from analysis.stats.results import Study
-from analysis.tabulate.rows import as_csv, cell_rows
+from analysis import frames, store
 from study.command import exit_code
 from study.execution.driver import RETRIES
 from study.execution.worker import execute
@@ -24,7 +22,7 @@ SEARCH, SEEDS = 8, 2
 
 
 def csv(folder):
-    return as_csv(cell_rows([Study(folder)], "seeds", None, False))
+    return frames.cells(folder).to_csv()
 
 
 def results(driver):

@@ -26,6 +26,8 @@ def small(tmp_path_factory):
 
 def opened(name, small, out):
     path = SHIPPED / f"{name}.yaml"
+    if config_of(path).datasets:  # Small already.
+        return open_in_process(path, out)
     return open_in_process(path, out, *small[config_of(path).data.kind])
 
 
