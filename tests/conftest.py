@@ -10,3 +10,13 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 def private_cache(tmp_path_factory):
     """No test reads or writes the user's feature cache."""
     os.environ["FEWSHOT_STUDY_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """An `mlflow.db` to copy, since making one takes seconds."""
+    from study.tracking.experiment import open_client  # Not at the top: tests/gpu needs no more.
+
+    folder = tmp_path_factory.mktemp("empty")
+    open_client(f"sqlite:///{folder}/mlflow.db")
+    return folder / "mlflow.db"

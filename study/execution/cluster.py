@@ -9,15 +9,16 @@ import shutil
 import signal
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 
+from study.environment import temporary_environment
 from study.file.config import Resources
 from trainables.cache import digest
 from trainables.errors import InputError
@@ -30,8 +31,10 @@ QUIET_RAY = {
 }
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Despite its name, this keeps Ray on 127.0.0.1 on Linux too."""
+SHORT_LIVED_AGENTS = {"RAY_gcs_rpc_server_reconnect_timeout_s": "3"}
+"""After a kill, Ray's agents try for this long to report it to a server that died with them."""
 LONGEST_TEMP_PATH = 43
-"""Ray's sockets live under it, and their paths are limited."""
+"""Ray's sockets live under it, and their paths are limited. On Windows it has none."""
 SLOTS_WHEN_SCALING = 8
 
 
@@ -55,6 +58,7 @@ def private_home(folder: Path) -> dict[str, str]:
     token.write_text(secrets.token_hex(32))
     return {
         "HOME": str(folder),
+        "USERPROFILE": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
     }
@@ -76,16 +80,16 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise InputError(f"--address {address}: cannot join that Ray. {error}") from None
         else:
-            with patch.dict(os.environ, private_home(temp / "home")):
+            with temporary_environment(private_home(temp / "home") | SHORT_LIVED_AGENTS):
                 ray.init(
                     address="local",
+                    # Ray itself heeds a container's quota, but not a job's affinity.
+                    num_cpus=_usable_cpus() if _usable_cpus() != os.cpu_count() else None,
                     num_gpus=torch.cuda.device_count(),  # Only the cards that torch can use.
                     include_dashboard=False,
                     _temp_dir=str(temp),
                     **quiet,
                 )
-                token = {k: v for k, v in os.environ.items() if k.startswith("RAY_AUTH")}
-            os.environ.update(token)
         signal.signal(signal.SIGTERM, on_terminate)  # Ray has put in its own.
         yield temp
     finally:
@@ -95,7 +99,7 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
 
 def check_local(resources: Resources) -> None:
     """Refuse what this machine plainly lacks, before any time goes into encoding."""
-    size = {"CPU": os.cpu_count() or 1, "GPU": torch.cuda.device_count()}
+    size = {"CPU": _usable_cpus(), "GPU": torch.cuda.device_count()}
     place(
         resources.model_copy(update={"autoscale": False}), [{"Alive": True, "Resources": size}], 1
     )
@@ -123,10 +127,10 @@ def place(resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int |
     """What each trial asks for and how many run at once, on nodes as `ray.nodes()` lists them."""
     sizes = [node["Resources"] for node in nodes if node["Alive"]]
     cpu = resources.cpu
-    gpu = float(any(own.get("GPU") for own in sizes)) if resources.gpu is None else resources.gpu
+    gpu = float(any(size.get("GPU") for size in sizes)) if resources.gpu is None else resources.gpu
 
-    def fit(own: Mapping[str, float]) -> int:
-        by_cpu, cards = math.floor(own.get("CPU", 0) / cpu + 1e-6), int(own.get("GPU", 0))
+    def fit(size: Mapping[str, float]) -> int:
+        by_cpu, cards = math.floor(size.get("CPU", 0) / cpu + 1e-6), int(size.get("GPU", 0))
         if not gpu:
             return by_cpu
         # A fraction cannot straddle two cards.
@@ -138,7 +142,7 @@ def place(resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int |
         return Placement(request, limit or max(slots, SLOTS_WHEN_SCALING))
     if not slots:
         have = "; ".join(
-            f"{own.get('CPU', 0):g} CPU and {own.get('GPU', 0):g} GPU" for own in sizes
+            f"{size.get('CPU', 0):g} CPU and {size.get('GPU', 0):g} GPU" for size in sizes
         )
         raise InputError(
             f"resources: a trial asks for {cpu:g} CPU and {gpu:g} GPU, and no node has that "
@@ -147,11 +151,17 @@ def place(resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int |
     return Placement(request, min(slots, limit or slots))
 
 
+def _usable_cpus() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def _temp_folder(study_folder: Path) -> Path:
     """One per study, so that what a killed run left is cleared by the next."""
     name = f"fewshot-{digest(str(study_folder))[:10]}"
     folder = Path(tempfile.gettempdir(), name)
-    if len(os.fsencode(folder)) > LONGEST_TEMP_PATH:
+    if sys.platform != "win32" and len(os.fsencode(folder)) > LONGEST_TEMP_PATH:
         folder = Path("/tmp", name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700)

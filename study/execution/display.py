@@ -10,9 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from analysis.records import Point, Trial
+from study.execution.forecast import Forecast
 from study.execution.schedule import Job, Schedule
+from study.file.config import Config
 
 SECONDS_BETWEEN_LINES = 15
+SECONDS_BETWEEN_FORECASTS = 1
 
 
 class Display(logging.Handler):
@@ -33,6 +36,7 @@ class Display(logging.Handler):
         self._tasks: dict[str, TaskID] = {}
         self._last_line = -float(SECONDS_BETWEEN_LINES)
         self._failures = 0
+        self._leaking: set[str] = set()
 
     def __enter__(self) -> "Display":
         for package in ("study", "trainables"):
@@ -64,9 +68,10 @@ class Display(logging.Handler):
             self._last_line = time.monotonic()
             self.say(f"{what}: {done:,}/{total:,}")
 
-    def begin(self, schedule: Schedule, steps: int) -> None:
-        self._schedule, self._steps = schedule, steps
-        self._began, self._done_before = time.monotonic(), len(schedule.results)
+    def begin(self, schedule: Schedule, config: Config, slots: int) -> None:
+        self._schedule, self._steps = schedule, config.train.steps
+        self._forecast = Forecast(schedule, config, slots)
+        self._forecast_due, self._left = 0.0, ""
         self._tally()
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
@@ -76,19 +81,26 @@ class Display(logging.Handler):
     def ended(self, job: Job, trial: Trial) -> None:
         self._drop(job.key)
         self._failures += trial.failed
+        self._forecast.record(job, trial)
         tally = self._tally()
         if trial.failed:
             self.say(f"[{tally}] {job.name}: {trial.status}: {trial.reason}")
-        elif not self._live:
-            score = f", validation {trial.best.val_accuracy:.1%}" if trial.best else ""
-            self.say(f"[{tally}] {job.name}: {trial.status}{score}")
+        elif not self._live and (line := _progress_line(job, trial)):
+            self.say(f"[{tally}] {line}")
+        if trial.leak and trial.method not in self._leaking:
+            self._leaking.add(trial.method)
+            self.say(
+                f"Warning: {job.cell.entry.label}: {trial.leak.rstrip('.')}. That can inflate its "
+                "accuracy, and the tables mark it. Score each query by itself."
+            )
 
     def _tally(self) -> str:
         done, total = len(self._schedule.results), self._schedule.total
-        tally = f"{done}/{total} trials, {self._failures} failed"
-        if self._done_before < done < total:
-            pace = (time.monotonic() - self._began) / (done - self._done_before)
-            tally += f", about {timedelta(seconds=round(pace * (total - done)))} left"
+        if time.monotonic() >= self._forecast_due:
+            self._forecast_due = time.monotonic() + SECONDS_BETWEEN_FORECASTS
+            seconds = round(self._forecast.seconds_left() or 0)
+            self._left = f", about {timedelta(seconds=seconds)} left" if seconds else ""
+        tally = f"{done}/{total} trials, {self._failures} failed{self._left * (done < total)}"
         self._show("", "Study", done, total, tally)
         return tally
 
@@ -103,3 +115,15 @@ class Display(logging.Handler):
     def _drop(self, name: str) -> None:
         if name in self._tasks:
             self._bars.remove_task(self._tasks.pop(name))
+
+
+def _progress_line(job: Job, trial: Trial) -> str | None:
+    """A search whose trials take milliseconds gets one line in all."""
+    if job.kind == "search" and job.search.in_one_worker:
+        winner = job.search.winner
+        if not (winner and winner.best):
+            return None
+        score = f"best validation {winner.best.val_accuracy:.1%}"
+        return f"{job.cell.name}, search of seed {job.seed}: complete, {score}"
+    score = f", validation {trial.best.val_accuracy:.1%}" if trial.best else ""
+    return f"{job.name}: {trial.status}{score}"

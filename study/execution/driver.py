@@ -11,7 +11,7 @@ from analysis import records
 from analysis.store import Store
 from study.execution.requests import make_request
 from study.execution.schedule import Job, Schedule
-from study.execution.worker import Report, TrialRequest
+from study.execution.worker import Report, TrialRequest, crash_report
 from study.file.config import Config
 from study.planning.checks import check_data
 from study.planning.data import load_data
@@ -23,8 +23,9 @@ from study.recording import trial_folder
 from study.recording.card import make_cards
 from study.recording.encodings import record_encodings
 from study.recording.manifest import make_manifest
+from study.search.state import SearchState
 from trainables.encoders import OnProgress
-from trainables.training.spec import Interim, Outcome, TrialSpec
+from trainables.training.spec import Interim, TrialSpec
 
 RETRIES = 3
 """How often a trial whose worker is lost starts again before it counts as crashed."""
@@ -50,6 +51,10 @@ class Driver:
         """The manifest that the study's folder held when it was last surveyed."""
         self._specs: dict[str, TrialSpec] = {}
         self._losses: Counter[str] = Counter()
+        self._whole: set[str] = set()
+        """The jobs that were sent out with the rest of their search."""
+        self._one_by_one: set[SearchState] = set()
+        """Searches that lost a worker while it ran them whole, so that no trial could be blamed."""
         self._manifest_due: float | None = None
         self._manifest_seconds = 0.0
 
@@ -80,6 +85,12 @@ class Driver:
         if job is None:
             return None
         request = make_request(job, self.config, self.schedule, self.inputs, self.store)
+        rest = None if job.search in self._one_by_one else request.rest
+        if rest:
+            self._whole.add(job.key)
+            if limit := self.config.train.time_limit:
+                rest = replace(rest, seconds=min(rest.seconds, limit / 2))
+        request = replace(request, rest=rest, isolated=job.key in self._losses)
         self._specs[job.key] = request.spec
         for observer in self.observers:
             observer.running(job, request.spec.settings, [])
@@ -96,6 +107,7 @@ class Driver:
             return
         self._store_trial(job, spec, event)
         del self._specs[job.key]
+        self._whole.discard(job.key)
         for number, (settings, report) in enumerate(event.later, job.number + 1):
             later = self.schedule.take_next_of(job.search)
             if later and later.number != number:  # That one was stored by an earlier run.
@@ -105,12 +117,19 @@ class Driver:
                 self._store_trial(later, replace(spec, settings=settings), report)
 
     def lost(self, job: Job, reason: str) -> None:
+        if self._split_up(job):
+            return
         self._losses[job.key] += 1
         if self._losses[job.key] <= RETRIES:
             self.schedule.put_back(job)
         else:
             reason = f"its worker was lost {RETRIES + 1} times (out of memory?): {reason}"
-            self.receive(job, Report(Outcome("crashed", reason), started=time.time()))
+            self.receive(job, crash_report(reason))
+
+    def timed_out(self, job: Job) -> None:
+        if not self._split_up(job):
+            limit = self.config.train.time_limit
+            self.receive(job, crash_report(f"it ran past train.time_limit, {limit:g} seconds"))
 
     def tick(self) -> None:
         """Call often while trials run, so that the manifest follows the searches."""
@@ -136,6 +155,15 @@ class Driver:
     @functools.cached_property
     def _cards(self) -> dict[str, records.Card]:
         return make_cards(self.plan, self.config)
+
+    def _split_up(self, job: Job) -> bool:
+        """If the job went out with the rest of its search, send those again, one by one."""
+        if job.key not in self._whole:
+            return False
+        self._whole.remove(job.key)
+        self._one_by_one.add(job.search)
+        self.schedule.put_back(job)
+        return True
 
     def _store_trial(self, job: Job, spec: TrialSpec, report: Report) -> None:
         versions = self.identity.versions(job.cell)

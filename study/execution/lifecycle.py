@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from analysis.exports import answer
 from analysis.store import Store
 from analysis.tables import summary
 from study.command import COMPLETE, INCOMPLETE
@@ -18,8 +19,9 @@ from study.execution.driver import Driver
 from study.execution.summary import plan_text, version_changes
 from study.file.config import parse_config
 from study.file.reading import find_study_file, read_values
-from study.tracking.mlflow_copy import already_copied, database_file, mean_test_accuracy
-from study.tracking.tracker import Tracker, tracking_uri, without_password
+from study.tracking.location import browse_command, tracking_uri
+from study.tracking.publishing import publish, start_tracker
+from study.tracking.tracker import Tracker
 from trainables.cache import digest
 from trainables.encoders import OnProgress
 from trainables.errors import InputError
@@ -38,14 +40,18 @@ def run_study(arguments: Namespace) -> int:
             display.say(sentence)
         with _locked(driver.store):
             driver.survey()  # Again: another run may have ended since the first look.
+            _check_name(driver, arguments)
             for sentence in version_changes(driver):
                 display.say(sentence)
             tracker = None if driver.schedule.finished else _run(driver, arguments, uri, display)
             driver.save_manifest()
             display.clear()
             print(summary(driver.store.folder), flush=True)
-            _publish(driver, uri, tracker, display)
+            paragraphs = answer(driver.store.folder)
+            publish(driver, uri, tracker, paragraphs, display.say)
         display.say(_next_commands(driver.store.folder, uri))
+        for paragraph in paragraphs:
+            print(f"\n{paragraph}")
     return COMPLETE if driver.schedule.complete else INCOMPLETE
 
 
@@ -57,9 +63,21 @@ def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
         store = Store(arguments.out or Path("runs", slug))
         driver = Driver(config, store, _command(arguments), progress)
         driver.survey()
+        _check_name(driver, arguments)
     except InputError as error:
         raise InputError(f"{arguments.space}: {error}") from None
     return driver
+
+
+def _check_name(driver: Driver, arguments: Namespace) -> None:
+    """Two names can give one default folder, where the second study would hide the first."""
+    earlier, name = driver.earlier, driver.config.name
+    if earlier and earlier.name != name and not arguments.out:
+        folder = shlex.quote(str(driver.store.folder))
+        raise InputError(
+            f"the name {name!r} gives the folder of the study {earlier.name!r}. Give this one its "
+            f"own with --out DIR or, if it is that study renamed, go on with --out {folder}."
+        )
 
 
 def _command(arguments: Namespace) -> str:
@@ -95,7 +113,7 @@ def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tr
     with cluster.connected(arguments.address, driver.store.folder) as temp:
         import ray
 
-        from study.execution.tuner import run_trials
+        from study.execution.tune.tuner import run_trials
 
         placement = cluster.place(driver.config.resources, ray.nodes(), arguments.max_concurrent)
         display.say(
@@ -103,8 +121,8 @@ def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tr
             f"{placement.slots} at a time on {'GPU' if placement.request['gpu'] else 'CPU'}, "
             f"into {driver.store.folder}"
         )
-        tracker = _start_tracker(driver, uri)
-        display.begin(schedule, driver.config.train.steps)
+        tracker = start_tracker(driver, uri)
+        display.begin(schedule, driver.config, placement.slots)
         driver.observers = [display, tracker]
         try:
             run_trials(driver, placement, temp, shared_disk=not arguments.address)
@@ -117,49 +135,12 @@ def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tr
     return tracker
 
 
-def _start_tracker(driver: Driver, uri: str) -> Tracker:
-    tracker = Tracker(uri, driver.config.name, driver.store.folder)
-    for key, trial in driver.schedule.results.items():
-        tracker.ended(driver.schedule.jobs[key], trial)
-    return tracker
-
-
-def _publish(driver: Driver, uri: str, tracker: Tracker | None, display: Display) -> None:
-    """Write the report and finish MLflow's copy, unless they already show these results."""
-    store, results, manifest = driver.store, driver.schedule.results, driver.manifest()
-    mark = digest(manifest.model_dump(), {key: trial.started for key, trial in results.items()})
-    report, reported = store.folder / "report.html", store.scratch / "reported"
-    fresh = report.exists() and reported.exists() and reported.read_text() == mark
-    if fresh and already_copied(uri, mark):
-        return
-    tracker = tracker or _start_tracker(driver, uri)
-    tracker.stopped()
-    for cell, stored in zip(driver.plan.cells, manifest.cells, strict=True):
-        tested = [results[key] for key in stored.trials.values() if results[key].test]
-        if tested:
-            tracker.cell_ended(cell, [mean_test_accuracy(trial) for trial in tested])
-    if not fresh:
-        from analysis.report import write_report
-
-        display.say("Writing the report")
-        report = write_report(store.folder)
-        reported.write_text(mark)
-    tracker.reported(report, mark)
-    tracker.wait()
-
-
 def _next_commands(folder: Path, uri: str) -> str:
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     quoted = shlex.quote(str(shown))
-    if database_file(uri) == Path.cwd() / "mlflow.db":
-        tracking = "mlflow ui"
-    elif uri.startswith("http"):
-        tracking = f"# MLflow is at {without_password(uri)}"
-    else:
-        tracking = f"mlflow ui --backend-store-uri {shlex.quote(without_password(uri))}"
     return (
         f"\nThe report is {shown / 'report.html'}. Next:\n"
         f"  python -m analysis.tables {quoted} --format latex\n"
         f"  python -m analysis.figures {quoted}\n"
-        f"  {tracking}"
+        f"  {browse_command(uri)}"
     )

@@ -45,7 +45,8 @@ def undisturbed(space, tmp_path_factory):
 
 
 @pytest.fixture
-def lab(space, tmp_path):
+def lab(space, tmp_path, empty_store):
     lab = Lab(tmp_path, space.parent / "cache")
+    shutil.copy(empty_store, lab.folder)
     yield lab
     lab.close()

@@ -1,6 +1,7 @@
 """Running the real commands, and real Ray nodes and MLflow servers on loopback."""
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
@@ -9,18 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import psutil
 
+from analysis import tables
+from analysis.store import Store
 from study.execution.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 240
 
 
-def wait_until(condition, process=None):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, process=None, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         assert process is None or process.poll() is None, process.log.read_text()
@@ -123,8 +127,15 @@ class Lab:
         return self.finish(self.start(space, *flags, **options), code)
 
     def csv(self):
-        tables = self.spawn(sys.executable, "-m", "analysis.tables", "--format", "csv")
-        return self.finish(tables)[0]
+        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as output:
+            assert tables.main(["--format", "csv"]) == 0
+        return output.getvalue()
+
+    def take_trials(self, other, but):
+        """Start with another lab's trials finished, but for the method `but`'s."""
+        for key in other.trials():
+            if Store(other.study).trial(key).method != but:
+                shutil.copytree(other.study / "trials" / key, self.study / "trials" / key)
 
     def trials(self):
         return {folder.name for folder in self.study.glob("trials/*")}
@@ -168,7 +179,8 @@ class Lab:
         wait_until(lambda: "Ray runtime started" in node.log.with_suffix(".out").read_text(), node)
         return node
 
-    def mlflow_server(self, port):
+    def mlflow_server(self, port, store):
+        shutil.copy(store, self.signals / "server.db")
         server = self.spawn(
             *(sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", port),
             *("--workers", "1", "--backend-store-uri", f"sqlite:///{self.signals}/server.db"),
@@ -183,7 +195,7 @@ class Lab:
         from mlflow import MlflowClient
 
         client = MlflowClient(uri or f"sqlite:///{self.folder}/mlflow.db")
-        runs = {"search": [], "seed": [], "cell": [], "report": []}
+        runs = defaultdict(list)
         for run in client.search_runs([client.get_experiment_by_name("small").experiment_id]):
             runs[run.data.tags["fewshot.kind"]].append(run)
         return client, runs
@@ -192,7 +204,7 @@ class Lab:
         client, runs = self.mlflow_runs(uri)
         trials = runs["search"] + runs["seed"]
         assert sorted(run.data.tags["fewshot.key"] for run in trials) == sorted(self.trials())
-        assert {run.info.status for own in runs.values() for run in own} == {"FINISHED"}
+        assert {run.info.status for kind in runs.values() for run in kind} == {"FINISHED"}
         for run in runs["seed"]:
             steps = [m.step for m in client.get_metric_history(run.info.run_id, "val_accuracy")]
             assert sorted(steps) == [2, 4, 6, 8]

@@ -1,4 +1,4 @@
-"""Real Ray clusters on loopback."""
+"""Real Ray clusters on loopback. Their GPUs are only Ray's count, so trials use the CPU."""
 
 import platform
 import time
@@ -35,9 +35,9 @@ def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
     lab.assert_one_run_per_trial()
 
 
-def test_fractions_share_a_gpu_and_fill_every_slot(lab, space):
+def test_a_whole_study_packs_its_trials_on_the_gpus(undisturbed, lab, space):
     lab.ray_head(cpus=8, gpus=2)
-    flags = ["--address", lab.address, "--set", "methods.fumi=false", "seeds=6"]
+    flags = ["--address", lab.address, "--set", "seeds=5"]
 
     _, refusal = lab.run(space, *flags, "resources.gpu=3", code=2)
     assert "no node has that (8 CPU and 2 GPU)" in refusal
@@ -53,3 +53,6 @@ def test_fractions_share_a_gpu_and_fill_every_slot(lab, space):
     assert "4 at a time on GPU" in errors
     devices = {Store(lab.study).trial(key).device.rpartition(", ")[2] for key in lab.trials()}
     assert devices == {"given GPU 0", "given GPU 1"}
+    assert "[17/17 trials, 0 failed]" in errors
+    assert undisturbed.weights().items() < lab.weights().items()
+    lab.assert_one_run_per_trial()

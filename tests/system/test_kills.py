@@ -8,7 +8,12 @@ import time
 
 import pytest
 
+from analysis.store import Store
+from study.execution.lifecycle import run_study
+from study.run import parse_arguments
+from tests.study.execution.small_studies import features_study
 from tests.system.lab import Lab, alive, can_run, family, wait_until
+from trainables.errors import InputError
 
 pytestmark = pytest.mark.slow
 
@@ -24,14 +29,8 @@ def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
 
     for kill in range(KILLS):
         process = lab.start(space, "--max-concurrent", "3")
-        if kill == 0:
-            # Twice in a row, so that it is the long write of the features.
-            def writing():
-                partial = set(cache.glob("arrays/partial-*"))
-                time.sleep(0.3)
-                return partial & set(cache.glob("arrays/partial-*"))
-
-            wait_until(writing, process)
+        if kill == 0:  # While it encodes.
+            wait_until(lambda: list(cache.glob("rows/*/*.safetensors")), process)
         elif kill % 3 == 1:  # While Ray, its workers and MLflow's database start.
             wait_until(lambda p=process: len(family(p)) > 1 or p.poll() is not None)
             time.sleep(rng.uniform(0, 6))
@@ -42,10 +41,11 @@ def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
         started = family(process)
         process.kill()
         process.wait()
-        wait_until(lambda started=started: not alive(started))
+        # Left to themselves, Ray's agents would stay for a minute.
+        wait_until(lambda started=started: not alive(started), patience=30)
         for file in lab.study.glob("trials/*/trial.json"):
             written.setdefault(file, file.read_bytes())
-        assert kill or list(cache.glob("arrays/partial-*"))
+        assert kill or not written
 
     lab.run(space, "--max-concurrent", "3")
     assert written
@@ -55,15 +55,18 @@ def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
     lab.assert_one_run_per_trial()
 
 
-def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(undisturbed, lab, space):
+def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(
+    undisturbed, lab, space, monkeypatch
+):
     flags = ["--max-concurrent", "2", "--set", "methods.fumi=false", "seeds=2"]
     lab.hold()
     process = lab.start(space, *flags)
     wait_until(lambda: len(lab.paused()) == 2, process)
     wait_until(lambda: len(list(lab.study.glob("scratch/*.safetensors"))) == 2, process)
 
-    _, refusal = lab.run(space, *flags, code=2)
-    assert "Another run is using" in refusal
+    monkeypatch.setenv("PROBE_SIGNALS", str(lab.signals))
+    with pytest.raises(InputError, match="Another run is using"):
+        run_study(parse_arguments([f"--space={space}", f"--out={lab.study}", *flags]))
 
     started = family(process)
     os.killpg(process.pid, signal.SIGINT)  # As a terminal sends Ctrl-C.
@@ -89,17 +92,33 @@ def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(undisturbed,
 
 
 @pytest.mark.skipif(not can_run("unshare", "-rm", "true"), reason="needs mount namespaces")
-def test_a_full_disk_is_a_clear_error_and_leaves_whole_trials(undisturbed, lab, space):
+def test_a_confined_job_on_a_full_disk_ends_clearly_with_whole_trials(undisturbed, lab, space):
     size = (undisturbed.study / "manifest.json").stat().st_size + 60_000
     script = f'mount -t tmpfs -o size={size} none runs && "$@"; end=$?; cp -r runs kept; exit $end'
     (lab.folder / "runs").mkdir()
-    _, errors = lab.run(space, code=1, before=["unshare", "-rm", "sh", "-c", script, "sh"])
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    before = [*one_core, "unshare", "-rm", "sh", "-c", script, "sh"]
+    _, errors = lab.run(space, "--set", "resources.cpu=1", code=1, before=before)
     assert "the disk is full" in errors
+    assert "1 at a time" in errors
 
     shutil.copytree(lab.folder / "kept" / "small", lab.study)
     assert set() < lab.trials() < undisturbed.trials()
     for key in lab.trials():
         names = [
-            {f.name for f in (own.study / "trials" / key).iterdir()} for own in (lab, undisturbed)
+            {f.name for f in (each.study / "trials" / key).iterdir()} for each in (lab, undisturbed)
         ]
         assert names[0] == names[1]
+
+
+def test_a_trial_that_hangs_is_ended_and_whole_searches_go_on(lab, tmp_path):
+    hangs = "ctypes.PyDLL(None).sleep(1000)"  # It holds the interpreter's lock, too.
+    methods = {"simpleshot": {}, "mine": {"source": "mine.py:Mine", "knob": 0.5}}
+    keys = {"seeds": 1, "search": {"trials": 5}, "train": {"time_limit": 5}, "methods": methods}
+    space = features_study(tmp_path / "inputs", hangs, **keys)
+    _, errors = lab.run(space, "--max-concurrent", "1", code=1)
+    assert "mine 2-shot, seed 0: crashed: it ran past train.time_limit, 5 seconds" in errors
+    assert [Store(lab.study).trial(key).method for key in lab.trials()] == 6 * ["simpleshot"]
+    _, runs = lab.mlflow_runs()
+    assert sorted(run.info.status for run in runs["seed"]) == ["FAILED", "FINISHED"]
+    assert len(runs["seed_search"]) == 1

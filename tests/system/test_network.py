@@ -27,6 +27,7 @@ def test_with_cached_models_it_stays_on_loopback(lab, space, tmp_path):
     lab.env |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "FEWSHOT_STUDY_CACHE": str(tmp_path / "c")}
 
     # In a namespace that has only loopback, an attempt shows in the trace and reaches nothing.
+    (lab.folder / "mlflow.db").unlink()
     trace = tmp_path / "trace"
     isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     traced = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmmsg", "-o", trace]
@@ -42,18 +43,19 @@ def test_with_cached_models_it_stays_on_loopback(lab, space, tmp_path):
     assert "htons(53)" not in calls
 
 
-def test_a_server_that_is_down_costs_one_warning_and_catches_up(undisturbed, lab, space):
+def test_a_server_that_is_down_costs_one_warning_and_catches_up(
+    undisturbed, lab, space, empty_store
+):
     port = free_port()
     uri = f"http://127.0.0.1:{port}"
     flags = ["--tracking-uri", uri, "--max-concurrent", "1"]
 
-    _, errors = lab.run(space, *flags, "--set", "seeds=1")
-    assert errors.count("Warning: Cannot write to MLflow") == 1
-
+    lab.take_trials(undisturbed, but="probe")
+    (lab.folder / "mlflow.db").unlink()
     lab.hold()
     process = lab.start(space, *flags)
     wait_until(lambda: lab.paused() and "Warning" in process.log.read_text(), process)
-    lab.mlflow_server(port)
+    lab.mlflow_server(port, empty_store)
     lab.release()
     _, errors = lab.finish(process)
 
@@ -62,4 +64,4 @@ def test_a_server_that_is_down_costs_one_warning_and_catches_up(undisturbed, lab
     assert not (lab.folder / "mlflow.db").exists()
     lab.assert_one_run_per_trial(uri)
     client, runs = lab.mlflow_runs(uri)
-    assert client.list_artifacts(runs["report"][0].info.run_id)[0].path == "report.html"
+    assert "report.html" in {f.path for f in client.list_artifacts(runs["report"][0].info.run_id)}

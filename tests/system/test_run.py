@@ -5,14 +5,16 @@ import shutil
 
 import pytest
 
+from analysis.exports import answer
 from analysis.store import Store
 
 
-def test_it_ends_with_the_table_and_the_next_commands(undisturbed):
+def test_it_ends_with_the_table_the_next_commands_and_the_answer(undisturbed):
     assert re.search(r"FuMI +yes +\d+\.\d ± \d+\.\d", undisturbed.output)
     assert "[13/13 trials, 0 failed]" in undisturbed.errors
     assert "python -m analysis.tables runs/small" in undisturbed.errors
     assert len(undisturbed.trials()) == 13
+    assert undisturbed.output.endswith("\n\n".join(answer(undisturbed.study)) + "\n")
 
 
 def test_stderr_holds_nothing_of_rays(undisturbed):
@@ -28,12 +30,20 @@ def test_mlflow_shows_each_trial_under_its_cell(undisturbed):
     for run in runs["seed"]:
         trial = Store(undisturbed.study).trial(run.data.tags["fewshot.key"])
         cell = cells[run.data.tags["mlflow.parentRunId"]]
-        assert run.info.run_name == f"{cell.info.run_name}, seed {trial.seed}"
+        assert run.info.run_name == f"seed {trial.seed}, {cell.info.run_name}"
         assert run.data.params["lr"] == str(trial.settings["lr"])
         assert run.data.metrics["test_accuracy"] == pytest.approx(trial.test["test"].mean)
     assert all("test_accuracy" not in run.data.metrics for run in runs["search"])
     (report,) = runs["report"]
-    assert [file.path for file in client.list_artifacts(report.info.run_id)] == ["report.html"]
+
+    def artifacts(folder=None):
+        return {file.path for file in client.list_artifacts(report.info.run_id, folder)}
+
+    assert artifacts() == {"report.html", "study.yaml", "tables", "figures"}
+    assert artifacts("tables") == {"tables/results.csv", "tables/results.tex"}
+    figures = {f"figures/{file.name}" for file in (undisturbed.study / "figures").iterdir()}
+    assert artifacts("figures") == figures
+    assert {name.rpartition(".")[2] for name in figures} >= {"pdf", "png"}
 
 
 def test_a_finished_study_starts_nothing(undisturbed, space):
@@ -45,8 +55,10 @@ def test_a_finished_study_starts_nothing(undisturbed, space):
 
 
 @pytest.mark.slow
-def test_a_deleted_database_is_rebuilt_from_the_trial_folders(undisturbed, lab, space):
-    shutil.copytree(undisturbed.study, lab.study)
-    _, errors = lab.run(space)
-    assert "Running" not in errors
-    lab.assert_one_run_per_trial()
+def test_a_deleted_database_is_rebuilt_from_the_trial_folders(undisturbed, space):
+    (undisturbed.folder / "mlflow.db").unlink()
+    _, errors = undisturbed.run(space)
+    assert "Running" not in errors and "Writing" not in errors
+    # Under another name, since this process may hold the deleted file open.
+    copy = shutil.copy(undisturbed.folder / "mlflow.db", undisturbed.signals)
+    undisturbed.assert_one_run_per_trial(f"sqlite:///{copy}")

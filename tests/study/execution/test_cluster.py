@@ -1,6 +1,10 @@
+import os
+import tempfile
+
 import pytest
 
-from study.execution.cluster import check_address, place
+from study.execution import cluster
+from study.execution.cluster import check_address, check_local, place
 from study.file.config import Resources
 from tests.system.lab import free_port
 from trainables.errors import InputError
@@ -45,3 +49,19 @@ def test_a_dead_address_is_refused():
 def test_an_address_must_be_a_host_and_port(address):
     with pytest.raises(InputError, match="HOST:PORT"):
         check_address(address)
+
+
+def test_a_confined_job_counts_only_its_own_cores(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {8, 9, 10, 11})
+    with pytest.raises(InputError, match=r"no node has that \(4 CPU"):
+        check_local(Resources(cpu=5))
+
+
+def test_windows_keeps_its_own_temp_folder_however_long(tmp_path, monkeypatch):
+    (long := tmp_path / (50 * "x")).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    monkeypatch.setattr(cluster.sys, "platform", "win32")
+    folder = cluster._temp_folder(tmp_path)
+    assert folder.parent == long
+    assert cluster.private_home(folder)["USERPROFILE"] == str(folder)  # Windows' `~`.

@@ -35,7 +35,9 @@ def run(root):
 
 def started(driver, method):
     return {
-        key: own.started for key, own in driver.schedule.results.items() if own.method == method
+        key: trial.started
+        for key, trial in driver.schedule.results.items()
+        if trial.method == method
     }
 
 
@@ -52,7 +54,7 @@ def finished(tmp_path_factory):
 
 def test_it_is_searched_over_its_own_space(finished):
     _, driver = finished
-    (search,) = [own for own in driver.store.manifest().searches if own.method == "gated"]
+    (search,) = [each for each in driver.store.manifest().searches if each.method == "gated"]
     assert search.space.keys() == {"lr", "scaling"}
     default, other = (driver.store.trial(key).settings["lr"] for key in search.trials)
     assert default == 1e-3 != other

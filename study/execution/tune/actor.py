@@ -8,7 +8,8 @@ import numpy as np
 import ray
 from ray import tune
 
-from study.execution.worker import Report, execute, map_file
+from study.execution.tune.isolation import execute_in_child
+from study.execution.worker import Report, TrialRequest, execute, map_file
 from trainables.training.spec import Interim
 
 
@@ -33,12 +34,20 @@ class TrialActor(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._events = execute(new_config["request"].take(), ray.get_gpu_ids(), _fetch)
+        self._events = _events(new_config["request"].take())
         return True
 
     def step(self) -> dict[str, Any]:
         event = next(self._events)
         return {"event": Payload(event), "done": isinstance(event, Report)}
+
+
+def _events(request: TrialRequest) -> Iterator[Interim | Report]:
+    if request.isolated:
+        request = request.with_arrays(lambda at: at if isinstance(at, Path) else ray.get(at))
+        yield from execute_in_child(request, ray.get_gpu_ids())
+    else:
+        yield from execute(request, ray.get_gpu_ids(), _fetch)
 
 
 def _fetch(handle: Any) -> np.ndarray:

@@ -8,7 +8,6 @@ import functools
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,8 @@ from ray.tune.search import Searcher
 from study.execution.cluster import Placement
 from study.execution.driver import Driver
 from study.execution.schedule import Job
-from study.execution.tune_actor import Payload, TrialActor
+from study.execution.tune.actor import Payload, TrialActor
+from study.execution.tune.watchdog import Watchdog
 from study.execution.worker import map_file
 
 TUNE_SETTINGS = {
@@ -45,6 +45,10 @@ class _Dispatch:
         self._handle: Callable[[Path], Any] = (
             Path if shared_disk else functools.cache(lambda path: ray.put(map_file(path)[...]))
         )
+        self._watchdog = Watchdog(driver.config.train.time_limit)
+        self._actors: dict[str, Any] = {}
+        """By the key of the job that each is running."""
+        self._overdue: set[str] = set()
         self.events: list[tuple[str, Any]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,13 +61,14 @@ class _Dispatch:
         if (taken := self._driver.next_request()) is None:
             return None if self._running else Searcher.FINISHED
         job, request = taken
-        arrays = {
-            split: {field: self._handle(path) for field, path in fields.items()}
-            for split, fields in request.arrays.items()
-        }
-        payload = Payload(replace(request, arrays=arrays))
+        payload = Payload(request.with_arrays(self._handle))
         self._running[trial_id] = job, payload
         return {"request": payload}
+
+    def started(self, trial: Trial) -> None:
+        job, _ = self._running[trial.trial_id]
+        self._actors[job.key] = trial.temporary_state.ray_actor
+        self._watchdog.started(job)
 
     def deliver(self) -> None:
         """Between Tune's steps, where an error such as a full disk can come straight out."""
@@ -73,10 +78,21 @@ class _Dispatch:
                 continue
             job, payload = self._running.pop(trial_id) if last else self._running[trial_id]
             payload.take()
-            if isinstance(event, str):
-                self._driver.lost(job, event)
-            else:
+            if not isinstance(event, str):
+                self._watchdog.heard(job)
                 self._driver.receive(job, event)
+            elif job.key in self._overdue:
+                self._driver.timed_out(job)
+            else:
+                self._driver.lost(job, event)
+            if last:
+                self._watchdog.ended(job)
+                self._actors.pop(job.key, None)
+                self._overdue.discard(job.key)
+        for job in self._watchdog.check():
+            self._watchdog.ended(job)
+            self._overdue.add(job.key)
+            ray.kill(self._actors[job.key])  # Tune reports that as the trial's error.
         self._driver.tick()
         if self._driver.schedule.finished:
             raise _Halt  # All is stored. Tune would go on to write and read back its own record.
@@ -100,6 +116,11 @@ class _Searcher(Searcher):
 class _Callback(tune.Callback):
     def __init__(self, dispatch: _Dispatch) -> None:
         self._dispatch = dispatch
+
+    def on_trial_start(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        self._dispatch.started(trial)
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any

@@ -1,0 +1,123 @@
+"""The end of a run: the report and its files, and whatever MLflow still lacks."""
+
+import functools
+import io
+import platform
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+
+from analysis import exports
+from study.execution.driver import Driver
+from study.tracking.experiment import Destination
+from study.tracking.location import database_file
+from study.tracking.mlflow_copy import MlflowCopy
+from study.tracking.runs import Run, cell_run, ended_run, report_run
+from study.tracking.tracker import Tracker
+from trainables.cache import digest
+
+
+class _Receipt(BaseModel):
+    """What the last run published, so that a finished study need not even import MLflow."""
+
+    mark: str = ""
+    """A hash of the results."""
+    files: list[str] = []
+    database: str | None = None
+    """The SQLite store as that run left it. If anything has touched it since, MLflow is asked."""
+
+
+def start_tracker(driver: Driver, uri: str) -> Tracker:
+    """It begins with the trials that earlier runs finished."""
+    data = sorted(
+        {split.fingerprint for each in driver.plan.data for split in each.splits.values()}
+    )
+    origin = digest(platform.node(), data)
+    tracker = Tracker(Destination(uri, driver.config.name, driver.store.folder, origin))
+    for run in _ended_runs(driver):
+        tracker.write(run)
+    return tracker
+
+
+def publish(
+    driver: Driver, uri: str, tracker: Tracker | None, answer: list[str], say: Callable[[str], None]
+) -> None:
+    store, results = driver.store, driver.schedule.results
+    starts = {key: trial.started for key, trial in results.items()}
+    mark = digest(driver.manifest().model_dump(), starts)
+    receipt_file = store.scratch / "published.json"
+    try:
+        receipt = _Receipt.model_validate_json(receipt_file.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        receipt = _Receipt()
+    written = receipt.mark == mark and all((store.folder / f).exists() for f in receipt.files)
+    if written and receipt.database and receipt.database == _database_state(uri):
+        return
+
+    tracker = tracker or start_tracker(driver, uri)
+    _copy_results(driver, tracker, answer)
+    if not written:
+        say("Writing the report")
+        files = [*exports.write_outputs(store.folder), _write_study_file(driver)]
+        receipt = _Receipt(mark=mark, files=[str(f.relative_to(store.folder)) for f in files])
+        receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
+    for name in receipt.files:
+        file = store.folder / name
+        within = store.scratch if file.parent == store.scratch else store.folder
+        tracker.add(
+            name, functools.partial(MlflowCopy.write_artifact, file=file, folder=within, mark=mark)
+        )
+    if tracker.wait():
+        tracker.add("artifacts", lambda copy: copy.mark_artifacts(mark))
+        receipt.database = _database_state(uri) if tracker.wait() else None
+        receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
+
+
+def _ended_runs(driver: Driver) -> list[Run]:
+    jobs, results = driver.schedule.jobs, driver.schedule.results
+    return [run for key, trial in results.items() if (run := ended_run(jobs[key], trial))]
+
+
+def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
+    trials = _ended_runs(driver)  # Again, now that the searches' winners are known.
+    by_key, by_cell = {run.key: run for run in trials}, defaultdict(list)
+    for run in trials:
+        by_cell[run.parent and run.parent.key].append(run)
+    scores, cells = exports.cell_scores(driver.store.folder), []
+    for cell in driver.plan.cells:
+        # Two cells can be one experiment, whose runs are under the first.
+        seeds = [by_key[key] for key in driver.schedule.seed_keys[cell].values() if key in by_key]
+        if runs := by_cell[cell.id] + seeds:
+            cells.append(cell_run(cell, scores.get(cell.id), runs, driver.plan.seeds))
+    current = [*cells, *trials, report_run()]
+    for run in current:
+        tracker.write(run)
+    tracker.stopped()
+    keys = {run.key for run in current}
+    tracker.add("superseded", lambda copy: copy.supersede_all_but(keys))
+    tracker.add("description", lambda copy: copy.describe("\n\n".join(map(_markdown, answer))))
+
+
+def _write_study_file(driver: Driver) -> Path:
+    """With `extends`, `--set` and the defaults applied. Never where the user's own file may be."""
+    text = io.StringIO()
+    YAML().dump(driver.config.model_dump(mode="json"), text)
+    file = driver.store.scratch / "study.yaml"
+    file.write_text(text.getvalue(), encoding="utf-8")
+    return file
+
+
+def _database_state(uri: str) -> str | None:
+    file = database_file(uri)
+    if not (file and file.exists()):
+        return None
+    status = file.stat()
+    return digest(uri, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|~$#&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

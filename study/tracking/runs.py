@@ -1,0 +1,166 @@
+"""What each of a study's MLflow runs should hold. Nothing here imports MLflow."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from analysis.exports import CellScore
+from analysis.records import Point, Trial
+from study.execution.schedule import Job
+from study.planning.axes import TUNED
+from study.planning.cell import Cell
+from study.search.state import SearchState
+from trainables.cache import digest
+
+KEY, KIND, STATUS, WINNER = (f"fewshot.{tag}" for tag in ("key", "kind", "status", "winner"))
+
+
+class Metric(NamedTuple):
+    name: str
+    value: float
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str
+    name: str
+    kind: str
+    start: float
+    """Seconds since the Unix epoch."""
+    seconds: float = 0.0
+    state: str = "FINISHED"
+    params: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    metrics: Sequence[Metric] = ()
+    parent: "Run | None" = None
+
+
+def running_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point]) -> Run:
+    run = _trial_run(job, settings, curve, time.time())
+    return replace(run, state="RUNNING", tags={STATUS: "running"})
+
+
+def ended_run(job: Job, trial: Trial) -> Run | None:
+    """A search that one worker runs whole is a single run, once it has ended."""
+    if job.kind == "search" and job.search.in_one_worker:
+        return _search_run(job.search) if trial.key == _last_key(job.search) else None
+    run = _trial_run(job, trial.settings, trial.curve, trial.started)
+    tags = {
+        STATUS: trial.status,
+        "fewshot.device": trial.device,
+        "fewshot.reason": trial.reason or "",
+    }
+    if job.kind == "search":
+        winner = job.search.winner
+        tags[WINNER] = str(winner is not None and winner.key == trial.key).lower()
+    if trial.leak:
+        tags["fewshot.leak"] = trial.leak
+    return replace(
+        run,
+        seconds=trial.seconds,
+        state="FAILED" if trial.failed else "FINISHED",
+        tags=tags,
+        metrics=[*run.metrics, *_final_metrics(trial)],
+    )
+
+
+def cell_run(cell: Cell, score: CellScore | None, trials: Sequence[Run], seeds: int) -> Run:
+    """With its result, and the span of its trials."""
+    run = _bare_cell_run(cell, min(trial.start for trial in trials))
+    run = replace(
+        run,
+        seconds=max(trial.start + trial.seconds for trial in trials) - run.start,
+        tags={STATUS: "complete" if score and score.seeds == seeds else "incomplete"},
+    )
+    if score is None:
+        return run
+    metrics = {"mean_test_accuracy": score.mean / 100, "seeds": score.seeds}
+    if score.ci95 is not None:
+        metrics["ci95"] = score.ci95 / 100
+        metrics["ci95_low"] = (score.mean - score.ci95) / 100
+        metrics["ci95_high"] = (score.mean + score.ci95) / 100
+    return replace(
+        run,
+        params={**run.params, **_as_text(score.settings)},
+        metrics=[Metric(*metric) for metric in metrics.items()],
+    )
+
+
+def report_run() -> Run:
+    return Run("report", "Report", "report", time.time(), tags={STATUS: "complete"})
+
+
+def _bare_cell_run(cell: Cell, start: float) -> Run:
+    axes = {axis: value for axis, value in cell.axes.items() if value not in (None, TUNED)}
+    data = {"dataset": cell.data.dataset, "encoder": cell.data.encoder}
+    params = _as_text({"method": cell.entry.name, **data, **axes})
+    return Run(cell.id, cell.name, "cell", start, params=params, tags={STATUS: "incomplete"})
+
+
+def _trial_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point], start: float) -> Run:
+    cell = _bare_cell_run(job.cell, start)
+    return Run(
+        job.key,
+        # A narrow column shows only a name's start.
+        f"{job.name.removeprefix(f'{cell.name}, ')}, {cell.name}",
+        job.kind,
+        start,
+        params={**cell.params, **_as_text({"seed": job.seed, **settings})},
+        metrics=[metric for point in curve for metric in _point_metrics(point, point.step)],
+        parent=cell,
+    )
+
+
+def _last_key(search: SearchState) -> str | None:
+    return search.keys[-1] if search.ended else None
+
+
+def _search_run(search: SearchState) -> Run:
+    trials, winner, anchor = search.finished, search.winner, search.group.anchor
+    cell = _bare_cell_run(anchor, min(trial.started for trial in trials))
+    metrics = [Metric("failed_trials", sum(trial.failed for trial in trials))]
+    for number, trial in enumerate(trials):
+        metrics += _point_metrics(trial.best, number) if trial.best else []
+        metrics += [
+            Metric(f"setting.{name}", float(value), number)
+            for name in anchor.space.ranges
+            if isinstance(value := trial.settings[name], int | float)
+        ]
+    if winner and winner.best:
+        metrics.append(Metric("best_val_accuracy", winner.best.val_accuracy))
+        metrics.append(Metric("winning_trial", search.keys.index(winner.key)))
+    settings = winner.settings if winner else {}
+    return Run(
+        digest([(trial.key, trial.status) for trial in trials]),
+        f"search {search.seed}, {anchor.name}",
+        "seed_search",
+        cell.start,
+        seconds=sum(trial.seconds for trial in trials),
+        state="FINISHED" if winner else "FAILED",
+        params={**cell.params, **_as_text({"seed": search.seed, **settings})},
+        tags={STATUS: "complete" if winner else trials[-1].status},
+        metrics=metrics,
+        parent=cell,
+    )
+
+
+def _point_metrics(point: Point, step: int) -> list[Metric]:
+    values = point.model_dump(exclude={"step"}, exclude_none=True)
+    return [Metric(name, value, step) for name, value in values.items()]
+
+
+def _final_metrics(trial: Trial) -> list[Metric]:
+    metrics = {"best_val_accuracy": trial.best.val_accuracy} if trial.best else {}
+    if trial.test:
+        metrics["test_accuracy"] = fmean(summary.mean for summary in trial.test.values())
+    if len(trial.test) > 1:
+        metrics |= {f"accuracy_on_{split}": summary.mean for split, summary in trial.test.items()}
+    step = trial.best.step if trial.best else 0
+    return [Metric(name, value, step) for name, value in metrics.items()]
+
+
+def _as_text(values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items()}

@@ -1,0 +1,130 @@
+"""Single runs in a real SQLite store."""
+
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from mlflow import MlflowClient
+
+from analysis.records import Point, Summary, Trial
+from study.execution.schedule import Job
+from study.tracking.experiment import Destination
+from study.tracking.mlflow_copy import MlflowCopy
+from study.tracking.runs import ended_run, running_run
+
+NAME = 'birds\' % "study"'
+CELL = SimpleNamespace(
+    id="cell",
+    name="AM3 1-shot",
+    entry=SimpleNamespace(name="am3"),
+    axes={"shots": 1},
+    data=SimpleNamespace(dataset="birds", encoder="resnet"),
+)
+JOB = Job("key", CELL, "seed", 0, search=None)
+DAYS_AGO = 1_700_000_000
+CURVE = [Point(step=n, train_loss=1 / n, val_loss=1.0, val_accuracy=n / 4) for n in (1, 2, 3)]
+TRIAL = Trial(
+    key="key",
+    kind="seed",
+    status="complete",
+    method="am3",
+    shots=1,
+    seed=0,
+    settings={"lr": 0.1},
+    curve=CURVE,
+    best=CURVE[-1],
+    started=DAYS_AGO,
+    seconds=5,
+    test={
+        "test": Summary(mean=0.5, sd=0.1, episodes=2),
+        "test_same": Summary(mean=0.75, sd=0.1, episodes=2),
+    },
+)
+FINISHED = ended_run(JOB, TRIAL)
+
+
+@pytest.fixture
+def connect(uri, tmp_path):
+    return lambda folder=tmp_path: MlflowCopy(Destination(uri, NAME, folder, origin=folder.name))
+
+
+def trial_runs(uri):
+    client = MlflowClient(uri)
+    experiment = client.get_experiment_by_name(NAME).experiment_id
+    return client.search_runs([experiment], "tags.`fewshot.kind` = 'seed'")
+
+
+def test_a_resumed_trial_keeps_its_run_and_repeats_no_point(uri, connect):
+    connect().write(running_run(JOB, TRIAL.settings, CURVE[:2]))
+    assert [run.info.status for run in trial_runs(uri)] == ["RUNNING"]
+    for _ in range(2):
+        connect().write(FINISHED)
+    (run,) = trial_runs(uri)
+    history = MlflowClient(uri).get_metric_history(run.info.run_id, "val_accuracy")
+    assert sorted((point.step, point.value) for point in history) == [
+        (1, 0.25),
+        (2, 0.5),
+        (3, 0.75),
+    ]
+    assert run.info.status == "FINISHED"
+    assert run.data.metrics["test_accuracy"] == 0.625
+    assert run.data.metrics["accuracy_on_test_same"] == 0.75
+
+
+def test_a_crash_shows_as_failed_until_it_succeeds(uri, connect):
+    crash = TRIAL.model_copy(update={"status": "crashed", "reason": "boom", "best": None})
+    connect().write(ended_run(JOB, crash))
+    (run,) = trial_runs(uri)
+    assert (run.info.status, run.data.tags["fewshot.reason"]) == ("FAILED", "boom")
+    connect().write(FINISHED)
+    (run,) = trial_runs(uri)
+    assert (run.info.status, run.data.tags["fewshot.reason"]) == ("FINISHED", "")
+
+
+def test_a_run_with_other_parameters_is_replaced(uri, connect):
+    connect().write(running_run(JOB, {"lr": 0.2}, []))
+    connect().write(FINISHED)
+    assert [run.data.params["lr"] for run in trial_runs(uri)] == ["0.1"]
+
+
+def test_only_this_folders_runs_are_stopped(uri, connect, tmp_path):
+    connect().write(running_run(JOB, TRIAL.settings, []))
+    connect(tmp_path / "other").stop_running()
+    assert trial_runs(uri)[0].info.status == "RUNNING"
+    connect().stop_running()
+    assert trial_runs(uri)[0].info.status == "KILLED"
+
+
+def test_a_run_has_the_trials_own_times_however_late_it_is_copied(uri, connect):
+    connect().write(FINISHED)
+    (run,) = trial_runs(uri)
+    assert (run.info.start_time, run.info.end_time) == (1000 * DAYS_AGO, 1000 * (DAYS_AGO + 5))
+
+
+def test_a_run_that_was_killed_days_ago_did_not_last_for_days(uri, connect):
+    connect().write(replace(running_run(JOB, TRIAL.settings, []), start=DAYS_AGO - 300_000))
+    connect().stop_running()
+    (killed,) = trial_runs(uri)
+    connect().write(FINISHED)
+    (resumed,) = trial_runs(uri)
+    assert [run.info.end_time - run.info.start_time for run in (killed, resumed)] == [0, 5000]
+
+
+def test_a_new_store_leaves_no_file_open_that_windows_could_not_delete(empty_store):
+    descriptors = Path("/proc/self/fd")
+    assert not [link for link in descriptors.iterdir() if "new.db" in str(link.resolve())]
+
+
+def test_an_earlier_releases_experiment_stays_with_the_folder_on_its_runs(uri, connect, tmp_path):
+    client = MlflowClient(uri)
+    experiment = client.create_experiment(NAME)
+    tags = {"fewshot.key": "key", "fewshot.kind": "seed", "fewshot.folder": str(tmp_path)}
+    earlier = client.create_run(experiment, tags=tags).info.run_id
+    client.log_param(earlier, "lr", "0.1")
+    connect(tmp_path / "other").write(FINISHED)
+    assert trial_runs(uri)[0].info.status == "RUNNING"
+    connect().write(FINISHED)
+    assert [(run.info.run_id, run.info.status) for run in trial_runs(uri)] == [
+        (earlier, "FINISHED")
+    ]

@@ -1,0 +1,244 @@
+"""Whole studies in a real SQLite store, through the command's own ending."""
+
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from mlflow import MlflowClient
+
+from analysis import exports, frames
+from analysis.store import Store
+from study.execution.lifecycle import run_study
+from study.run import parse_arguments
+from study.tracking import publishing
+from tests.study.execution.small_studies import features_study, write_features
+from tests.study.in_process import open_in_process, run_in_process
+from tests.system.lab import free_port
+
+MANUAL = Path(__file__).parents[3] / "docs" / "mlflow.md"
+EPISODES = {
+    "protocol": "episodes",
+    "episodes": {"ways": 3, "queries": 3, "val": 10, "test": 10},
+    "search": {"trials": 2},
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_outputs():
+    """Drawing figures takes seconds. The system tests see the real files."""
+
+    def write_outputs(folder):
+        (folder / "report.html").write_text("report")
+        return [folder / "report.html"]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exports, "write_outputs", write_outputs)
+        yield
+
+
+def run(space, out, uri, *sets):
+    run_in_process(space, out, *sets)
+    flags = [f"--space={space}", f"--out={out}", f"--tracking-uri={uri}"]
+    return run_study(parse_arguments([*flags, *(f"--set={each}" for each in sets)]))
+
+
+def runs(uri, query="", name="small"):
+    client = MlflowClient(uri)
+    return client.search_runs([client.get_experiment_by_name(name).experiment_id], query)
+
+
+def of_kind(uri, kind, name="small"):
+    return runs(uri, f"tags.`fewshot.kind` = '{kind}'", name)
+
+
+def kinds(uri):
+    assert {run.info.status for run in runs(uri)} == {"FINISHED"}
+    return Counter(run.data.tags["fewshot.kind"] for run in runs(uri))
+
+
+WHOLE = {"report": 1, "cell": 1, "search": 2, "seed": 2}
+
+
+@pytest.fixture
+def space(tmp_path):
+    return features_study(tmp_path, **EPISODES)
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory, empty_store, small_outputs):
+    """One store with a study of episodes, and one of all classes on two data sets."""
+    root = tmp_path_factory.mktemp("both")
+    uri = f"sqlite:///{shutil.copy(empty_store, root)}"
+    run(features_study(root / "a", **EPISODES), root / "a" / "out", uri)
+    datasets = {
+        name: write_features(root / f"{name}.npz", seed)
+        for seed, name in enumerate(["grocery", "birds"])
+    }
+    keys = {"data": {}, "datasets": datasets, "encoders": {"siglip": {}}, "name": "all"}
+    methods = {"mine": {"source": "mine.py:Mine"}, "simpleshot": {}}
+    space = features_study(root / "b", grid={"shots": [1]}, methods=methods, **keys)
+    run(space, root / "b" / "out", uri)
+    return SimpleNamespace(uri=uri, episodes=root / "a" / "out", all_classes=root / "b" / "out")
+
+
+def test_a_cell_holds_its_settings_and_interval_and_the_winner_is_marked(both):
+    store, (cell,) = Store(both.episodes), of_kind(both.uri, "cell")
+    (row,) = frames.cells(both.episodes).itertuples()
+    assert cell.data.metrics == pytest.approx(
+        {
+            "mean_test_accuracy": row.mean / 100,
+            "ci95": row.ci95 / 100,
+            "ci95_low": (row.mean - row.ci95) / 100,
+            "ci95_high": (row.mean + row.ci95) / 100,
+            "seeds": 2,
+        }
+    )
+    winner = store.trial(store.manifest().searches[0].winner)
+    assert cell.data.params["knob"] == str(winner.settings["knob"])
+    marks = {
+        r.data.tags["fewshot.key"]: r.data.tags["fewshot.winner"]
+        for r in of_kind(both.uri, "search")
+    }
+    assert marks.pop(winner.key) == "true" and list(marks.values()) == ["false"]
+    starts = {run.info.run_name[:8] for run in runs(both.uri)}
+    assert starts == {"Report", "mine 2-s", "search 0", "search 1", "seed 0, ", "seed 1, "}
+
+
+def test_a_seeds_search_is_one_run_with_its_trials_as_steps(both):
+    client, store = MlflowClient(both.uri), Store(both.all_classes)
+    assert not of_kind(both.uri, "search", "all")
+    assert len(of_kind(both.uri, "seed_search", "all")) == len(store.manifest().searches) == 8
+    search = store.manifest().searches[0]
+    trials = [store.trial(key) for key in search.trials]
+    query = "params.method = 'mine' and params.dataset = 'grocery' and params.seed = '0'"
+    (found,) = runs(both.uri, f"tags.`fewshot.kind` = 'seed_search' and {query}", "all")
+
+    def history(name):
+        points = client.get_metric_history(found.info.run_id, name)
+        return [point.value for point in sorted(points, key=lambda point: point.step)]
+
+    assert history("val_accuracy") == [trial.best.val_accuracy for trial in trials]
+    assert history("setting.knob") == [trial.settings["knob"] for trial in trials]
+    assert search.trials[int(found.data.metrics["winning_trial"])] == search.winner
+    assert found.data.params["knob"] == str(store.trial(search.winner).settings["knob"])
+
+
+def test_the_experiment_holds_the_answer_and_a_study_file_that_runs(both, tmp_path):
+    client = MlflowClient(both.uri)
+    description = client.get_experiment_by_name("all").tags["mlflow.note.content"]
+    assert description.replace("\\", "") == "\n\n".join(exports.answer(both.all_classes))
+    (report,) = of_kind(both.uri, "report", "all")
+    file = client.download_artifacts(report.info.run_id, "study.yaml", str(tmp_path))
+    assert open_in_process(file, both.all_classes).schedule.complete
+
+
+def test_names_stay_text_in_the_description():
+    assert publishing._markdown("text_gp _a_ <b> [c](d)") == r"text_gp \_a\_ \<b\> \[c\](d)"
+
+
+def test_the_manuals_filters_each_pick_some_runs_and_it_lists_every_tag(both):
+    manual, client = MANUAL.read_text(encoding="utf-8"), MlflowClient(both.uri)
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    every = client.search_runs(experiments)
+    filters = re.findall(r"^(?:tags|params|metrics)\..*", manual, re.MULTILINE)
+    assert len(filters) >= 5
+    for query in filters:
+        assert 0 < len(client.search_runs(experiments, query)) < len(every), query
+    for tag, value in {item for run in every for item in run.data.tags.items()}:
+        assert tag.startswith("mlflow.") or f"`{tag}`" in manual
+        assert tag not in ("fewshot.kind", "fewshot.status") or f"`{value}`" in manual
+
+
+def test_a_second_data_set_under_one_name_is_kept_apart(space, uri, tmp_path):
+    run(space, tmp_path / "first", uri)
+    before = [each.to_dictionary() for each in runs(uri)]
+    other = write_features(tmp_path / "other.npz", seed=1)["path"]
+    for _ in range(2):
+        run(space, tmp_path / "second", uri, f"data.path={other}", "seeds=1")
+    assert [each.to_dictionary() for each in runs(uri)] == before
+    (second,) = MlflowClient(uri).search_experiments(filter_string="name LIKE 'small (second, %'")
+    assert len(runs(uri, name=second.name)) == 5
+
+    run(space, (tmp_path / "first").rename(tmp_path / "moved"), uri)
+    assert len(MlflowClient(uri).search_experiments()) == 3  # With MLflow's own `Default`.
+    assert kinds(uri) == WHOLE
+
+
+def test_a_changed_study_keeps_one_run_per_cell_and_marks_old_trials(space, uri, tmp_path):
+    run(space, tmp_path / "out", uri)
+    run(space, tmp_path / "out", uri, "methods.mine.knob=0.9", "seeds=1")
+    (cell,) = of_kind(uri, "cell")
+    assert cell.data.params["knob"] == "0.9"
+    assert cell.data.metrics.keys() == {"mean_test_accuracy", "seeds"}
+    children = runs(uri, f"tags.mlflow.parentRunId = '{cell.info.run_id}'")
+    statuses = Counter(child.data.tags["fewshot.status"] for child in children)
+    assert statuses == {"complete": 1, "superseded": 4}
+    assert not runs(uri, "tags.`fewshot.winner` = 'true'")
+
+    run(space, tmp_path / "out", uri)
+    assert len(runs(uri, "tags.`fewshot.status` = 'superseded'")) == 1
+
+
+def test_mlflow_is_asked_again_only_when_its_store_has_changed(space, uri, tmp_path, monkeypatch):
+    trackers, start = [], publishing.start_tracker
+    monkeypatch.setattr(publishing, "start_tracker", lambda *to: trackers.append(to) or start(*to))
+    for name, asked in [("a", 1), ("a", 1), ("b", 2), ("a", 3), ("b", 3), ("a", 3)]:
+        run(space, tmp_path / name, uri, f"name={name}")
+        assert len(trackers) == asked
+
+    client = MlflowClient(uri)
+    client.delete_experiment(client.get_experiment_by_name("a").experiment_id)
+    run(space, tmp_path / "a", uri, "name=a")
+    assert len(runs(uri, name="a")) == sum(WHOLE.values())
+
+
+def fail(monkeypatch, call, when, arrives=False):
+    real, calls = getattr(MlflowClient, call), []
+
+    def flaky(client, *arguments):
+        calls.append(arguments)
+        if not when(len(calls), *arguments):
+            return real(client, *arguments)
+        if arrives:
+            real(client, *arguments)
+        raise OSError("refused")
+
+    monkeypatch.setattr(MlflowClient, call, flaky)
+    return calls
+
+
+@pytest.mark.parametrize("arrives", [False, True], ids=["lost", "its answer lost"])
+def test_a_failed_call_is_made_again(space, uri, tmp_path, monkeypatch, capsys, arrives):
+    for call in ("create_run", "log_batch", "set_terminated"):
+        fail(monkeypatch, call, lambda number, *arguments: number == 3, arrives)
+    fail(monkeypatch, "log_artifact", lambda number, *arguments: number == 1, arrives)
+    assert run(space, tmp_path / "out", uri) == 0
+    assert kinds(uri) == WHOLE and "Warning" not in capsys.readouterr().err
+    assert all("val_accuracy" in each.data.metrics for each in of_kind(uri, "search"))
+    assert len(MlflowClient(uri).list_artifacts(of_kind(uri, "report")[0].info.run_id)) == 2
+
+
+def test_a_write_that_is_always_rejected_blocks_no_other(space, uri, tmp_path, monkeypatch, capsys):
+    def is_the_report(number, run_id, file, within):
+        return file.endswith(".html")
+
+    with monkeypatch.context() as patch:
+        fail(patch, "create_run", lambda n, *call: call[2]["mlflow.runName"].startswith("search 0"))
+        uploads = fail(patch, "log_artifact", is_the_report)
+        assert run(space, tmp_path / "out", uri) == 0
+    assert capsys.readouterr().err.count("Warning: MLflow at") == 1
+    assert kinds(uri) == WHOLE | {"search": 1} and len(uploads) == 3 + 1
+
+    run(space, tmp_path / "out", uri)
+    assert kinds(uri) == WHOLE
+    assert len(MlflowClient(uri).list_artifacts(of_kind(uri, "report")[0].info.run_id)) == 2
+
+
+def test_a_server_that_is_down_costs_one_warning(space, tmp_path, capsys):
+    assert run(space, tmp_path / "out", f"http://127.0.0.1:{free_port()}") == 0
+    output = capsys.readouterr()
+    assert output.err.count("Warning: Cannot write to MLflow") == 1
+    assert output.out.rstrip().endswith("\n\n".join(exports.answer(tmp_path / "out")))
