@@ -15,14 +15,14 @@ from torch import Tensor
 from study.labelling.stored_model import StoredModel
 from study.planning.preparation import class_text, image_array, text_choice
 from trainables import encoders
-from trainables.data.description_files import name_key, read_entries
+from trainables.data.description_files import read_description_rows
 from trainables.data.descriptions import (
-    check_distinct,
     find_descriptions,
     listed,
     read_descriptions,
 )
 from trainables.data.images import ImageFiles, image_files, is_hidden, is_image
+from trainables.data.names import NameIndex, check_distinct, name_key
 from trainables.data.pool import Pool, Split, consecutive
 from trainables.errors import InputError
 from trainables.protocols.base import EpisodeSet, SplitArrays
@@ -57,7 +57,7 @@ def read_classes(support: Path | None, descriptions: Path | None) -> NewClasses:
                 "images per class or, for a 0-shot method, give --descriptions."
             )
         names: dict[str, str] = {}
-        for entry in read_entries(descriptions, set()):
+        for entry in read_description_rows(descriptions, NameIndex([])):
             names.setdefault(name_key(entry.name), entry.name.strip())
         if not names:
             raise InputError(f"{descriptions} describes no class. Add a row for each.")

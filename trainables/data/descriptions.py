@@ -1,14 +1,17 @@
 """Each class's descriptions, from a file that names classes the way a person would."""
 
-import difflib
 import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from trainables.data.description_files import SUFFIXES, name_key, read_entries
+from trainables.data.description_files import read_description_rows
+from trainables.data.names import NameIndex, check_distinct, listed, name_as_text, near_miss
+from trainables.data.tables.reading import TABLE_SUFFIXES
 from trainables.errors import InputError
+
+__all__ = ["find_descriptions", "listed", "name_as_text", "plain", "read_descriptions", "tidy"]
 
 MAX_CHARACTERS = 10_000
 
@@ -23,7 +26,7 @@ def find_descriptions(folder: Path) -> Path | None:
         for path in folder.iterdir()
         if re.fullmatch(r"descriptions?(\.[a-z]+)+", path.name.lower()) and path.is_file()
     )
-    readable = [path for path in named if path.suffix.lower() in SUFFIXES]
+    readable = [path for path in named if path.suffix.lower() in TABLE_SUFFIXES]
     if len(readable) > 1:
         raise InputError(
             f"{folder} holds several files of descriptions: {listed(p.name for p in readable)}. "
@@ -34,42 +37,48 @@ def find_descriptions(folder: Path) -> Path | None:
 
 
 def read_descriptions(
-    path: Path, class_names: Sequence[str], *, unused: Sequence[str] = ()
+    path: Path,
+    class_names: Sequence[str],
+    *,
+    aliases: Sequence[Iterable[str]] = (),
+    unused: Sequence[str] = (),
+    exclusion: str = "",
 ) -> tuple[tuple[str, ...], ...]:
     """For each class, its descriptions in the file's order.
 
-    A class without text is an error. Text without a class is a warning, unless it is for one of
-    `unused`, the classes that exist but were left out.
+    A class without text is an error, which offers `exclusion`, the key that leaves classes out.
+    Text without a class is a warning, unless it is for one of `unused`, the classes that exist but
+    were left out. `aliases` are each class's other names.
     """
     check_distinct(class_names)
-    texts: dict[str, list[str]] = {name_key(name): [] for name in class_names}
-    known = texts.keys() | {name_key(name) for name in unused}
-    strangers: dict[str, str] = {}
-    for entry in read_entries(path, known):
-        text = tidy(entry.description.translate(_PLAIN), entry.where)
-        if (key := name_key(entry.name)) not in known:
-            strangers.setdefault(key, entry.name.strip())
-        elif key in texts:
-            texts[key].append(text)
-    if bare := [name for name in class_names if not texts[name_key(name)]]:
+    aliases = [*aliases, *[()] * len(unused)] if aliases else ()
+    classes = NameIndex([*class_names, *unused], aliases)
+    texts: list[list[str]] = [[] for _ in classes.names]
+    unmatched: dict[str, None] = {}
+    for where, name, description in read_description_rows(path, classes):
+        text = plain(description, where)
+        if (number := classes.find(name)) is None:
+            unmatched[name.strip()] = None
+        else:
+            texts[number].append(text)
+    if bare := [name for name, found in zip(class_names, texts, strict=False) if not found]:
+        otherwise = f", or leave such classes out with {exclusion}" if exclusion else ""
         raise InputError(
-            f"{path} has no description of {len(bare)} class(es): {listed(bare)}. "
-            f"Add one for each, under the name of its folder.{_near_miss(bare, strangers)}"
+            f"{path} has no description of {len(bare)} class(es): {listed(bare)}. Add one for "
+            f"each, under the name of its folder{otherwise}.{near_miss(bare, unmatched)}"
+            + _numbered_hint(bare, unmatched)
         )
-    if strangers:
+    if unmatched:
         logging.getLogger("trainables").warning(
             "%s describes %d class(es) with no folder of images, so that text is not used: %s.",
-            path,
-            len(strangers),
-            listed(strangers.values()),
+            *(path, len(unmatched), listed(unmatched)),
         )
-    return tuple(tuple(own) for own in texts.values())
+    return tuple(map(tuple, texts[: len(class_names)]))
 
 
-def name_as_text(class_name: str) -> str:
-    """What a class with no description is described by: `012.Snow_owl` gives `Snow owl`."""
-    words = re.sub(r"^\d+\.(?=[^\W\d_])", "", class_name).replace("_", " ").split()
-    return unicodedata.normalize("NFC", " ".join(words)) or class_name
+def plain(description: str, where: str) -> str:
+    """As `tidy`, with straight quotation marks."""
+    return tidy(description.translate(_PLAIN), where)
 
 
 def tidy(description: str, where: str) -> str:
@@ -82,32 +91,10 @@ def tidy(description: str, where: str) -> str:
     return unicodedata.normalize("NFC", " ".join(description.split()))
 
 
-def check_distinct(class_names: Iterable[str]) -> None:
-    seen: dict[str, str] = {}
-    for name in class_names:
-        if (key := name_key(name)) in seen:
-            raise InputError(
-                f"The classes {seen[key]!r} and {name!r} differ only in letter case, spacing or "
-                "Unicode form. Merge their folders, or rename one."
-            )
-        seen[key] = name
+def _numbered_hint(bare: Sequence[str], unmatched: Iterable[str]) -> str:
+    def is_code(name: str) -> bool:
+        return bool(re.fullmatch(r"\w?\d+", name))
 
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
-def _near_miss(bare: list[str], strangers: dict[str, str]) -> str:
-    for name in bare:
-        if name.isdecimal() and (short := name.lstrip("0") or "0") in strangers:
-            return (
-                f" The file has {short!r} where the folder is {name!r}: a spreadsheet drops "
-                "leading zeros unless the column is formatted as text."
-            )
-        if close := difflib.get_close_matches(name_key(name), strangers, n=1):
-            return f" Is {strangers[close[0]]!r} in the file meant to be {name!r}?"
-    if strangers:
-        return f" It describes these, which have no folder: {listed(strangers.values())}."
+    if all(map(is_code, bare)) and not all(map(is_code, unmatched)):
+        return " If the classes are codes for those names, give their table as data.names."
     return ""

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from trainables.cache import digest
-from trainables.data.descriptions import check_distinct, name_as_text, read_descriptions
+from trainables.data.descriptions import read_descriptions
+from trainables.data.names import check_distinct, name_as_text
 from trainables.data.pool import PART_OF_NAME, PARTS, Members, Pool, split_of_classes
 from trainables.errors import InputError
 

@@ -1,40 +1,97 @@
-"""The user's own photos: a folder per class, and a file of descriptions."""
+"""The user's photos, or a download: classes as folders or in a table, and their descriptions."""
 
 import logging
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from trainables.data.description_files import name_key
-from trainables.data.descriptions import (
-    check_distinct,
-    find_descriptions,
-    listed,
-    name_as_text,
-    read_descriptions,
-)
-from trainables.data.images import ImageFiles, image_files, is_hidden, is_image
-from trainables.data.pool import PARTS, Pool, consecutive
+import numpy as np
+
+from trainables.data.descriptions import find_descriptions, read_descriptions
+from trainables.data.images.copies import warn_of_copies
+from trainables.data.images.files import ImageFiles
+from trainables.data.images.levels import PixelRange
+from trainables.data.images.scanning import Scanner
+from trainables.data.layouts.class_folders import wrappers
+from trainables.data.layouts.class_names import named_and_kept
+from trainables.data.layouts.finding import find_listing
+from trainables.data.layouts.listing import ListedClass, Listing
+from trainables.data.names import listed, name_as_text, name_key
+from trainables.data.pool import PARTS, Pool, consecutive, split_of_classes
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")
-_SPLIT_OF_FOLDER = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-
-_Classes = dict[str, list[Path]]
 
 
 @dataclass(frozen=True)
 class Options:
     path: Path | None = None
-    """Holds `<class>/<image>`, or `{train,val,test}/<class>/<image>` to fix the split."""
+    """Holds a folder of images per class, or images and a table of their labels."""
     descriptions: Path | None = None
-    """A CSV, TSV, xlsx or JSON file. By default, the one named `descriptions` in `path`."""
+    """A table, a JSON file or a folder of texts. By default, the file `descriptions` in `path`."""
     min_images: int = field(default=0, metadata={"ge": 0})
     """Classes with fewer images are dropped, before the split."""
+    classes_at: Literal["top", "leaves"] | None = None
+    """By default `top`, with a warning where that merges subfolders."""
+    labels: Path | Literal[False] | None = None
+    """A table, a folder of them, or a CoOp split file. By default, any found beside the images."""
+    label_column: str | None = None
+    names: Path | None = None
+    """A table or JSON object from folder, or label, to class name."""
+    exclude: list[str] | str = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FolderClasses:
+    """A folder's classes, before any image or description is read."""
+
+    kept: list[ListedClass]
+    left_out: list[str]
+    descriptions: Path | None
+    advice: str
+
+    def texts(self, exclusion: str = "data.exclude") -> tuple[tuple[str, ...], ...] | None:
+        """From the descriptions, or else from the table's captions."""
+        if self.descriptions:
+            return read_descriptions(
+                self.descriptions,
+                [each.name for each in self.kept],
+                aliases=[each.aliases for each in self.kept],
+                unused=self.left_out,
+                exclusion=exclusion,
+            )
+        captions = tuple(map(_captions, self.kept))
+        bare = [each.name for each, texts in zip(self.kept, captions, strict=True) if not texts]
+        if bare and any(captions):
+            _log.warning("The table's captions are not used: these have none: %s.", listed(bare))
+        return None if bare else captions
+
+    def pool(
+        self,
+        label: str,
+        texts: tuple[tuple[str, ...], ...] | None,
+        pixel_range: PixelRange | None = None,
+    ) -> Pool:
+        members = consecutive([len(each.images) for each in self.kept])
+        pictures = ImageFiles.of((list(each.images) for each in self.kept), pixel_range)
+        warn_of_copies(pictures, members)
+        parts = np.array([part or 0 for each in self.kept for part in each.images.values()])
+        class_split = split_of_classes(members, parts)
+        # Parts that share no class, and are not all three, split neither classes nor images.
+        shared = any(len(set(parts[rows].tolist())) > 1 for rows in members)
+        return Pool(
+            label=label,
+            classes=tuple(each.name for each in self.kept),
+            members=members,
+            texts=texts or tuple((name_as_text(each.name),) for each in self.kept),
+            pictures=pictures,
+            described=texts is not None,
+            class_split=class_split,
+            image_split=parts if shared else None,
+            pixel_range=pictures.pixel_range,
+            advice=self.advice,
+        )
 
 
 def read(options: Options) -> Pool:
@@ -43,102 +100,59 @@ def read(options: Options) -> Pool:
             "The data kind folder needs your photos. Give a folder that holds one subfolder of "
             "images per class, as data.path or --data."
         )
-    fixed = _fixed_splits(root)
-    found = {n: own for split in fixed.values() for n, own in split.items()} or class_folders(root)
-    small = [name for name, own in found.items() if len(own) < options.min_images]
-    if small:
+    classes = find_classes(root, options)
+    if (texts := classes.texts()) is None:
+        _log.warning(
+            "There is no descriptions.csv in %s, so the class names are used as text. To use "
+            "descriptions, add that file (columns class, description) or set data.descriptions.",
+            root,
+        )
+    return classes.pool(root.resolve().name, texts)
+
+
+def find_classes(root: Path, options: Options) -> FolderClasses:
+    with Scanner() as scanner:
+        listing = find_listing(
+            scanner, root, options.classes_at, options.labels, options.label_column
+        )
+        beside = map(find_descriptions, wrappers(scanner, root))
+        descriptions = options.descriptions or next(filter(None, beside), None)
+    for warning in listing.warnings:
+        _log.warning("%s", warning)
+    exclude = [options.exclude] if isinstance(options.exclude, str) else options.exclude
+    if not (included := named_and_kept(listing.classes, options.names, exclude)):
+        raise InputError(f"data.exclude leaves no class in {root}. Shorten it.")
+    if not (kept := [each for each in included if len(each.images) >= options.min_images]):
+        raise InputError(f"No class in {root} has so many images. Lower data.min_images.")
+    if small := [each.name for each in included if len(each.images) < options.min_images]:
         _log.warning(
             "Dropped %d class(es) with fewer than %d images (data.min_images): %s.",
-            len(small),
-            options.min_images,
-            listed(small),
+            *(len(small), options.min_images, listed(small)),
         )
-    kept = {name: own for name, own in found.items() if len(own) >= options.min_images}
-    if not (names := list(kept)):
-        raise InputError(f"No class in {root} has so many images. Lower data.min_images.")
-    file = options.descriptions or find_descriptions(root)
-    return Pool(
-        label=root.resolve().name,
-        classes=tuple(names),
-        members=consecutive([len(paths) for paths in kept.values()]),
-        texts=read_descriptions(file, names, unused=small) if file else _name_texts(root, names),
-        pictures=ImageFiles.of(kept.values()),
-        described=file is not None,
-        class_split={
-            part: [number for number, name in enumerate(names) if name in classes]
-            for part, classes in fixed.items()
-        }
-        or None,
-        advice="Lower data.min_images, or add classes" if small else "Add classes",
-    )
+        listing.fixes.append("lower data.min_images")
+    _put_in_order(kept)
+    remaining = set(map(id, kept))
+    dropped = (each for each in listing.classes if id(each) not in remaining)
+    left_out = sorted({name for each in dropped for name in (each.name, *each.aliases)})
+    return FolderClasses(kept, left_out, descriptions, _advice(listing, kept))
 
 
-def class_folders(folder: Path) -> dict[str, list[Path]]:
-    """Each subfolder's name and the images in and below it, in order of name."""
-    subfolders, loose = _entries(folder)
-    names = [unicodedata.normalize("NFC", path.name) for path in subfolders]
-    found = [(name, image_files(path)) for name, path in zip(names, subfolders, strict=True)]
-    check_distinct(name for name, own in found if own)
-    if not (classes := {name: own for name, own in found if own}):
-        raise InputError(
-            f"{folder} has no subfolder of images. Put each class's images in a folder of its "
-            f"own, such as {folder / 'robin' / '1.jpg'}."
-        )
-    if empty := [name for name, own in found if not own]:
-        _log.warning("Passed over the folder(s) with no images in %s: %s.", folder, listed(empty))
-    if loose:
-        _log.warning(
-            "Passed over %d image(s) outside the class folders, such as %s.", len(loose), loose[0]
-        )
-    return classes
+def _put_in_order(classes: list[ListedClass]) -> None:
+    """So that neither the order of a table's rows nor that of a disk's files decides a result."""
+    for each in classes:
+        order = sorted(each.images, key=lambda path: (each.images[path] or 0, path.parts))
+        each.images = {path: each.images[path] for path in order}
+    classes.sort(key=lambda each: (name_key(each.name), each.name))
 
 
-def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The subfolders of `folder`, and the images directly in it."""
-    try:
-        visible = [path for path in folder.iterdir() if not is_hidden(path.name)]
-    except OSError as error:
-        raise InputError(
-            f"The folder {folder} cannot be read: {error.strerror}. Give a folder that holds one "
-            "subfolder of images per class."
-        ) from None
-    visible.sort(key=lambda path: (name_key(path.name), path.name))
-    return [p for p in visible if p.is_dir()], [p for p in visible if is_image(p) and p.is_file()]
+def _captions(each: ListedClass) -> tuple[str, ...]:
+    """Where a class has training and test images, the test images' captions would leak."""
+    first = min(part or 0 for part in each.images.values()) if each.images else len(PARTS)
+    paths = (path for path, part in each.images.items() if (part or 0) == first)
+    return tuple(dict.fromkeys(text for path in paths for text in each.captions.get(path, ())))
 
 
-def _fixed_splits(root: Path) -> dict[str, _Classes]:
-    """The classes of `train/`, `val/` and `test/`, or nothing if the subfolders are classes."""
-    subfolders, _ = _entries(root)
-    named = [p for p in subfolders if p.name.lower() in _SPLIT_OF_FOLDER and _entries(p)[0]]
-    others = [path.name for path in subfolders if path not in named]
-    if not named or (len(named) == 1 and others):  # A lone "train" among others is a class.
-        return {}
-    folders = {_SPLIT_OF_FOLDER[path.name.lower()]: path for path in named}
-    if not len(named) == len(folders) == len(PARTS):
-        raise InputError(
-            f"{root} has the split folders {listed(path.name for path in named)}. It needs one "
-            "each of train, val and test; or put the class folders directly in it, to have them "
-            "split for you."
-        )
-    if others:
-        _log.warning("Passed over the folder(s) beside the splits in %s: %s.", root, listed(others))
-    splits = {split: class_folders(folders[split]) for split in PARTS}
-    homes: dict[str, str] = {}
-    for split, classes in splits.items():
-        for name in classes:
-            if (home := homes.setdefault(name_key(name), split)) != split:
-                raise InputError(
-                    f"The class {name!r} is in both {folders[home]} and {folders[split]}. A "
-                    "few-shot study tests on classes that it never trained on: keep each class "
-                    "in one split, or merge the splits' folders to have the classes split for you."
-                )
-    return splits
-
-
-def _name_texts(root: Path, names: list[str]) -> tuple[tuple[str, ...], ...]:
-    _log.warning(
-        "There is no descriptions.csv in %s, so the class names are used as text. To use "
-        "descriptions, add that file (columns class, description) or set data.descriptions.",
-        root,
-    )
-    return tuple((name_as_text(name),) for name in names)
+def _advice(listing: Listing, kept: Sequence[ListedClass]) -> str:
+    fixes = ", or ".join(listing.fixes or ["add classes"])
+    found = f"They are {listed((each.name for each in kept), 5)}, found {listing.source}"
+    return f"{found}. {fixes[0].upper()}{fixes[1:]}"

@@ -42,10 +42,12 @@ class NameIndex:
     """
 
     def __init__(self, names: Sequence[str], aliases: Sequence[Iterable[str]] = ()) -> None:
+        self.names = names
         others = [
             {name_as_text(name), *spellings}
             for name, spellings in zip(names, aliases or [()] * len(names), strict=True)
         ]
+        self._found: dict[str, int | None] = {}
         self._tiers = []
         for key in (name_key, loose_key):
             for tier in ([{name} for name in names], others):
@@ -56,6 +58,11 @@ class NameIndex:
                 self._tiers.append((key, found))
 
     def find(self, written: str) -> int | None:
+        if written not in self._found:
+            self._found[written] = self._search(written)
+        return self._found[written]
+
+    def _search(self, written: str) -> int | None:
         for key, found in self._tiers:
             if numbers := found.get(key(written)):
                 return min(numbers) if len(numbers) == 1 else None

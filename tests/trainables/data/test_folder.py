@@ -121,11 +121,11 @@ def test_a_fingerprint_follows_its_own_split_and_no_path(root, tmp_path):
 
 
 def test_what_is_not_a_class_is_passed_over(root, caplog):
-    expected = folder.class_folders(root)
+    expected = folder.find_classes(root, folder.Options()).kept
     shutil.copytree(root / "class_00", root / ".trash")
     shutil.copy(root / "class_00/0.png", root / "loose.png")
     (root / "notes").mkdir()
-    assert folder.class_folders(root) == expected
+    assert folder.find_classes(root, folder.Options()).kept == expected
     assert "'notes'" in caplog.text and "loose.png" in caplog.text
 
 

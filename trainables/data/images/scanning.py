@@ -39,6 +39,8 @@ class Scanner:
         self._contents: dict[Path, Contents] = {}
         self._images: dict[Path, list[Path]] = {}
         self._dead_links: list[Path] = []
+        self.study_homes: set[Path] = set()
+        """The folders, such as `runs/`, in which a study was passed over."""
 
     def __enter__(self) -> Self:
         return self
@@ -94,7 +96,9 @@ class Scanner:
                 self._dead_links.append(path)
             elif entry.is_file():
                 (contents.images if is_image(path) else contents.others).append(path)
-            elif entry.is_dir() and not _is_study(path):
+            elif entry.is_dir() and _is_study(path):
+                self.study_homes.add(folder)
+            elif entry.is_dir():
                 contents.folders.append(path)
         return contents
 
