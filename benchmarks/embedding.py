@@ -20,6 +20,7 @@ from trainables.nn.backbones import Conv4
 from trainables.nn.dense import Dense
 from trainables.protocols.base import SplitArrays
 from trainables.protocols.n_way import NWayEpisodes
+from trainables.protocols.yes_no import YesNoTasks
 from trainables.task import Episodes
 from trainables.text.vocabulary import END
 from trainables.training.device import set_up_device
@@ -115,19 +116,42 @@ def pixel_training(low: bool) -> None:
         print(f"Conv-4 LSL {shots}-shot, ms per training step: {', '.join(figures)}")
 
 
+def end_captions(model: Model, words: int) -> None:
+    """An untrained decoder writes to the limit. This makes its samples about so many words long."""
+    bias = model.get_parameter("method.decoder.output.bias").data
+    bias[END] = math.log(len(bias) / words)
+
+
 def pixel_testing(low: bool) -> None:
     train, test = birds_split(), random_split(1, 50, 60, side=96)
     for name in ("meta", "l3"):
         spec = birds_spec(name, 1)
         model, _ = build_model(spec, train, CPU)
         testing(f"Conv-4 {name} 1-shot", model, test, spec, 600)
-    # An untrained decoder writes to the limit. This one ends a caption as often as CUB's do.
-    model.get_parameter("method.decoder.output.bias").data[END] = math.log(WORDS / CAPTION_WORDS)
+    end_captions(model, CAPTION_WORDS)
     testing("Conv-4 l3 1-shot, short captions", model, test, spec, 600)
 
 
+def predicting(low: bool) -> None:
+    """One new episode at a time, from its images, as after deployment."""
+    tasks = random_split(0, 20, 5, 4608, words=30)
+    for label, train, protocol, words, length in [
+        ("Conv-4, 5-way 1-shot", birds_split(), NWayEpisodes(1, queries=1), WORDS, CAPTION_WORDS),
+        ("frozen features, yes or no", tasks, YesNoTasks(4), 30, 12),
+    ]:
+        rivals: dict[str, Callable[[], object]] = {}
+        for name in ("lsl", "l3"):
+            spec = paper_spec(name, protocol, vocabulary=vocabulary(words))
+            model, _ = build_model(spec, train, CPU)
+            end_captions(model, length)
+            rivals[name] = one_by_one(model, train, spec, 10)
+        times = side_by_side(rivals, 3, CPU)
+        lsl, l3 = (100 * times[name] for name in rivals)
+        print(f"{label}, ms to predict: LSL {lsl:.3g}, L3 {l3:.3g} ({l3 / lsl:.1f}x)")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (features, pixel_training, pixel_testing)}
+    parts = {part.__name__: part for part in (features, pixel_training, pixel_testing, predicting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--bfloat16", action="store_true", help="for a CPU with AMX or AVX512-BF16")

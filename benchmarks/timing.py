@@ -16,15 +16,19 @@ from trainables.training.spec import TrialSpec
 def side_by_side(
     rivals: Mapping[str, Callable[[], object]], rounds: int, device: torch.device
 ) -> dict[str, float]:
-    """Each one's median seconds. They take turns, so a busy moment slows them all alike."""
+    """Each one's median seconds. They take turns, so a busy moment slows them all alike.
+
+    On a CPU these are the process's own seconds, which leave out any wait for a core.
+    """
+    clock = time.perf_counter if device.type == "cuda" else time.process_time
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds + 1):
         for name, work in rivals.items():
-            began = time.perf_counter()
+            began = clock()
             work()
             if device.type == "cuda":
                 torch.cuda.synchronize()
-            times[name].append(time.perf_counter() - began)
+            times[name].append(clock() - began)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 
