@@ -91,10 +91,10 @@ class MethodEntry:
         self.defaults = functools.cache(self._defaults)
 
     def space(self, shots: int, binary: bool, on_grid: Mapping[str, Any]) -> Space:
-        defaults = self.defaults(shots, binary)
         declared = {name: _at(shots, written) for name, written in self._declared.items()}
-        pixels = self.method.reads_pixels({**defaults, **declared, **on_grid})
-        idle = frozenset(self.method.unused(shots) | ({"scaling"} if pixels else set()))
+        pixels = self.method.reads_pixels({**self.defaults(shots, binary), **declared, **on_grid})
+        defaults = self.defaults(shots, binary, pixels)
+        idle = frozenset(self.method.unused(shots) | self.method.inapplicable(pixels, binary))
         declared |= {name: value for name, value in on_grid.items() if name not in idle}
         start, ranges = dict(defaults), {}
         for name, written in sorted(declared.items()):
@@ -104,13 +104,18 @@ class MethodEntry:
                 start[name], ranges[name] = _clipped(defaults[name], written), written
         return Space(start, ranges, idle, pixels)
 
+    def fewest_shots(self, on_grid: Mapping[str, Any]) -> int:
+        fixed = {n: at for n, at in self._declared.items() if not isinstance(at, dict | _ByShots)}
+        return self.method.fewest_shots({**vars(self.method.Settings()), **fixed, **on_grid})
+
     def value(self, name: str, value: Any, where: str) -> Any:
         """`value` as the type of the setting `name`, within its limits."""
         return checked_field(self.method.Settings, name, value, where)
 
-    def _defaults(self, shots: int, binary: bool) -> dict[str, Any]:
+    def _defaults(self, shots: int, binary: bool, pixels: bool = False) -> dict[str, Any]:
         defaults = {**vars(self.method.Settings()), **self.method.defaults(shots, binary)}
-        defaults |= self.method.wider_defaults(shots, binary) if self._wider else {}
+        if self._wider and not pixels:
+            defaults |= self.method.wider_defaults(shots, binary)
         where = f"methods.{self.name}"
         for name in defaults:
             if name not in self.settings:

@@ -115,12 +115,12 @@ def _cell(
 ) -> Cell:
     """`fixed` is `point` without the method's settings."""
     protocol = _protocol(fixed, data, config)
-    _check_method(entry, protocol, data, config)
     on_grid = {
         name: entry.value(name, value, f"grid.{name}")
         for name, value in point.items()
         if name not in fixed
     }
+    _check_method(entry, protocol, entry.fewest_shots(on_grid), data, config)
     space = entry.space(protocol.shots, protocol.binary, on_grid)
     if space.pixels and not data.has_pixels:
         network = ", ".join(f"{name} {space.start[name]}" for name in entry.method.architecture)
@@ -171,7 +171,9 @@ def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Proto
     return NWayEpisodes(shots, sizes.ways, sizes.queries, sizes.val, sizes.test, test_ways)
 
 
-def _check_method(entry: MethodEntry, protocol: Protocol, data: CellData, config: Config) -> None:
+def _check_method(
+    entry: MethodEntry, protocol: Protocol, fewest_shots: int, data: CellData, config: Config
+) -> None:
     method, shots = entry.method, protocol.shots
     if protocol.binary and not method.binary:
         raise _LeftOut("because it cannot run yes-or-no tasks")
@@ -182,7 +184,7 @@ def _check_method(entry: MethodEntry, protocol: Protocol, data: CellData, config
             f"{_on(data, config)} because it needs one paired model, such as SigLIP, as image and "
             "text encoder".lstrip()
         )
-    if shots < method.min_shots or (method.max_shots is not None and shots > method.max_shots):
+    if shots < fewest_shots or (method.max_shots is not None and shots > method.max_shots):
         raise _LeftOut(f"at {shots} shot{'s' * (shots != 1)}, which it cannot run")
     if method.text_only_if_paired and not (shots or data.paired):
         raise _LeftOut(f"at 0 shots{_on(data, config)}, which needs a paired encoder")
@@ -235,7 +237,7 @@ def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list
 
 def _anchor_rank(cell: Cell, axes: Sequence[Axis]) -> tuple[Any, ...]:
     """As the axes prefer; then the most searched, and the most at their defaults."""
-    defaults = cell.entry.defaults(cell.protocol.shots, cell.protocol.binary)
+    defaults = cell.entry.defaults(cell.protocol.shots, cell.protocol.binary, cell.space.pixels)
     return (
         *(axis.anchor_rank(cell.axes[axis.name]) for axis in axes),
         -len(cell.space.ranges),

@@ -170,3 +170,18 @@ def test_a_plan_may_have_exactly_the_limit_of_trials(plan):
     assert plan(["protonet"], {}, seeds=99_988).trials == 100_000
     with pytest.raises(InputError, match="100,001 trials or more"):
         plan(["protonet"], {}, seeds=99_989)
+
+
+def test_finalists_widen_the_spaces_but_not_with_settings_that_a_backbone_ignores(plan):
+    grid = {"backbone": ["frozen", "conv4"]}
+    usual = plan(["meta"], grid).cells
+    frozen, pixels = plan(["meta"], grid, search={"finalists": 3}).cells
+    assert set(frozen.space.ranges) - set(usual[0].space.ranges) == {"embedding", "identity_start"}
+    assert (set(pixels.space.ranges), pixels.space.start) == ({"lr"}, usual[1].space.start)
+    unsearched = plan(["meta"], grid, search={"finalists": 3, "trials": 0}).cells
+    assert unsearched[0].space.start == usual[0].space.start != frozen.space.start
+
+
+def test_fumi_runs_0_shots_only_where_it_is_asked_to(plan):
+    assert names(plan(["fumi"], {"shots": [0, 1]}).cells) == ["FuMI 1-shot"]
+    assert len(plan({"fumi": {"zero_shot": True}}, {"shots": [0, 1]}).cells) == 2
