@@ -8,12 +8,11 @@ from analysis.records import Value
 from analysis.render.latex import as_latex
 from analysis.render.spreadsheet import as_csv
 from analysis.report import write_report
-from analysis.stats.comparisons import leaders
-from analysis.stats.results import Study
-from analysis.stats.sweeps import main_point
-from analysis.tables import _study_tables
-from analysis.tabulate import captions
+from analysis.stats.results import Study, spelled
+from analysis.stats.selection import all_results
+from analysis.tabulate.choice import default_tables
 from analysis.tabulate.rows import cell_rows
+from analysis.wording.answer import answer_paragraphs
 
 
 @dataclass(frozen=True)
@@ -30,28 +29,33 @@ class CellScore:
 
 def answer(folder: Path) -> list[str]:
     """The study's answer, as paragraphs of plain text."""
-    study = Study(folder)
-    best, _ = leaders(study.at(main_point(study)).values())
-    return [f"{captions.cell_name(result)} has the highest accuracy." for result in best]
+    return answer_paragraphs(Study(folder))
 
 
 def cell_scores(folder: Path) -> dict[str, CellScore]:
     """By the cell's id, for each cell that has a result."""
-    return {
-        result.cell.id: CellScore(
-            found.mean, found.half_width, found.seeds, result.cell.settings or {}
-        )
-        for result in Study(folder).results
-        if (found := result.estimate)
-    }
+    whole = Study(folder)
+    numbers = {number for result in whole.results for number in result.cells}
+    views = [
+        Study(folder, where={"class_split": {spelled(n)}}) for n in numbers if len(numbers) > 1
+    ]
+    scores = {}
+    for result in all_results(views or [whole]):
+        if found := result.estimate:
+            first, *others = (trial.settings for trial in result.trials.values())
+            shared = {n: at for n, at in first.items() if all(o.get(n) == at for o in others)}
+            scores[result.cell.id] = CellScore(found.mean, found.half_width, found.samples, shared)
+    return scores
 
 
 def write_outputs(folder: Path) -> list[Path]:
     """Write the report, which is returned first, its figures, and the tables as CSV and LaTeX."""
     study = Study(folder)
     tables = {
-        study.store.folder / "tables/results.csv": as_csv(cell_rows([study], "seeds", None, False)),
-        study.store.folder / "tables/results.tex": "\n\n".join(map(as_latex, _study_tables(study))),
+        study.store.folder / "tables/results.csv": as_csv(cell_rows([study])),
+        study.store.folder / "tables/results.tex": "\n\n".join(
+            map(as_latex, default_tables([study]))
+        ),
     }
     for path, text in tables.items():
         path.parent.mkdir(exist_ok=True)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from analysis import command
 from analysis.render.layout import one_line
-from analysis.stats.results import Study, find_studies
+from analysis.stats.results import Study
+from analysis.stats.selection import open_studies
 
 __all__ = ["write_figures"]
 
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     folders = parser.parse_args(argv).folders
 
     def work() -> list[Study]:
-        studies = [Study(folder) for folder in find_studies(folders)]
+        studies = open_studies(folders)
         for study in studies:
             print(*_write(study), sep="\n")
         return studies
@@ -35,10 +36,11 @@ def _write(study: Study) -> list[Path]:
     folder = study.store.folder / "figures"
     folder.mkdir(exist_ok=True)
     written, captions = [], []
-    for _, plot in gallery(study):
-        captions.append(f"{plot.name}\n{one_line(plot.caption)}\n")
+    for _, sketch in gallery(study):
+        plot = sketch.draw()
+        captions.append(f"{sketch.name}\n{one_line(plot.caption)}\n")
         for kind in ("pdf", "png"):
-            written.append(folder / f"{plot.name}.{kind}")
+            written.append(folder / f"{sketch.name}.{kind}")
             written[-1].write_bytes(plot.render(kind))
     written.append(folder / "captions.txt")
     written[-1].write_text("\n".join(captions), encoding="utf-8")

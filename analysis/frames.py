@@ -1,130 +1,185 @@
 """Results as tidy pandas frames. Accuracies are percent, and a missing value is `pandas.NA`.
 
-Each function takes study folders or, given none, every study under `runs/`. Bad arguments raise
+Each function takes study folders or, given none, every study under `runs/`. `where` keeps some
+values of some axes, and with them the methods that ignore those axes. Bad arguments raise
 `ValueError`, and an unreadable folder `analysis.store.StoreError`.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 
+import numpy as np
 import pandas as pd
 
-from analysis.records import Trial
-from analysis.render.spreadsheet import column_names
-from analysis.stats.comparisons import find_method
-from analysis.stats.results import Interval, Result, Study, UsageError, find_studies
-from analysis.tabulate.diagnostics import class_accuracy
-from analysis.tabulate.rows import Row, cell_rows, identity
+from analysis.measures.comparisons import find_reference
+from analysis.measures.mistakes import run_mistakes
+from analysis.measures.overall import rankings
+from analysis.measures.searches import placed_searches
+from analysis.render.spreadsheet import Row, column_names
+from analysis.stats.results import Interval, Result, Run, Study
+from analysis.stats.selection import Where, all_results, open_studies
+from analysis.tabulate.rows import LEADING, cell_rows, identity, overall_rows, result_identity
 
-__all__ = ["cells", "classes", "curves", "searches", "seeds"]
+__all__ = [
+    "cells",
+    "classes",
+    "confusions",
+    "curves",
+    "overall",
+    "predictions",
+    "searches",
+    "seeds",
+]
 
-_IDENTITY = ("study", "dataset", "method", "shots", "language", "descriptions")
 _FLOATS = {
     *("mean", "ci95", "difference", "difference_ci95", "p", "p_holm", "accuracy", "sd"),
-    *("train_loss", "val_loss", "val_accuracy"),
+    *("train_loss", "val_loss", "val_accuracy", "balanced_accuracy", "p_wilcoxon"),
+    *("p_wilcoxon_holm", "p_equivalence", "p_equivalence_holm"),
+    *("share_splits", "share_seeds", "share_episodes"),
 }
 
 
 def cells(
     *folders: str | Path,
-    interval: Interval = "seeds",
+    interval: Interval | None = None,
     split: str | None = None,
     against: str | None = None,
     against_full_language: bool = False,
+    margin: float | None = None,
+    where: Where | None = None,
 ) -> pd.DataFrame:
     """A row per cell, with the columns of `python -m analysis.tables --format csv`."""
-    if interval not in ("seeds", "episodes"):
-        raise UsageError(f"interval must be 'seeds' or 'episodes', not {interval!r}.")
-    if against is not None and against_full_language:
-        raise UsageError("Give either against or against_full_language, not both.")
-    studies = _open(folders, split)
-    method = None if against is None else find_method(studies, against)
-    return _frame(cell_rows(studies, interval, method, against_full_language))
+    studies = open_studies(folders, split, interval, where)
+    reference = find_reference(studies, against, against_full_language, margin)
+    return _frame(cell_rows(studies, reference, margin))
 
 
-def seeds(*folders: str | Path) -> pd.DataFrame:
-    """A row per cell, planned seed and test split, whether or not the seed has finished."""
+def overall(
+    *folders: str | Path,
+    split: str | None = None,
+    against: str | None = None,
+    margin: float | None = None,
+    where: Where | None = None,
+) -> pd.DataFrame:
+    """A row per method and setting across the data sets, as with `--overall --format csv`."""
+    studies = open_studies(folders, split, where=where)
+    reference = find_reference(studies, against, False, margin, overall=True)
+    frame = _frame(overall_rows(rankings(studies), reference, margin))
+    return frame.astype({"rank": "Float64"})
+
+
+def seeds(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
+    """A row per cell, class split, planned seed and test split, finished or not."""
     rows: list[Row] = []
-    for study in _open(folders):
-        for result in study.results:
-            for seed in study.manifest.seeds:
-                for split in study.splits:
-                    test = result.trials[seed].test[split] if seed in result.trials else None
-                    rows.append(
-                        identity(study, result.method, result.axes)
-                        | {
-                            "seed": seed,
-                            "split": split,
-                            "status": result.missing.get(seed, "complete"),
-                            "accuracy": 100 * test.mean if test else None,
-                            "sd": 100 * test.sd if test else None,
-                            "episodes": test.episodes if test else None,
-                        }
-                    )
+    for result in all_results(open_studies(folders, where=where)):
+        for run in result.runs:
+            for split in result.splits:
+                test = result.trials[run].test[split] if run in result.trials else None
+                fields: Row = {
+                    "split": split,
+                    "status": result.missing.get(run, "complete"),
+                    "accuracy": 100 * test.mean if test else None,
+                    "sd": 100 * test.sd if test else None,
+                    "episodes": test.episodes if test else None,
+                }
+                rows.append(_run_identity(result, run) | fields)
     return _frame(rows)
 
 
-def curves(*folders: str | Path) -> pd.DataFrame:
+def curves(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     """A row per finished seed and validation."""
     rows = [
         cell | point.model_dump() | {"val_accuracy": 100 * point.val_accuracy}
-        for cell, _, _, trial in _finished(folders)
-        for point in trial.curve
+        for cell, result, run in _finished(folders, where)
+        for point in result.trials[run].curve
     ]
     return _frame(rows, "seed", "step", "train_loss", "val_loss", "val_accuracy")
 
 
-def classes(*folders: str | Path) -> pd.DataFrame:
+def classes(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     """A row per finished seed and test class: the accuracy on that class's own queries."""
-    rows: list[Row] = [
-        cell | {"split": split, "class": name, "accuracy": fmean(own), "episodes": len(own)}
-        for cell, result, seed, _ in _finished(folders)
-        for (split, name), own in class_accuracy(result, seed).items()
-    ]
+    rows: list[Row] = []
+    for cell, result, run in _finished(folders, where):
+        found = run_mistakes(result, run)
+        rows += [
+            cell
+            | {"split": key[0], "class": key[1], "accuracy": score, "episodes": found.episodes[key]}
+            for key, score in found.accuracy().items()
+        ]
     return _frame(rows, "seed", "split", "class", "accuracy", "episodes")
 
 
-def searches(*folders: str | Path) -> pd.DataFrame:
-    """A row per search trial and searched setting."""
+def confusions(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
+    """A row per finished seed, test class and class that its queries were given, itself too."""
     rows = [
-        identity(study, search.method, search.axes)
-        | {
-            "trial": number,
-            "status": trial.status,
-            "winner": trial.key == search.winner,
-            "val_accuracy": 100 * trial.best.val_accuracy if trial.best else None,
-            "setting": name,
-            "value": trial.settings.get(name),
-        }
-        for study in _open(folders)
-        for search in study.searches.values()
-        for number, trial in study.search_trials(search)
-        for name in search.space
+        cell | {"split": split, "class": true, "predicted_class": given, "query_count": queries}
+        for cell, result, run in _finished(folders, where)
+        for (split, true, given), queries in run_mistakes(result, run).confusions.items()
     ]
-    return _frame(rows, "trial", "status", "winner", "val_accuracy", "setting", "value")
+    return _frame(rows, "seed", "split", "class", "predicted_class", "query_count")
 
 
-def _open(folders: Sequence[str | Path], split: str | None = None) -> list[Study]:
-    return [Study(folder, split) for folder in find_studies([Path(each) for each in folders])]
-
-
-def _finished(folders: Sequence[str | Path]) -> Iterator[tuple[Row, Result, int, Trial]]:
-    for study in _open(folders):
-        for result in study.results:
-            for seed, trial in result.trials.items():
-                yield (
-                    identity(study, result.method, result.axes) | {"seed": seed},
-                    result,
-                    seed,
-                    trial,
+def predictions(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
+    """A row per finished seed and test image, where all classes are tested at once."""
+    parts = []
+    for cell, result, run in _finished(folders, where):
+        store = result.study.store
+        for split, found in store.predictions(result.trials[run].key).items():
+            card = result.card.class_splits[run.class_split][split]
+            names = pd.array(card.classes)
+            repeated = _frame([cell | {"split": split}]).iloc[np.zeros(len(found.labels), int)]
+            parts.append(
+                repeated.assign(
+                    image=pd.array(store.image_names(card.fingerprint or "")),
+                    **{"class": names[found.labels]},
+                    predicted_class=names[found.predicted],
+                    probability=pd.array(found.probability, "Float64"),
                 )
+            )
+    if not parts:
+        return _frame([], "seed", "split", "image", "class", "predicted_class", "probability")
+    return pd.concat(parts, ignore_index=True)
+
+
+def searches(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
+    """A row per search trial and searched setting. `seed` is missing if a search serves all."""
+    rows = [row for study in open_studies(folders, where=where) for row in _search_rows(study)]
+    return _frame(rows, "seed", "trial", "status", "winner", "val_accuracy", "setting", "value")
+
+
+def _search_rows(study: Study) -> Iterator[Row]:
+    for placed in placed_searches(study):
+        search = placed.search
+        cell = identity(study, search.method, placed.point, placed.encoder)
+        cell |= {"class_split": placed.class_split, "seed": search.seed}
+        for number, trial in study.search_trials(search):
+            for name in search.space:
+                yield cell | {
+                    "trial": number,
+                    "status": trial.status,
+                    "winner": trial.key == search.winner,
+                    "val_accuracy": 100 * trial.best.val_accuracy if trial.best else None,
+                    "setting": name,
+                    "value": trial.settings.get(name),
+                }
+
+
+def _run_identity(result: Result, run: Run) -> Row:
+    return result_identity(result) | run._asdict()
+
+
+def _finished(
+    folders: Sequence[str | Path], where: Where | None
+) -> Iterator[tuple[Row, Result, Run]]:
+    for result in all_results(open_studies(folders, where=where)):
+        for run in result.trials:
+            yield _run_identity(result, run), result, run
 
 
 def _frame(rows: Sequence[Row], *when_empty: str) -> pd.DataFrame:
     return pd.DataFrame(
         {
             name: pd.array([row.get(name) for row in rows], "Float64" if name in _FLOATS else None)
-            for name in column_names(rows) or (*_IDENTITY, *when_empty)
+            for name in column_names(rows) or (*LEADING, "encoder", "class_split", *when_empty)
         }
     )

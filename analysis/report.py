@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from analysis import command
+from analysis.measures.comparisons import CONTROLS, FULL_LANGUAGE
+from analysis.measures.searches import placed_searches
 from analysis.render.latex import as_latex
 from analysis.render.layout import Table
-from analysis.stats.comparisons import BASELINES
-from analysis.stats.results import Study, find_studies
+from analysis.stats.results import Study
+from analysis.stats.selection import open_studies
 from analysis.stats.sweeps import sweeps
-from analysis.tabulate import captions
-from analysis.tabulate.accuracy import split_table, sweep_table
+from analysis.tabulate.accuracy import split_tables, sweep_table
 from analysis.tabulate.diagnostics import failed_trials, hardest_classes
-from analysis.tabulate.differences import ablation_table, method_table
+from analysis.tabulate.differences import encoder_table, study_differences
 from analysis.tabulate.published import published_table
 from analysis.tabulate.settings import edge_warnings, settings_table
+from analysis.wording import notes, phrases
 
 __all__ = ["write_report"]
 
@@ -33,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     folders = parser.parse_args(argv).folders
 
     def work() -> list[Study]:
-        studies = [Study(folder) for folder in find_studies(folders)]
+        studies = open_studies(folders)
         for study in studies:
             print(_write(study))
         return studies
@@ -47,10 +49,11 @@ def _write(study: Study) -> Path:
     from analysis.plots.gallery import gallery
 
     figures: dict[str, list[dict[str, str]]] = {}
-    for section, plot in gallery(study):
+    for section, sketch in gallery(study):
+        plot = sketch.draw()
         image = _base64(plot.render("png", dpi=240))
         figures.setdefault(section, []).append({"image": image, "caption": plot.caption})
-    accuracy = [sweep_table(sweep, "seeds") for sweep in sweeps(study)]
+    accuracy = [sweep_table(sweep) for sweep in sweeps(study)]
     environment = Environment(
         loader=PackageLoader("analysis"),
         autoescape=True,
@@ -60,20 +63,25 @@ def _write(study: Study) -> Path:
     )
     page = environment.get_template("report.html").render(
         manifest=study.manifest,
-        generated=study.card.generated,
-        data=captions.data_name(study),
-        sample=captions.sample(study),
+        generated=any(result.card.generated for result in study.results),
+        data=phrases.data_names(study.results),
+        sample=notes.sample(study.results),
         unfinished=[
-            f"{captions.cell_name(result)}: {captions.absence(result)}"
+            f"{phrases.cell_name(result)}: {notes.absence(result)}"
             for result in study.results
             if result.missing
         ],
         edges=edge_warnings(study),
-        accuracy=accuracy + ([split_table(study, "seeds")] if len(study.splits) > 1 else []),
+        accuracy=accuracy + split_tables(study),
         differences=[table for table in _differences(study) if table],
-        published=published_table(study, "seeds"),
+        published=published_table(study),
         settings=settings_table(study),
-        hardest=list(hardest_classes(study)),
+        hardest=[
+            hardest_classes(found, split)
+            for column in study.by_dataset(study.headline).values()
+            if (found := [r for r in column.values() if r.trials])
+            for split in found[0].splits
+        ],
         failed=failed_trials(study),
         decoded=list(_decoded(study)),
         figures=figures,
@@ -91,19 +99,14 @@ def _write(study: Study) -> Path:
 
 
 def _differences(study: Study) -> Iterator[Table | None]:
-    """Against each baseline that the study has a language-using counterpart of."""
-    baselines = dict.fromkeys(BASELINES[m] for m in study.manifest.methods if m in BASELINES)
-    for sweep in sweeps(study):
-        if sweep.axis == "language":
-            yield ablation_table(sweep)
-        if sweep.axis != "descriptions":
-            yield from (method_table(sweep, m) for m in baselines)
+    yield from (study_differences(study, each, None) for each in (CONTROLS, FULL_LANGUAGE))
+    yield encoder_table(study, None, everywhere=True)
 
 
 def _decoded(study: Study) -> Iterator[dict[str, Any]]:
     """One seed's sample for each cell that has a decoder."""
     for result in study.results:
-        for seed, trial in list(result.trials.items())[:1]:
+        for (_, seed), trial in list(result.trials.items())[:1]:
             folder = study.store.trial_folder(trial.key)
             samples = [
                 {
@@ -114,13 +117,13 @@ def _decoded(study: Study) -> Iterator[dict[str, Any]]:
                 for said in study.store.decoded(trial.key)
             ]
             if samples:
-                yield {"title": f"{captions.cell_name(result)}, seed {seed}", "samples": samples}
+                yield {"title": f"{phrases.cell_name(result)}, seed {seed}", "samples": samples}
 
 
 def _provenance(study: Study) -> dict[str, Any]:
     from ruamel.yaml import YAML
 
-    searched = (t for search in study.searches.values() for _, t in study.search_trials(search))
+    searched = (t for each in placed_searches(study) for _, t in study.search_trials(each.search))
     seeded = (trial for result in study.results for trial in result.trials.values())
     trials = list({trial.key: trial for trial in (*searched, *seeded)}.values())
     versions = {f"{name} {number}" for trial in trials for name, number in trial.versions.items()}

@@ -1,15 +1,17 @@
 """A study's folder. Every write is whole or absent, so a reader may come at any moment."""
 
+import contextlib
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from analysis.records import FORMAT, Decoded, EpisodeScores, ImagePredictions, Manifest, Trial
+from analysis.records.arrays import EpisodeArrays, episode_arrays
 from analysis.records.migration import migrate
 
 T = TypeVar("T")
@@ -54,6 +56,13 @@ class Store:
 
     def episodes(self, key: str) -> dict[str, EpisodeScores]:
         return _read(self.trial_folder(key) / EPISODES, _EPISODES)
+
+    @contextlib.contextmanager
+    def episode_arrays(self, key: str) -> Iterator[dict[str, EpisodeArrays]]:
+        """Parse them within the block, so that a damaged file is named."""
+        path = self.trial_folder(key) / EPISODES
+        with _reading(path):
+            yield episode_arrays(path.read_bytes())
 
     def predictions(self, key: str) -> dict[str, ImagePredictions]:
         path = self.trial_folder(key) / PREDICTIONS
@@ -134,7 +143,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _read(path: Path, shape: TypeAdapter[T]) -> T:
-    try:
+    with _reading(path):
         content = json.loads(path.read_bytes())
         written = content.get("format") if isinstance(content, dict) else None
         if isinstance(written, int) and written > FORMAT:
@@ -143,7 +152,13 @@ def _read(path: Path, shape: TypeAdapter[T]) -> T:
                 "Upgrade fewshot-study."
             )
         return shape.validate_python(content)
-    except (OSError, ValueError) as error:
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         remove = path.parent if path.parent.parent.name == "trials" else path
         raise StoreError(

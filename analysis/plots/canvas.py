@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +23,11 @@ WIDTH = 3.3
 """Inches: one column of a two-column paper."""
 GREY = "#555555"
 
-# Okabe and Ito's palette, less its yellow, which is faint on white.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette, less its yellow, which is faint on white; then some of Paul Tol's.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#999933", "#332288", "#888888", "#117733"),
+)
 MARKERS = "os^DvPX<>ph*d"
 
 _STYLE = {
@@ -56,7 +59,6 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Plot:
-    name: str
     caption: str
     figure: Figure
 
@@ -67,6 +69,20 @@ class Plot:
             self.figure.savefig(content, format=kind, dpi=dpi, metadata=undated)
         self.figure.set_layout_engine("none")  # Laid out once is enough for every format.
         return content.getvalue()
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A figure that is not yet drawn, since drawing is most of a report's time."""
+
+    name: str
+    kind: str
+    """Figures of one kind differ only in their place in the grid."""
+    make: Callable[[], Plot]
+
+    def draw(self) -> Plot:
+        with style():
+            return self.make()
 
 
 def style() -> AbstractContextManager[None]:
@@ -116,7 +132,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist], note: str = "") ->
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     across = max(1, min(len(labels), 56 // (longest + 6)))
     across = -(-len(labels) // -(-len(labels) // across)) if labels else 1  # Even columns.
-    note = wrap(note, 60, 4)
+    note = wrap(note, 60, 6)
     legend = figure.legend(
         list(entries.values()) or [key(linestyle="none")],
         labels or [""],

@@ -4,6 +4,7 @@ import base64
 import io
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +12,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, panels, wrap
-from analysis.records import SplitCard
-from analysis.stats.results import Study
-from analysis.tabulate import captions
+from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, Sketch, panels, wrap
+from analysis.records import Card, SplitCard
+from analysis.stats.axes import data_name
+from analysis.wording.phrases import count
+from analysis.wording.protocols import card_words
 
 _LINE = 0.125
 """Inches per line of text."""
 _MARGIN = 0.06
+
+
+def card_sketches(card: Card) -> Iterator[Sketch]:
+    yield Sketch("data", "data", partial(_data_card, card))
+    if card.example:
+        yield Sketch("episode", "episode", partial(_example_episode, card))
 
 
 def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
@@ -31,42 +39,45 @@ def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
     return list(totals.values())
 
 
-def data_card(study: Study) -> Plot:
-    splits = study.card.splits
-    one, many = ("concept", "Concepts") if study.card.binary else ("class", "Classes")
-    if study.card.fixed_tasks:
+def _data_card(card: Card) -> Plot:
+    splits, terms = {n: split for n, split in card.splits.items() if split.images}, card_words(card)
+    one, many = terms.one, terms.many.capitalize()
+    if tasks := card.fixed_tasks and not terms.counts_labels:
         one, many = "task", "Tasks"
-    words: Counter[int] = sum((Counter(s.description_words) for s in splits.values()), Counter())
-    figure, grid = panels(captions.data_name(study), 3 if words else 2, height=1.1, across=1)
-    members = [images_per_class(split, study.card.fixed_tasks) for split in splits.values()]
-    sizes = [len(own) for own in members]
+    # Where images are split, each split has the same classes, and so the same descriptions.
+    texts = list(splits.values())[: 1 if terms.counts_labels else None] * (
+        card.described is not False
+    )
+    words: Counter[int] = sum((Counter(split.description_words) for split in texts), Counter())
+    figure, grid = panels(data_name(card), 3 if words else 2, height=1.1, across=1)
+    members = [images_per_class(split, tasks) for split in splits.values()]
+    sizes = [len(counts) for counts in members]
     bars = grid[0].barh(range(len(sizes)), sizes, color=COLOURS[0])
     grid[0].bar_label(bars, [f"{size:,}" for size in sizes], padding=2, fontsize=7)
     grid[0].set_yticks(range(len(sizes)), [wrap(name, 14, 1) for name in splits])
     grid[0].set(xlabel=many, xlim=(0, max(sizes) * 1.15), ylim=(len(sizes) - 0.4, -0.6))
     grid[0].xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    images = Counter(number for own in members for number in own)
+    images = Counter(number for counts in members for number in counts)
     _histogram(grid[1], images, f"Images per {one}", many)
     if words:
         _histogram(grid[2], words, "Words per description", "Descriptions")
+    first = " of the first class split" * (len(card.class_splits) > 1)
     caption = (
-        f"{captions.data_name(study)}: {many.lower()} in each split, images per {one} and "
-        f"description lengths. In all, {sum(split.images for split in splits.values()):,} images "
-        f"and {words.total():,} descriptions."
+        f"{data_name(card)}: {many.lower()} in each part{first}, and images per {one} in a part. "
+        f"In all, {count(sum(split.images for split in splits.values()), 'image')}"
+        + (f" and {count(words.total(), 'description')}." if words else ", and no descriptions.")
     )
-    return Plot("data", caption, figure)
+    return Plot(caption, figure)
 
 
-def example_episode(study: Study) -> Iterator[Plot]:
-    example = study.card.example
-    if not example:
-        return
+def _example_episode(card: Card) -> Plot:
+    example = card.example
     supports = max(len(each.support) for each in example)
     queries = max(len(each.query) for each in example)
     side = min(0.62, (WIDTH - 2 * _MARGIN - 0.15) / (supports + queries)) if queries else 0.0
     figure = Figure()
     inches = figure.dpi_scale_trans
-    title = wrap(captions.data_name(study), 52, 3)
+    title = wrap(data_name(card), 52, 3)
     texts = ["" if each.text == each.name else wrap(each.text, 58, 4) for each in example]
     names = [wrap(each.name, 48) for each in example]
     lines = [len(f"{name}\n{text}".splitlines()) for name, text in zip(names, texts, strict=True)]
@@ -90,10 +101,10 @@ def example_episode(study: Study) -> Iterator[Plot]:
         figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
         figure.text(_MARGIN, below, text, va="top", size=7, transform=inches)
         top -= number * _LINE + 0.07
-    caption = f"{captions.data_name(study)}: a training episode, with a description of each class."
+    caption = f"{data_name(card)}: {card_words(card).example}."
     if not side:
         caption += " The data set holds image features only, so there are no pictures."
-    yield Plot("episode", caption, figure)
+    return Plot(caption, figure)
 
 
 def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:

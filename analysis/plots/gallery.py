@@ -3,35 +3,56 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from analysis.plots.accuracy import sweep_plots
-from analysis.plots.canvas import Plot, style
-from analysis.plots.card import data_card, example_episode
-from analysis.plots.training import learning_curves, search_progress, setting_plots
+from analysis.measures.overall import rankings
+from analysis.plots.accuracy import shots_sketches
+from analysis.plots.calibration import calibration_sketches
+from analysis.plots.canvas import Sketch
+from analysis.plots.card import card_sketches
+from analysis.plots.ranks import rank_sketches
+from analysis.plots.search import search_sketches
+from analysis.plots.sweeps import axis_sketches
+from analysis.plots.training import curve_sketches
 from analysis.render.layout import slug
 from analysis.stats.results import Study
-from analysis.stats.sweeps import sweeps
-from analysis.tabulate import captions
+from analysis.stats.sweeps import sweep_at, sweeps, task_points
+from analysis.wording.phrases import place
 
 
-def gallery(study: Study) -> Iterator[tuple[str, Plot]]:
-    """Each plot with its section of the report. Names are distinct, and safe as file names."""
+def gallery(study: Study) -> Iterator[tuple[str, Sketch]]:
+    """Each with its section of the report. Names are distinct, and safe as file names."""
     taken: set[str] = set()
-    with style():
-        for section, place, plots in _sections(study):
-            for plot in plots:
-                name = slug(plot.name) or "axis"
-                name = slug(f"{name} {place}") if name in taken else name
-                name = f"{name}-{len(taken)}" if name in taken else name
-                taken.add(name)
-                yield section, replace(plot, name=name)
+    for section, where, sketches in _sections(study):
+        for sketch in sketches:
+            name = slug(sketch.name) or "axis"
+            name = slug(f"{name} {where}") if name in taken else name
+            name = f"{name[:70]}-{len(taken)}" if name in taken else name
+            taken.add(name)
+            yield section, replace(sketch, name=name)
 
 
-def _sections(study: Study) -> Iterator[tuple[str, str, Iterable[Plot]]]:
-    for sweep in sweeps(study):
-        place = captions.place(sweep.held)
-        yield "results", place, sweep_plots(sweep)
-        if sweep.axis not in ("language", "descriptions"):
-            yield "training", f"{sweep.axis} {place}", learning_curves(sweep)
-    yield "search", "", search_progress(study)
-    yield "search", "", setting_plots(study)
-    yield "data", "", [data_card(study), *example_episode(study)]
+def _sections(study: Study) -> Iterator[tuple[str, str, Iterable[Sketch]]]:
+    datasets, found = study.values["dataset"], sweeps(study)
+    if len(datasets) > 1:
+        points = {
+            place(study, {**point, "shots": None, "dataset": None}): point
+            for point in task_points(study, but="dataset")
+        }
+        for where, point in points.items():
+            panels = [sweep_at(study, "shots", {**point, "dataset": name}) for name in datasets]
+            yield "results", where, shots_sketches([panel for panel in panels if panel.columns])
+        for ranking in rankings([study]):
+            yield "overall", place(study, ranking.task), rank_sketches(ranking)
+    for sweep in found:
+        where, axis = place(study, sweep.held), sweep.axis.name
+        if axis != "dataset":
+            yield (
+                "results",
+                where,
+                shots_sketches([sweep]) if axis == "shots" else axis_sketches(sweep),
+            )
+        if axis not in ("language", "descriptions", "test_ways"):
+            yield "training", f"{axis} {where}", curve_sketches(sweep)
+    yield "mistakes", "", calibration_sketches(study)
+    yield "search", "", search_sketches(study)
+    for name in datasets:
+        yield "data", str(name), card_sketches(study.manifest.cards[str(name)])

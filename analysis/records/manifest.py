@@ -49,10 +49,6 @@ class Card(BaseModel):
         """The parts of the first class split."""
         return self.class_splits[0]
 
-    @property
-    def binary(self) -> bool:
-        return self.protocol == "yes_no"
-
 
 class Encoding(BaseModel):
     """One data set through one pair of encoders."""

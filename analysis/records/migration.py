@@ -26,6 +26,8 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     card, keys = manifest.pop("card"), manifest["config"]["data"]
     binary, own_features = card.pop("binary"), card.get("own_features")
     card |= {"protocol": "yes_no" if binary else "episodes", "class_splits": [card.pop("splits")]}
+    if card["kind"] == "folder":
+        card["described"] = any(_letters(c["text"]) != _letters(c["name"]) for c in card["example"])
     names = {
         "dataset": card["label"],
         "encoder": OWN_FEATURES if own_features else keys["image_encoder"],
@@ -46,3 +48,7 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
             for name, info in manifest["methods"].items()
         },
     }
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.casefold()))

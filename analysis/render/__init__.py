@@ -1,1 +1,1 @@
-"""A table as text, Markdown or LaTeX."""
+"""A table as text, Markdown, LaTeX or CSV."""

@@ -5,7 +5,7 @@ import re
 import textwrap
 import unicodedata
 
-from analysis.render.layout import Entry, Table, one_line, slug
+from analysis.render.layout import Table, TableEntry, one_line, slug
 
 _WIDTH = 345.0
 """The article class's line, in points; conference styles are wider."""
@@ -30,6 +30,7 @@ _SYMBOLS = {
     "√": r"$\surd$",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "§": r"$^\S$",
     "–": "--",
     "—": "---",
     "‘": "`",
@@ -53,11 +54,16 @@ def escape(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    header = [_header_lines(text) for text in table.header]
+    header = [[text] if text in table.latex else _header_lines(text) for text in table.header]
     natural = [
-        max(_width(entry) for entry in (*map(Entry, lines), *entries))
+        max(_width(entry) for entry in (*map(TableEntry, lines), *entries))
         for lines, entries in zip(header, zip(*table.rows, strict=True), strict=True)
     ]
+    for text, members in table.spans(range(len(header))):
+        needed = max(_width(TableEntry(line)) for line in _group_lines(text, members))
+        short = max(needed - sum(natural[c] for c in members), 0)
+        for column in members:
+            natural[column] += short / len(members)
     size, scale, gap = next(
         (each for each in _SIZES if each[1] * sum(natural) + each[2] * len(natural[1:]) <= _WIDTH),
         _SIZES[-1],
@@ -71,7 +77,10 @@ def as_latex(table: Table) -> str:
     floats: list[list[str]] = [[]]
     used = 0
     for panel in table.panels([width + gap for width in widths], _WIDTH + gap):
-        head = " & ".join(_stack(header[c], table.align[c]) for c in panel) + r" \\"
+        titles = (
+            table.latex.get(table.header[c]) or _stack(header[c], table.align[c]) for c in panel
+        )
+        head = _groups(table, panel) + " & ".join(titles) + r" \\"
         parts: list[list[str]] = [[]]
         used += 3
         for block in table.blocks:
@@ -83,7 +92,7 @@ def as_latex(table: Table) -> str:
                     used = 3 + height
                 if position == 0 or not parts[-1]:
                     parts[-1].append(r"\midrule")
-                parts[-1].append(_row([row[c] for c in panel], [kinds[c] for c in panel]))
+                parts[-1].append(_row([row[c] for c in panel], [kinds[c] for c in panel], table))
         first, *later = (_tabular([kinds[c] for c in panel], head, part) for part in parts)
         floats[-1] += first
         floats += later
@@ -97,7 +106,7 @@ def as_latex(table: Table) -> str:
     )
 
 
-def _width(entry: Entry) -> float:
+def _width(entry: TableEntry) -> float:
     """Roughly, in points, in Computer Modern at the size `small`."""
     text = entry.text + entry.suffix.rstrip("†")
     letters = sum(7.0 if c.isupper() or c in "mw" else _LETTERS.get(c, 4.7) for c in text)
@@ -120,9 +129,9 @@ def _tabular(kinds: list[str], head: str, body: list[str]) -> list[str]:
     return [*opening, *body, r"\bottomrule", r"\end{tabular}\par\medskip"] if body else []
 
 
-def _row(entries: list[Entry], kinds: list[str]) -> str:
+def _row(entries: list[TableEntry], kinds: list[str], table: Table) -> str:
     cells = [
-        r"\raggedright " * kind.startswith("p") + _entry(entry)
+        r"\raggedright " * kind.startswith("p") + _entry(entry, table)
         for entry, kind in zip(entries, kinds, strict=True)
     ]
     # \raggedright takes over \\ in its cell.
@@ -139,20 +148,36 @@ def _character(character: str) -> str:
     return rf"{{\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi}}"
 
 
-def _header_lines(text: str) -> list[str]:
-    return textwrap.wrap(one_line(text), 10, break_long_words=False, break_on_hyphens=False) or [""]
+def _header_lines(text: str, width: int = 10) -> list[str]:
+    lines = textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
+    return lines or [""]
+
+
+def _group_lines(text: str, columns: list[int]) -> list[str]:
+    return _header_lines(text, 10 * len(columns))
+
+
+def _groups(table: Table, panel: list[int]) -> str:
+    """The line above the headers, with a rule under each group."""
+    cells, rules = [], []
+    for text, members in table.spans(panel):
+        title = table.latex.get(text) or _stack(_group_lines(text, members), "c")
+        cells.append(rf"\multicolumn{{{len(members)}}}{{c}}{{{title}}}")
+        first = panel.index(members[0]) + 1
+        rules += [rf"\cmidrule(lr){{{first}-{first + len(members) - 1}}}"] * bool(text)
+    return " & ".join(cells) + rf" \\ {''.join(rules)}" + "\n" if cells else ""
 
 
 def _stack(lines: list[str], align: str) -> str:
     if len(lines) == 1:
         return escape(lines[0])
-    side = "r" if align == "r" else "l"
+    side = align.replace("p", "l")
     stacked = r"\\".join(map(escape, lines))
     return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
 
 
-def _entry(entry: Entry) -> str:
-    text = escape(entry.text).replace(r" $\pm$ ", r"\,$\pm$\,")
+def _entry(entry: TableEntry, table: Table) -> str:
+    text = table.latex.get(entry.text) or escape(entry.text).replace(r" $\pm$ ", r"\,$\pm$\,")
     if entry.rank:
         text = rf"\textbf{{{text}}}" if entry.rank == "best" else rf"\underline{{{text}}}"
     # A dagger hangs in the gap between columns, so that the digits stay aligned.

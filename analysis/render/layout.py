@@ -1,9 +1,11 @@
 """A table before it has a format, and its plain-text and Markdown forms."""
 
+import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from rich.cells import cell_len
@@ -15,7 +17,7 @@ _FOLD_WIDTH = 120
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
     text: str
     rank: Rank = ""
     suffix: str = ""
@@ -32,15 +34,30 @@ class Table:
     header: list[str]
     align: str
     """A letter per column: `l` for words, `r` for numbers, `p` for a last one of prose."""
-    blocks: list[list[list[Entry]]]
+    blocks: list[list[list[TableEntry]]]
     """Groups of rows, with a rule between groups."""
     stub: int = 0
     """How many leading columns to repeat when the table is too wide. 0 keeps it whole."""
     ranking: str = ""
     """What the marks mean, with `{best}` and `{close}` for their names. It follows two notes."""
+    groups: Sequence[str] = ()
+    """A line above `header`, in which neighbours that are the same are joined."""
+    latex: Mapping[str, str] = field(default_factory=dict)
+    """LaTeX source for those entries and headers that are exactly these texts."""
 
     @property
-    def rows(self) -> list[list[Entry]]:
+    def full_header(self) -> list[str]:
+        """For a format with one line of headers."""
+        groups = self.groups or [""] * len(self.header)
+        return [", ".join(filter(None, pair)) for pair in zip(groups, self.header, strict=True)]
+
+    def spans(self, columns: Sequence[int]) -> list[tuple[str, list[int]]]:
+        """Each group over some of `columns`."""
+        found = groupby(columns, self.groups.__getitem__) if self.groups else ()
+        return [(text, list(members)) for text, members in found]
+
+    @property
+    def rows(self) -> list[list[TableEntry]]:
         return [row for block in self.blocks for row in block]
 
     def caption(self, best: str, close: str) -> str:
@@ -51,12 +68,18 @@ class Table:
         """The columns of each of the fewest even panels that fit within `limit`."""
         stub, rest = list(range(self.stub)), list(range(self.stub, len(self.header)))
         room = limit - sum(widths[: self.stub])
-        for number in range(1, len(rest) + 1):
-            size = -(-len(rest) // number)
+        whole = math.gcd(*(len(members) for _, members in self.spans(rest))) or 1
+        sizes = (-(-len(rest) // number) for number in range(1, len(rest) + 1))
+        # Panels of whole groups are tried first.
+        for size in sorted({*sizes, whole}, key=lambda size: (size % whole > 0, -size)):
             parts = [rest[start : start + size] for start in range(0, len(rest), size)]
             if not stub or all(sum(widths[column] for column in part) <= room for part in parts):
                 return [stub + part for part in parts]
         return [stub + rest]
+
+
+def plain_row(*texts: str) -> list[TableEntry]:
+    return [TableEntry(text) for text in texts]
 
 
 def one_line(text: str) -> str:
@@ -83,11 +106,20 @@ def as_text(table: Table) -> str:
         for row, tail in zip(rows, tails, strict=True):
             row[column] += tail
     widths = [max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    for text, members in table.spans(range(len(header))):
+        widths[members[-1]] += max(
+            cell_len(one_line(text)) + 2 - sum(widths[c] for c in members), 0
+        )
     lines = _wrap(table.title)
     for panel in table.panels(widths, _FOLD_WIDTH):
         line = _text_line(panel, widths, table.align)
-        rule = "-" * max(cell_len(line(row).partition("\n")[0]) for row in [header, *rows])
-        lines += [rule, line(header), rule]
+        above = "".join(
+            one_line(text) + " " * (sum(widths[c] for c in members) - cell_len(one_line(text)))
+            for text, members in table.spans(panel)
+        ).rstrip()
+        firsts = (line(row).partition("\n")[0] for row in [header, *rows])
+        rule = "-" * max(map(cell_len, [above, *firsts]))
+        lines += [rule, *filter(None, [above]), line(header), rule]
         for position, block in enumerate(blocks):
             lines += [""] * (position > 0 and len(blocks) > 2 and len(rows) > len(blocks))
             lines += map(line, block)
@@ -95,12 +127,12 @@ def as_text(table: Table) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    def entry(entry: Entry) -> str:
+    def entry(entry: TableEntry) -> str:
         mark = {"best": "**", "close": "*", "": ""}[entry.rank]
         return f"{mark}{_markdown(entry.text)}{mark}{_markdown(entry.suffix)}"
 
     rows = [
-        [_markdown(text) for text in table.header],
+        [_markdown(text) for text in table.full_header],
         ["---:" if align == "r" else ":---" for align in table.align],
         *([entry(each) for each in row] for row in table.rows),
     ]

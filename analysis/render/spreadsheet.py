@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 from analysis.records import Value
+from analysis.render.layout import Table
 
 Row = dict[str, Value]
 
@@ -15,11 +16,12 @@ def column_names(rows: Sequence[Row]) -> list[str]:
 
 def as_csv(rows: Sequence[Row]) -> str:
     names = column_names(rows)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(escape_formula, names))
-    writer.writerows([escape_formula(row.get(name)) for name in names] for row in rows)
-    return text.getvalue()
+    return _csv([names, *([row.get(name) for name in names] for row in rows)])
+
+
+def table_as_csv(table: Table) -> str:
+    """The entries as they are shown, without bold or underlining."""
+    return _csv([table.full_header, *([e.text + e.suffix for e in row] for row in table.rows)])
 
 
 def escape_formula(value: Value) -> Value:
@@ -28,3 +30,9 @@ def escape_formula(value: Value) -> Value:
         return value
     value = value.replace("\r", "\n")
     return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _csv(lines: Sequence[Sequence[Value]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(escape_formula, line) for line in lines)
+    return text.getvalue()

@@ -1,1 +1,1 @@
-"""Cells joined to their trials, and the intervals and tests over them."""
+"""Cells joined to their trials and laid out along axes, with the intervals and tests they use."""

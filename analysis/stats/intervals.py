@@ -1,81 +1,112 @@
-"""Means over seeds, with their 95% intervals and tests. It knows nothing of studies."""
+"""Means with their 95% intervals and tests. It knows nothing of studies."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from statistics import NormalDist, fmean
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
-_ROUNDING = 1e-9
-"""A standard error below this, in points, is floating-point noise."""
+ROUNDING = 1e-9
+"""A difference below this, in points, is floating-point noise."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The mean of one value per seed."""
+    """The mean of independent samples: one per seed, or one per split of the classes."""
 
     mean: float
-    seeds: int
-    seed_variance: float
-    """The variance of the mean that is due to the seeds."""
+    samples: int
+    variance: float
+    """Of the mean, from the samples' spread."""
+    freedom: float
+    """The degrees of freedom of `variance`."""
     task_variance: float = 0.0
-    """The variance of the mean that is due to test tasks which every seed shares."""
+    """The variance of the mean that is due to test tasks which every sample shares."""
 
     @property
     def error(self) -> float:
-        error = math.sqrt(self.seed_variance + self.task_variance)
-        return error if error > _ROUNDING else 0.0
+        error = math.sqrt(self.variance + self.task_variance)
+        return error if error > ROUNDING else 0.0
 
     @property
     def half_width(self) -> float | None:
-        """None for one seed, which says nothing of how seeds vary."""
-        if self.seeds < 2:
+        """None for one sample, which says nothing of how samples vary."""
+        if not self.freedom:
             return None
-        return self._critical(_t_critical(self.seeds - 1)) * self.error if self.error else 0.0
+        t = float(stdtrit(self.freedom, 1 - ALPHA / 2))
+        return self._critical(t) * self.error if self.error else 0.0
 
     @property
     def p(self) -> float | None:
         """Two-sided, against a mean of 0. None where there is no variance to test with."""
-        if self.seeds < 2:
+        if not self.freedom:
             return None
         if not self.error:
-            return 1.0 if abs(self.mean) <= _ROUNDING else None
+            return 1.0 if abs(self.mean) <= ROUNDING else None
         t = abs(self.mean) / self.error
         if self.task_variance:
             t = _solve(self._critical, t)
-        return _t_tails(t, self.seeds - 1)
+        return 2 * float(stdtr(self.freedom, -t))
+
+    def p_equivalence(self, margin: float) -> float | None:
+        """Schuirmann's two one-sided tests, against a mean at least `margin` from 0."""
+        room = margin - abs(self.mean)
+        two_sided = replace(self, mean=room).p if self.error else None
+        if two_sided is None:
+            return None
+        return two_sided / 2 if room > 0 else 1 - two_sided / 2
 
     def _critical(self, t: float) -> float:
         """Cochran and Cox's blend of `t` and the normal quantile with the same tails."""
         if not self.task_variance:
             return t
-        z = -NormalDist().inv_cdf(max(_t_tails(t, self.seeds - 1), 1e-16) / 2)
-        share = self.task_variance / (self.seed_variance + self.task_variance)
+        z = -float(ndtri(max(float(stdtr(self.freedom, -t)), 1e-300)))
+        share = self.task_variance / (self.variance + self.task_variance)
         return (1 - share) * t + share * z
 
 
 def estimate(values: Sequence[float], task_variance: float = 0.0) -> Estimate:
-    return Estimate(fmean(values), len(values), _variance(values) / len(values), task_variance)
+    count = len(values)
+    return Estimate(fmean(values), count, sample_variance(values) / count, count - 1, task_variance)
 
 
-def shared_task_variance(scores: Sequence[Sequence[float]]) -> float:
-    """What drawing the tasks adds to the variance of the mean of `scores`, `[seeds][tasks]`.
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """The plain mean of independent estimates, with Welch and Satterthwaite's freedom."""
+    if len(estimates) == 1:
+        return estimates[0]
+    variance = math.fsum(each.variance for each in estimates)
+    freedom = min(each.freedom for each in estimates)
+    if freedom and variance > ROUNDING**2:
+        freedom = variance**2 / math.fsum(each.variance**2 / each.freedom for each in estimates)
+    return Estimate(
+        fmean(each.mean for each in estimates),
+        min(each.samples for each in estimates),
+        variance / len(estimates) ** 2,
+        freedom,
+        math.fsum(each.task_variance for each in estimates) / len(estimates) ** 2,
+    )
+
+
+def shared_task_variance(scores: np.ndarray) -> float:
+    """What drawing the tasks adds to the variance of the mean of `scores`, `[seeds, tasks]`.
 
     Only the part that seeds have in common counts, which is their mean covariance over tasks. The
     rest already shows in the spread of the seeds' means.
     """
-    seeds = len(scores)
-    if seeds < 2:
+    seeds, tasks = scores.shape
+    if seeds < 2 or tasks < 2:
         return 0.0
-    totals = [sum(task) for task in zip(*scores, strict=True)]
-    covariance = (_variance(totals) - sum(map(_variance, scores))) / (seeds * (seeds - 1))
-    return max(covariance, 0.0) / len(totals)
+    of_totals = scores.sum(0, dtype=float).var(ddof=1)
+    covariance = (of_totals - scores.var(1, float, ddof=1).sum()) / (seeds * (seeds - 1))
+    return max(float(covariance), 0.0) / tasks
 
 
-def episode_half_width(splits: Sequence[tuple[float, int]]) -> float:
-    """1.96·sd/√episodes for one model's mean over splits, each given as (sd, episodes)."""
-    return 1.96 * math.sqrt(sum(sd**2 / episodes for sd, episodes in splits)) / len(splits)
+def episode_variance(splits: Sequence[tuple[float, int]]) -> float:
+    """Of one model's mean over test splits, each given as (sd, episodes)."""
+    return sum(sd**2 / episodes for sd, episodes in splits) / len(splits) ** 2
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
@@ -89,29 +120,10 @@ def holm(ps: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def _variance(values: Sequence[float]) -> float:
+def sample_variance(values: Sequence[float]) -> float:
+    """0 for one value."""
     mean = fmean(values)
     return math.fsum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
-
-
-def _t_tails(t: float, freedom: int) -> float:
-    """P(|T| > t), by the finite series that whole degrees of freedom allow.
-
-    Importing scipy for this alone would take longer than everything else that a table needs.
-    """
-    angle = math.atan2(t, math.sqrt(freedom))
-    cosine, odd = math.cos(angle), freedom % 2
-    total, term = 0.0, cosine**odd
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= cosine**2 * (power + 1) / (power + 2)
-    inside = math.sin(angle) * total
-    return max(0.0, 1 - ((angle + inside) * 2 / math.pi if odd else inside))
-
-
-@cache
-def _t_critical(freedom: int) -> float:
-    return _solve(lambda t: -_t_tails(t, freedom), -ALPHA)
 
 
 def _solve(rising: Callable[[float], float], target: float) -> float:

@@ -1,60 +1,152 @@
 """A study's cells joined to their trials. From here on, accuracies are percent."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from analysis.records import Cell, Search, Trial, Value
 from analysis.stats import intervals
+from analysis.stats.axes import Point, built_in_axes, grid_axes
 from analysis.stats.intervals import Estimate
 from analysis.store import Store
 
-Interval = Literal["seeds", "episodes"]
-Axes = Mapping[str, Value]
+Interval = Literal["splits", "seeds", "episodes"]
+Filter = Mapping[str, Collection[str]]
+"""By axis, the values to keep, as `spelled` gives them."""
 
 
 class UsageError(ValueError):
     """The request cannot be met. The message names what is at fault, and the fix."""
 
 
+class Run(NamedTuple):
+    """What two results are paired by."""
+
+    class_split: int
+    seed: int
+
+
+def spelled(value: object) -> str:
+    """A value as filters compare it, so that `1e-3` is 0.001 and `True` is true."""
+    try:
+        return repr(float(str(value)))
+    except ValueError:
+        return str(value).lower() if str(value) in ("True", "False") else str(value)
+
+
 class Study:
     """The trials that the manifest names, each read when first needed."""
 
-    def __init__(self, folder: Path, split: str | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        split: str | None = None,
+        interval: Interval | None = None,
+        where: Filter | None = None,
+    ) -> None:
         self.store = Store(folder)
         self.manifest = self.store.manifest()
-        self.card = next(iter(self.manifest.cards.values()))
-        self.splits = [name for name in self.card.splits if name.startswith("test")]
-        if split is not None:
-            if split not in self.splits:
-                raise UsageError(
-                    f"{folder} has no test split {split!r}. Choose from {', '.join(self.splits)}."
-                )
-            self.splits = [split]
-        self.searches = {search.id: search for search in self.manifest.searches if search.budget}
+        self.axes = grid_axes(self.manifest)
+        self.all_axes = built_in_axes(self.manifest) | self.axes
+        """With those that tables can be laid out along, though the grid lacks them."""
+        self.where = where or {}
+        self.test_splits = {name: self._test_splits(name, split) for name in self.manifest.cards}
         self._trials: dict[str, Trial | None] = {}
-        self.results = [Result(self, cell) for cell in self.manifest.cells]
-        self._by_axes: dict[tuple[Value, ...], list[Result]] = {}
+
+        grouped: dict[tuple[str, tuple[Value, ...]], list[Cell]] = {}
+        for cell in filter(self._kept, self.manifest.cells):
+            grouped.setdefault((cell.method, tuple(self.point(cell).values())), []).append(cell)
+        self.class_splits = len({cell.class_split for cells in grouped.values() for cell in cells})
+        self.unit: Interval = "splits" if self.class_splits > 1 and interval != "seeds" else "seeds"
+        """What gives one independent sample of a mean or a difference."""
+        self.interval: Interval = "episodes" if interval == "episodes" else self.unit
+
+        self._searches = {search.id: search for search in self.manifest.searches if search.budget}
+        self.results = [Result(self, cells) for cells in grouped.values()]
+        self._by_point: dict[tuple[Value, ...], list[Result]] = {}
         for result in self.results:
-            self._by_axes.setdefault(tuple(result.axes.values()), []).append(result)
-        ignored = {tuple(value is None for value in axes) for axes in self._by_axes}
+            self._by_point.setdefault(tuple(result.axes.values()), []).append(result)
+        ignored = {tuple(value is None for value in point) for point in self._by_point}
         self._ignored = sorted(ignored, key=lambda mask: (-sum(mask), mask))
 
     @property
     def complete(self) -> bool:
         return all(result.complete for result in self.results)
 
+    @cached_property
+    def methods(self) -> list[str]:
+        present = {result.method for result in self.results}
+        return [method for method in self.manifest.methods if method in present]
+
+    @cached_property
+    def values(self) -> dict[str, list[Value]]:
+        """By axis, those that some cell has, in order."""
+        return {
+            name: axis.ordered(result.axes[name] for result in self.results)
+            for name, axis in self.axes.items()
+        }
+
+    @cached_property
+    def headline(self) -> Point:
+        """The point of the grid that tables start from."""
+        return {
+            name: axis.headline(values, Counter(result.axes[name] for result in self.results))
+            if (values := self.values[name])
+            else None
+            for name, axis in self.axes.items()
+        }
+
     def config(self, section: str, key: str) -> Value:
         return (self.manifest.config.get(section) or {}).get(key)
 
     def label(self, method: str) -> str:
-        """A method's name in tables. Two methods never share one."""
-        methods = self.manifest.methods
-        label = methods[method].label
-        shared = sum(other.label == label for other in methods.values()) > 1
-        return method if shared or not label else label
+        return self.all_axes["method"].heading(method)
+
+    def point(self, cell: Cell) -> dict[str, Value]:
+        return {
+            name: cell.dataset if name == "dataset" else cell.axes.get(axis.stored or name)
+            for name, axis in self.axes.items()
+        }
+
+    def coordinates(self, cell: Cell) -> dict[str, Value]:
+        """Its point, and its place on those of `all_axes` that every cell has one on."""
+        implied: dict[str, Value] = {
+            "study": self.store.folder.name,
+            "method": cell.method,
+            "encoder": cell.encoder,
+            "test_ways": cell.ways,
+            "class_split": cell.class_split,
+        }
+        return implied | self.point(cell)
+
+    def filled(self, point: Point) -> dict[str, Value]:
+        """`point`, at the headline on each axis that it ignores or lacks."""
+        return {**self.headline, **{name: at for name, at in point.items() if at is not None}}
+
+    def in_order(self, points: Iterable[tuple[Value, ...]]) -> list[tuple[Value, ...]]:
+        """Points, each given as its values, sorted by one axis after another."""
+        orders = [[None, *values] for values in self.values.values()]
+        return sorted(points, key=lambda point: list(map(list.index, orders, point)))
+
+    def at(self, point: Point) -> dict[str, "Result"]:
+        """Each method's result at `point`. One that ignores an axis stands all along it."""
+        values = [point[axis] for axis in self.axes]
+        found = {}
+        for mask in self._ignored:
+            key = tuple(None if skip else value for skip, value in zip(mask, values, strict=True))
+            found.update({result.method: result for result in self._by_point.get(key, [])})
+        return {method: found[method] for method in self.methods if method in found}
+
+    def by_dataset(self, point: Point) -> dict[str, dict[str, "Result"]]:
+        """As `at`, for each data set that has a cell there."""
+        found = {str(name): self.at({**point, "dataset": name}) for name in self.values["dataset"]}
+        return {name: column for name, column in found.items() if column}
 
     def trial(self, key: str) -> Trial | None:
         """The finished trial, else its last crash, else None."""
@@ -62,110 +154,185 @@ class Study:
             self._trials[key] = self.store.trial(key) or self.store.crash(key)
         return self._trials[key]
 
+    def search(self, cell: Cell, seed: int) -> Search | None:
+        return self._searches.get(cell.seed_searches.get(seed, cell.search or ""))
+
+    def anchor(self, cell: Cell, search: Search) -> Point:
+        """Where one of this cell's searches ran."""
+        return self.point(cell.model_copy(update={"axes": search.axes}))
+
     def search_trials(self, search: Search) -> list[tuple[int, Trial]]:
         """Those of a search's trials that have run, each with its number."""
         found = ((number, self.trial(key)) for number, key in enumerate(search.trials))
         return [(number, trial) for number, trial in found if trial]
 
-    def at(self, point: Axes) -> dict[str, "Result"]:
-        """Each method's cell at `point`. A cell that ignores an axis stands all along it."""
-        values = [point[axis] for axis in self.manifest.axes]
-        found = {}
-        for mask in self._ignored:
-            key = tuple(None if skip else value for skip, value in zip(mask, values, strict=True))
-            found.update({result.method: result for result in self._by_axes.get(key, [])})
-        return {method: found[method] for method in self.manifest.methods if method in found}
+    def winner(self, search: Search) -> Trial | None:
+        return self.trial(search.winner) if search.winner else None
+
+    def _kept(self, cell: Cell) -> bool:
+        place = self.coordinates(cell) if self.where else {}
+        return all(
+            place.get(name) is None or spelled(place[name]) in values
+            for name, values in self.where.items()
+        )
+
+    def _test_splits(self, dataset: str, chosen: str | None) -> list[str]:
+        names = [name for name in self.manifest.cards[dataset].splits if name.startswith("test")]
+        if chosen is None:
+            return names
+        wanted = "dataset" not in self.where or spelled(dataset) in self.where["dataset"]
+        if wanted and chosen not in names:
+            raise UsageError(
+                f"{dataset} in {self.store.folder} has no test split {chosen!r}. "
+                f"Choose from {', '.join(names)}."
+            )
+        return [chosen]
 
 
 class Result:
-    """One cell, and what has become of each of its seeds."""
+    """A method at one point of the grid, over every seed and every split of the classes."""
 
-    def __init__(self, study: Study, cell: Cell) -> None:
+    def __init__(self, study: Study, cells: Sequence[Cell]) -> None:
         self.study = study
-        self.cell = cell
-        self.method = cell.method
-        self.axes = {axis: cell.axes.get(axis) for axis in study.manifest.axes}
-        self.search = study.searches.get(cell.search or "")
-        self.trials: dict[int, Trial] = {}
-        """The complete trials, by seed."""
-        self.missing: dict[int, str] = {}
-        """Why each other seed has no result: pending, crashed, diverged or search failed."""
-        for seed in study.manifest.seeds:
-            trial = study.trial(cell.trials[seed]) if seed in cell.trials else None
+        self.cells = {cell.class_split: cell for cell in cells}
+        self.cell = cell = cells[0]
+        """For what its cells share."""
+        self.method, self.axes = cell.method, study.point(cell)
+        self.card = study.manifest.cards[cell.dataset]
+        self.splits = study.test_splits[cell.dataset]
+        self.runs = [Run(number, seed) for number in self.cells for seed in study.manifest.seeds]
+        self.searches: dict[Run, Search] = {}
+        self.trials: dict[Run, Trial] = {}
+        """The complete ones."""
+        self.missing: dict[Run, str] = {}
+        """Why each other run has no result: pending, crashed, diverged or search failed."""
+        for run in self.runs:
+            if search := study.search(self.cells[run.class_split], run.seed):
+                self.searches[run] = search
+            trial = self.trial(run)
             if trial and trial.status == "complete":
-                self.trials[seed] = trial
+                self.trials[run] = trial
             elif trial:
-                self.missing[seed] = trial.status
+                self.missing[run] = trial.status
             else:
-                self.missing[seed] = "search failed" if self._search_failed() else "pending"
+                self.missing[run] = "search failed" if self._failed(search) else "pending"
         self.accuracy = {
-            seed: 100 * fmean(trial.test[split].mean for split in study.splits)
-            for seed, trial in self.trials.items()
+            run: 100 * fmean(trial.test[split].mean for split in self.splits)
+            for run, trial in self.trials.items()
         }
+
+    @property
+    def label(self) -> str:
+        return self.study.label(self.method)
 
     @property
     def complete(self) -> bool:
         return not self.missing
 
+    @property
+    def reads_text(self) -> bool:
+        return self.axes["language"] is not None
+
+    @property
+    def language_at_test(self) -> bool:
+        return self.reads_text and self.study.manifest.methods[self.method].language == "always"
+
+    @property
+    def labels_per_class(self) -> int:
+        """The support's, and those of its search."""
+        return int(self.axes["shots"] or 0) + self.cell.val_shots
+
+    @cached_property
+    def coordinates(self) -> Point:
+        return self.study.coordinates(self.cell)
+
+    @cached_property
+    def leak(self) -> str | None:
+        """Of its own trials, or of those that chose their settings."""
+        trials = [*map(self.trial, self.runs), *map(self.study.winner, self.searches.values())]
+        return next((trial.leak for trial in trials if trial and trial.leak), None)
+
+    @cached_property
+    def test_identity(self) -> Hashable:
+        """Results of different studies can be paired where this is the same."""
+        parts = (splits[name] for splits in self.card.class_splits for name in self.splits)
+        images = tuple(part.fingerprint or tuple(part.classes) for part in parts)
+        tasks = self.card.fixed_tasks and self.study.config("episodes", "test")
+        return self.card.protocol, self.study.unit, images, tasks
+
     @cached_property
     def estimate(self) -> Estimate | None:
-        return self._estimate(list(self.accuracy), None)
+        return self.minus(None)
 
-    def half_width(self, interval: Interval) -> float | None:
-        if self.estimate is None:
-            return None
-        if interval == "seeds":
-            return self.estimate.half_width
-        tests = [[trial.test[name] for name in self.study.splits] for trial in self.trials.values()]
-        if any(test.episodes < 2 for test in tests[0]):
-            return None
-        return 100 * fmean(
-            intervals.episode_half_width([(test.sd, test.episodes) for test in own])
-            for own in tests
-        )
+    @property
+    def balanced(self) -> float | None:
+        scores = [
+            trial.test[name].balanced for trial in self.trials.values() for name in self.splits
+        ]
+        known = [score for score in scores if score is not None]
+        return 100 * fmean(known) if known else None
 
-    def minus(self, other: "Result") -> Estimate | None:
-        """The difference from `other`, paired over the seeds that both have."""
-        return self._estimate([seed for seed in self.accuracy if seed in other.accuracy], other)
+    @property
+    def half_width(self) -> float | None:
+        """Of the study's kind of interval."""
+        if self.study.interval != "episodes":
+            return self.estimate.half_width if self.estimate else None
+        variances = self.episode_variances()
+        return 1.96 * fmean(map(math.sqrt, variances)) if variances else None
 
-    def _estimate(self, seeds: Sequence[int], other: "Result | None") -> Estimate | None:
-        if not seeds:
+    def trial(self, run: Run) -> Trial | None:
+        key = self.cells[run.class_split].trials.get(run.seed)
+        return self.study.trial(key) if key else None
+
+    def episode_variances(self) -> list[float]:
+        """For each model, what its episodes add to the variance of its accuracy."""
+        models = [[trial.test[name] for name in self.splits] for trial in self.trials.values()]
+        return [
+            intervals.episode_variance([(100 * test.sd, test.episodes) for test in tests])
+            for tests in models
+            if all(test.episodes > 1 for test in tests)
+        ]
+
+    def shared_runs(self, other: "Result | None") -> list[Run]:
+        return [run for run in self.trials if other is None or run in other.trials]
+
+    def sample_means(self, less: "Result | None" = None) -> list[float]:
+        """What an interval is over: a mean for each seed, or for each class split."""
+        samples: dict[int, list[float]] = {}
+        for run in self.shared_runs(less):
+            sample = run.class_split if self.study.unit == "splits" else run.seed
+            value = self.accuracy[run] - (less.accuracy[run] if less else 0)
+            samples.setdefault(sample, []).append(value)
+        return [fmean(values) for values in samples.values()]
+
+    def minus(self, other: "Result | None") -> Estimate | None:
+        """The difference from `other`, paired over the runs that both have."""
+        runs, means = self.shared_runs(other), self.sample_means(other)
+        if not runs:
             return None
-        values = [self.accuracy[seed] - (other.accuracy[seed] if other else 0) for seed in seeds]
-        if not self.study.card.fixed_tasks:
-            return intervals.estimate(values)
+        if not self.card.fixed_tasks:
+            return intervals.estimate(means)
         variance = 0.0
-        for split in self.study.splits:
-            scores = [self._task_accuracy[seed][split] for seed in seeds]
-            if other:
-                scores = [
-                    [a - b for a, b in zip(own, other._task_accuracy[seed][split], strict=True)]
-                    for seed, own in zip(seeds, scores, strict=True)
-                ]
+        for split in self.splits:
+            scores = self._task_scores(runs, split) - (
+                other._task_scores(runs, split) if other else 0
+            )
             variance += intervals.shared_task_variance(scores)
-        return intervals.estimate(values, variance * (100 / len(self.study.splits)) ** 2)
+        return intervals.estimate(means, variance * (100 / len(self.splits)) ** 2)
+
+    def _task_scores(self, runs: Sequence[Run], split: str) -> np.ndarray:
+        return np.stack([self._task_accuracy[run][split] for run in runs])
 
     @cached_property
-    def _task_accuracy(self) -> dict[int, dict[str, list[float]]]:
-        episodes = self.study.store.episodes
-        return {
-            seed: {split: found.accuracy for split, found in episodes(trial.key).items()}
-            for seed, trial in self.trials.items()
-        }
+    def _task_accuracy(self) -> dict[Run, dict[str, np.ndarray]]:
+        def accuracy(trial: Trial) -> dict[str, np.ndarray]:
+            with self.study.store.episode_arrays(trial.key) as arrays:
+                return {name: arrays[name].accuracy().astype(np.float32) for name in self.splits}
 
-    def _search_failed(self) -> bool:
-        if self.search is None or self.search.winner is not None:
+        return {run: accuracy(trial) for run, trial in self.trials.items()}
+
+    def _failed(self, search: Search | None) -> bool:
+        if search is None or search.winner is not None:
             return False
-        statuses = [trial.status for _, trial in self.study.search_trials(self.search)]
-        return len(statuses) >= self.search.budget and "complete" not in statuses
-
-
-def find_studies(folders: Sequence[Path]) -> list[Path]:
-    """Each of `folders` once or, given none, every study under `runs/`."""
-    found = list(folders) or sorted(path.parent for path in Path("runs").glob("*/manifest.json"))
-    if not found:
-        raise UsageError(
-            f"There is no study under {Path('runs').absolute()}. Name a study's folder, or run "
-            "one: python -m study.run --space fumi"
-        )
-    return list({folder.resolve(): folder for folder in found}.values())
+        statuses = [trial.status for _, trial in self.study.search_trials(search)]
+        return len(statuses) >= search.budget and "complete" not in statuses

@@ -1,30 +1,23 @@
 """Which tables and figures a grid calls for. A sweep is methods against one axis."""
 
-from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from analysis.records import Value
-from analysis.stats.results import Axes, Result, Study
-
-LANGUAGES = {
-    "full": "Full language",
-    "color_only": "Colour only",
-    "no_color": "No colour",
-    "shuffled_words": "Shuffled words",
-    "shuffled_captions": "Shuffled captions",
-}
+from analysis.stats.axes import Axis, Point
+from analysis.stats.results import Result, Study
 
 
 @dataclass(frozen=True)
 class Sweep:
     study: Study
-    axis: str
-    point: Axes
+    axis: Axis
+    point: Point
     """Where the other axes are held."""
     columns: dict[Value, dict[str, Result]]
     """By the axis's value, then by method."""
 
-    @property
+    @cached_property
     def results(self) -> list[Result]:
         found = (result for column in self.columns.values() for result in column.values())
         return list(dict.fromkeys(found))
@@ -32,84 +25,89 @@ class Sweep:
     @property
     def methods(self) -> list[str]:
         present = {result.method for result in self.results}
-        return [method for method in self.study.manifest.methods if method in present]
+        return [method for method in self.study.methods if method in present]
 
     @property
-    def held(self) -> Axes:
+    def held(self) -> Point:
         """The other axes that matter to some method here."""
-        results = self.results
         return {
-            axis: value
-            for axis, value in self.point.items()
-            if axis != self.axis and any(result.axes[axis] is not None for result in results)
+            name: value
+            for name, value in self.point.items()
+            if name != self.axis.name and any(r.axes[name] is not None for r in self.results)
         }
+
+    @property
+    def level(self) -> list[Result]:
+        """The results of the methods that ignore the axis."""
+        return [result for result in self.results if result.axes[self.axis.name] is None]
+
+    def point_at(self, value: Value) -> Point:
+        return {**self.point, self.axis.name: value}
 
     def series(self, method: str) -> dict[Value, Result]:
         return {value: found[method] for value, found in self.columns.items() if method in found}
 
 
+def sweep_at(study: Study, axis: str, point: Point) -> Sweep:
+    found = {value: study.at({**point, axis: value}) for value in study.values[axis]}
+    columns = {
+        value: column
+        for value, column in found.items()
+        if any(result.axes[axis] is not None for result in column.values())
+    }
+    return Sweep(study, study.axes[axis], point, columns)
+
+
+def sweeps_along(study: Study, axis: str) -> list[Sweep]:
+    """All in which `axis` has several values, from the one nearest the headline."""
+    if len(study.values.get(axis, ())) < 2:
+        return []
+    headline = study.headline
+    points = dict.fromkeys(
+        tuple(study.filled({**result.axes, axis: None}).items())
+        for result in study.results
+        if result.axes[axis] is not None
+    )
+    nearest_first = sorted(points, key=lambda point: len(set(point) - set(headline.items())))
+    found = (sweep_at(study, axis, dict(point)) for point in nearest_first)
+    return [sweep for sweep in found if len(sweep.columns) > 1]
+
+
 def sweeps(study: Study) -> list[Sweep]:
-    """Methods by shots, then each other axis that varies, until every cell has appeared."""
-    values = {axis: axis_values(study, axis) for axis in study.manifest.axes}
-    main = main_point(study)
+    """Methods by data set or else by shots, then by each other axis, until every cell is in one."""
+    first = "dataset" if len(study.values["dataset"]) > 1 else "shots"
     chosen: list[Sweep] = []
     shown: set[Result] = set()
-
-    def along(axis: str, point: Axes) -> Sweep:
-        found = {value: study.at({**point, axis: value}) for value in values[axis]}
-        columns = {
-            value: column
-            for value, column in found.items()
-            if any(result.axes[axis] is not None for result in column.values())
-        }
-        return Sweep(study, axis, point, columns)
 
     def add(sweep: Sweep, even_if_shown: bool = False) -> None:
         if sweep.columns and (even_if_shown or not shown.issuperset(sweep.results)):
             chosen.append(sweep)
             shown.update(sweep.results)
 
-    def filled(result: Result) -> dict[str, Value]:
-        return {axis: main[axis] if at is None else at for axis, at in result.axes.items()}
-
-    add(along("shots", main))
-    for axis in study.manifest.axes:
-        if axis == "shots" or len(values[axis]) < 2:
-            continue
-        used = (result for result in study.results if result.axes[axis] is not None)
-        points = dict.fromkeys(tuple((filled(r) | {axis: main[axis]}).items()) for r in used)
-        nearest_first = sorted(points, key=lambda point: len(set(point) - set(main.items())))
-        found = (along(axis, dict(point)) for point in nearest_first)
-        for position, sweep in enumerate(s for s in found if len(s.columns) > 1):
-            add(sweep, even_if_shown=position == 0)
+    for point in task_points(study, but=first) if first == "dataset" else [study.headline]:
+        add(sweep_at(study, first, point))
+    for axis in study.axes:
+        if axis not in (first, "shots"):
+            for position, sweep in enumerate(sweeps_along(study, axis)):
+                add(sweep, even_if_shown=position == 0)
+                if first == "dataset":  # The rest take fewer tables by data set.
+                    break
     for result in study.results:
-        for point in (filled(result), result.axes):
+        for point in (study.filled(result.axes), result.axes):
             if result not in shown:
-                add(along("shots", point))
+                add(sweep_at(study, first, point))
     return chosen
 
 
-def main_point(study: Study) -> dict[str, Value]:
-    """The headline: full language, the fewest shots above 0, and else what most cells share."""
-    point: dict[str, Value] = {}
-    for axis in study.manifest.axes:
-        values = axis_values(study, axis)
-        counts = Counter(result.axes[axis] for result in study.results)
-        if axis == "shots":
-            point[axis] = next((shots for shots in values if shots), 0)
-        elif axis == "language":
-            point[axis] = next(iter(values), None)
-        else:
-            preferred = values[::-1] if axis == "descriptions" else values
-            point[axis] = max(preferred, key=counts.__getitem__, default=None)
-    return point
+def task_points(study: Study, but: str = "") -> list[Point]:
+    """The headline, moved along the axes that change the task to each place that a cell has."""
+    names = [name for name, axis in study.axes.items() if axis.changes_task and name != but]
+    places = {tuple(result.axes[name] for name in names) for result in study.results}
 
+    def order(place: tuple[Value, ...]) -> list[int]:
+        return [
+            -1 if at in (None, study.headline[name]) else study.values[name].index(at)
+            for name, at in zip(names, place, strict=True)
+        ]
 
-def axis_values(study: Study, axis: str) -> list[Value]:
-    """Numbers in order, then the rest as the plan lists them."""
-    found = dict.fromkeys(result.axes[axis] for result in study.results)
-    order = [*LANGUAGES, *found] if axis == "language" else list(found)
-    return sorted(
-        (value for value in found if value is not None),
-        key=lambda value: (1, order.index(value)) if isinstance(value, str) else (0, value),
-    )
+    return [study.filled(dict(zip(names, at, strict=True))) for at in sorted(places, key=order)]

@@ -1,137 +1,228 @@
-"""Tables of test accuracy: methods along an axis, by test split, and across studies."""
+"""Tables of test accuracy: along an axis, by test split, across studies, or as the user chose."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
-from analysis.render.layout import Entry, Rank, Table
-from analysis.stats.comparisons import leaders
-from analysis.stats.results import Interval, Result, Study
-from analysis.stats.sweeps import Sweep, main_point
-from analysis.tabulate import captions
+from analysis.measures.comparisons import leaders
+from analysis.render.layout import Rank, Table, TableEntry, plain_row
+from analysis.stats.axes import Axis, data_name
+from analysis.stats.pivot import Key, Pivot, merged_axis
+from analysis.stats.results import Result, Study, spelled
+from analysis.stats.sweeps import Sweep
+from analysis.tabulate import entries
+from analysis.wording import notes
+from analysis.wording.phrases import capitalised, count, listing, place, where
+from analysis.wording.protocols import accuracy_name, task_name
 
-Column = Mapping[str, Result]
+
+@dataclass(frozen=True)
+class _Column:
+    heading: str
+    results: Mapping[Key, Result]
+    """By row."""
+    group: str = ""
 
 
-def sweep_table(sweep: Sweep, interval: Interval) -> Table:
-    study = sweep.study
-    notes = [captions.uncertainty(study, interval), captions.budget(study, sweep.results)]
-    repeated = [study.label(r.method) for r in sweep.results if r.axes[sweep.axis] is None]
-    if repeated:
-        notes.append(f"One result, repeated along the row: {captions.listing(repeated)}.")
-    return _table(
-        f"{study.store.folder.name} {sweep.axis} {captions.place(sweep.held)}",
-        f"{captions.task_name(study)} test accuracy (%) by {captions.axis_name(sweep.axis)}: "
-        f"{captions.where(sweep)}",
-        notes,
-        [(captions.heading(sweep.axis, value), found) for value, found in sweep.columns.items()],
-        interval,
+def sweep_table(sweep: Sweep) -> Table:
+    study, axis = sweep.study, sweep.axis
+    repeated = [result.label for result in sweep.level]
+    return _by_method(
+        f"{study.store.folder.name} {axis.name} {place(study, sweep.held)}",
+        f"{accuracy_name(sweep.results)} (%) by {axis.title}: {where(study, sweep.held)}",
+        [(axis.heading(value), column) for value, column in sweep.columns.items()],
+        [f"One result, repeated along the row: {listing(repeated)}."] if repeated else [],
     )
 
 
-def split_table(study: Study, interval: Interval) -> Table:
-    point = main_point(study)
-    columns = [(name, Study(study.store.folder, name).at(point)) for name in study.splits]
-    mean = study.at(point)
-    return _table(
-        f"{study.store.folder.name} splits",
-        f"{captions.task_name(study)} test accuracy (%) by test split: "
-        f"{captions.data_name(study)}, {captions.place(point)}",
-        [captions.uncertainty(study, interval), captions.budget(study, list(mean.values()))],
-        [*columns, ("Mean", mean)],
-        interval,
-    )
-
-
-def studies_table(studies: Sequence[Study], interval: Interval) -> Table:
-    """Each study's headline column, side by side."""
-    names = [captions.data_name(study) for study in studies]
-    kinds = {captions.interval_name(study, interval) for study in studies}
-    shared = len(kinds) == 1 and all(len(study.manifest.seeds) > 1 for study in studies)
-    columns, notes = [], []
-    for study, name in zip(studies, names, strict=True):
-        if names.count(name) > 1:
-            name = f"{name}, {study.store.folder.name}"
-        point = main_point(study)
-        column = study.at(point)
-        columns.append((name, column))
-        notes.append(
-            f"{name}: {captions.task_name(study).lower()}, {captions.place(point)}. "
-            f"{captions.sample(study) + '.' if shared else captions.uncertainty(study, interval)} "
-            f"{captions.budget(study, list(column.values()))}"
+def split_tables(study: Study) -> list[Table]:
+    """For each data set that has several test splits."""
+    tables = []
+    for dataset in study.values["dataset"]:
+        point, splits = {**study.headline, "dataset": dataset}, study.test_splits[str(dataset)]
+        if len(splits) < 2 or not (mean := study.at(point)):
+            continue
+        only = {**study.where, "dataset": {spelled(dataset)}}
+        views = ((name, Study(study.store.folder, name, study.interval, only)) for name in splits)
+        columns = [(name, view.at(point)) for name, view in views]
+        table = _by_method(
+            f"{study.store.folder.name} splits {place(study, {'dataset': dataset})}",
+            f"{accuracy_name(list(mean.values()))} (%) by test split: {where(study, point)}",
+            [*columns, ("Mean", mean)],
+            described=list(mean.values()),
         )
-    opening = f"Mean ± {kinds.pop()}, conditional on the test classes." if shared else ""
+        tables.append(table)
+    return tables
+
+
+def studies_table(studies: Sequence[Study]) -> Table:
+    """The headline column of each study's data sets, side by side."""
+    found = [
+        (study, point, column)
+        for study in studies
+        for dataset in study.values["dataset"]
+        if (column := study.at(point := {**study.headline, "dataset": dataset}))
+    ]
+    names = [data_name(study.manifest.cards[str(point["dataset"])]) for study, point, _ in found]
+    columns, places = [], []
+    for (study, point, column), name in zip(found, names, strict=True):
+        heading = f"{name}, {study.store.folder.name}" if names.count(name) > 1 else name
+        columns.append((heading, column))
+        task = task_name(list(column.values()))
+        places.append(f"{heading}: {task}, {where(study, {**point, 'dataset': None})}.")
+    return _by_method("data sets", "test accuracy (%) by data set", columns, places)
+
+
+def pivot_table(pivot: Pivot) -> Table:
+    results = list(dict.fromkeys(pivot.results.values()))
+    rows, axes = ([pivot.axis(name) for name in side] for side in (pivot.rows, pivot.columns))
+    columns = []
+    for key in pivot.keys(1):
+        headings = [axis.heading(value) for axis, value in zip(axes, key, strict=True)]
+        found = {row: result for (row, column), result in pivot.results.items() if column == key}
+        *groups, heading = headings or ["Accuracy"]
+        columns.append(_Column(heading, found, ", ".join(groups)))
+
+    def held(results: Sequence[Result]) -> str:
+        study, laid_out = results[0].study, (*pivot.rows, *pivot.columns)
+        used = {name for r in results for name, at in r.axes.items() if at is not None}
+        return where(study, {n: at for n, at in study.headline.items() if n in used - {*laid_out}})
+
+    by_study = {r.study: held([s for s in results if s.study is r.study]) for r in results}
+    shared = len(set(by_study.values())) == 1
+    titles = [axis.title for axis in (*rows, *axes) if axis.name != "method"] or ["method"]
+    title = f"{accuracy_name(results)} (%) by {listing(titles)}"
+    remarks = [
+        f"{s.store.folder.name}: {text}." for s, text in by_study.items() if not shared and text
+    ]
+    if len(results) < len(pivot.results):
+        remarks.append("A method that ignores a column's axis has one result, repeated along it.")
     return _table(
-        "data sets", "Test accuracy (%) by data set", [opening, " ".join(notes)], columns, interval
+        " ".join([*pivot.rows, "by", *pivot.columns]),
+        ": ".join(filter(None, [title, next(iter(by_study.values())) * shared])),
+        rows,
+        pivot.keys(0),
+        columns,
+        remarks,
     )
 
 
-def accuracy_entry(result: Result, interval: Interval) -> Entry:
-    """A cell's mean and interval, with the count of its seeds if it lacks any."""
-    if result.estimate is None:
-        reasons = set(result.missing.values())
-        return Entry(reasons.pop() if len(reasons) == 1 else "no result")
-    text = f"{result.estimate.mean:.1f}{captions.plus_minus(result.half_width(interval))}"
-    planned = len(result.study.manifest.seeds)
-    return Entry(text, suffix=f" ({len(result.trials)}/{planned})" if result.missing else "")
-
-
-def caveats(results: Sequence[Result], interval: Interval) -> list[str]:
-    """What a reader must know of the unusual entries among `results`."""
-    notes = []
-    partial = [result for result in results if result.missing and result.trials]
-    if partial:
-        lone = interval == "seeds" and any(len(result.trials) == 1 for result in partial)
-        notes.append("(k/n): only k of n seeds" + ("; one gives no interval." if lone else "."))
-    if any(result.half_width(interval) == 0 for result in results):
-        notes.append(f"± 0.0: no variation over {interval}, so the interval is uninformative.")
-    return notes + captions.missing_seeds(results)
+def _by_method(
+    name: str,
+    title: str,
+    columns: Sequence[tuple[str, Mapping[str, Result]]],
+    remarks: Sequence[str] = (),
+    described: Sequence[Result] = (),
+) -> Table:
+    results = [result for _, column in columns for result in column.values()]
+    axis = merged_axis([result.study for result in results], "method")
+    rows: list[Key] = [(method,) for method in axis.ordered(r.method for r in results)]
+    keyed = [_Column(text, {(m,): r for m, r in column.items()}) for text, column in columns]
+    return _table(name, title, [axis], rows, keyed, remarks, described)
 
 
 def _table(
     name: str,
     title: str,
-    notes: list[str],
-    columns: Sequence[tuple[str, Column]],
-    interval: Interval,
+    axes: Sequence[Axis],
+    rows: Sequence[Key],
+    columns: Sequence[_Column],
+    remarks: Sequence[str],
+    described: Sequence[Result] = (),
 ) -> Table:
-    results = list(dict.fromkeys(result for _, column in columns for result in column.values()))
-    ranks = [leaders(column.values()) for _, column in columns]
-    owners = {result.method: result.study for result in results}
-    order = dict.fromkeys(m for study in owners.values() for m in study.manifest.methods)
-    blocks: dict[str, list[list[Entry]]] = {"no": [], "yes": []}
-    for method in filter(owners.__contains__, order):
-        language = captions.language_at_test(owners[method], method)
-        row = [Entry(owners[method].label(method)), Entry(language)]
-        for (_, column), (best, close) in zip(columns, ranks, strict=True):
-            if (result := column.get(method)) is None:
-                row.append(Entry("–"))
-                continue
-            entry = accuracy_entry(result, interval)
-            suffix = entry.suffix + "†" * (result.cell.inherited and bool(result.trials))
-            rank: Rank = "best" if result in best else "close" if result in close else ""
-            row.append(Entry(entry.text, rank, suffix))
-        blocks[language].append(row)
-    if inherited := captions.inheritance([result for result in results if result.trials]):
-        notes = [*notes, inherited]
+    """The caption is about `described`, or else about every result."""
+    results = list(dict.fromkeys(r for column in columns for r in column.results.values()))
+    row_per_method = any(axis.name == "method" for axis in axes)
+    ranks = _ranks(columns, row_per_method)
+    balanced, labelled = entries.unbalanced(results), entries.counts_labels(results)
+    header = [axis.header for axis in axes] + ["Language at test"] * row_per_method
+    header += ["Labels"] * (labelled and row_per_method)
+    blocks: dict[tuple[Key, str], list[list[TableEntry]]] = {}
+    labels = []
+    for row in rows:
+        found = [column.results[row] for column in columns if row in column.results]
+        stub = [axis.heading(value) for axis, value in zip(axes, row, strict=True)]
+        labels.append(notes.labels_used(found))
+        line = plain_row(*[*stub, entries.yes_or_no(found), labels[-1]][: len(header)])
+        for number, column in enumerate(columns):
+            result = column.results.get(row)
+            line.append(_entry(result, ranks.get((row, number), ""), balanced))
+        task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
+        language = entries.yes_or_no(found) if row_per_method and not task else ""
+        blocks.setdefault((task, language), []).append(line)
+
+    described = described or results
+    caption = [notes.uncertainty(described), notes.budget(described), *remarks]
+    if labelled:
+        caption += _label_notes(results, labels, row_per_method, balanced)
+    caption += [notes.inheritance([result for result in results if result.trials])]
+    grouped = any(column.group for column in columns)
     return Table(
         name,
-        title,
-        notes + caveats(results, interval),
-        ["Method", "Language at test", *(heading for heading, _ in columns)],
-        "ll" + "r" * len(columns),
-        [block for block in blocks.values() if block],
-        stub=2,
-        ranking=_ranking(results) if any(best for best, _ in ranks) else "",
+        capitalised(title).removesuffix(": "),
+        [*filter(None, [*caption, *notes.inputs(results)]), *entries.caveats(results)],
+        [*header, *(column.heading for column in columns)],
+        "l" * len(header) + "r" * len(columns),
+        [blocks[key] for key in sorted(blocks, key=lambda key: key[1])],
+        stub=len(header),
+        ranking=_ranking(results, row_per_method, axes) if ranks else "",
+        groups=[""] * len(header) + [column.group for column in columns] if grouped else (),
+        latex=entries.latex_labels(results),
     )
 
 
-def _ranking(results: Sequence[Result]) -> str:
-    seeds = {len(result.study.manifest.seeds) for result in results}
-    at = captions.count(min(seeds), "seed") if len(seeds) == 1 else "that many seeds"
-    test = "paired t-test, Holm-corrected in the column, 5% level"
-    if seeds == {1}:
+def _entry(result: Result | None, rank: Rank, balanced: bool) -> TableEntry:
+    if result is None:
+        return TableEntry("–")
+    entry = entries.accuracy_entry(result, balanced)
+    inherited = result.cell.inherited and bool(result.trials)
+    return TableEntry(entry.text, rank, entry.suffix + "†" * inherited)
+
+
+def _ranks(columns: Sequence[_Column], down: bool) -> dict[tuple[Key, int], Rank]:
+    """Among the results of a column, or else of a row, that met the same task."""
+    rivals: dict[Hashable, dict[tuple[Key, int], Result]] = {}
+    for number, column in enumerate(columns):
+        for row, result in column.results.items():
+            task = [
+                result.coordinates[name] for name in ("dataset", "encoder", "shots", "test_ways")
+            ]
+            line = number if down else row
+            rivals.setdefault((line, result.test_identity, *task), {})[row, number] = result
+    ranks: dict[tuple[Key, int], Rank] = {}
+    for group in rivals.values():
+        best, close = leaders(dict.fromkeys(group.values()))
+        ranks |= {at: "best" for at, result in group.items() if result in best}
+        ranks |= {at: "close" for at, result in group.items() if result in close}
+    return ranks
+
+
+def _label_notes(
+    results: Sequence[Result], labels: Sequence[str], in_column: bool, balanced: bool
+) -> list[str]:
+    listed = ""
+    if not in_column:
+        methods = {r.label: [s for s in results if s.method == r.method] for r in results}
+        labels = [f"{label}, {notes.labels_used(found)}" for label, found in methods.items()]
+        listed = f" They are: {'; '.join(labels)}."
+    return [
+        notes.labels_note(results, labels) + listed,
+        "In brackets: balanced accuracy, the mean over classes."
+        if balanced
+        else "Balanced accuracy is the same.",
+    ]
+
+
+def _ranking(results: Sequence[Result], down: bool, axes: Sequence[Axis]) -> str:
+    planned = {notes.samples_planned(result) for result in results}
+    noun, line = notes.sample_noun(results), "column" if down else "row"
+    at = count(min(planned), noun) if len(planned) == 1 else f"that many {noun}s"
+    test = f"paired t-test, Holm-corrected in the {line}, 5% level"
+    if planned == {1}:
         test = "no test is possible"
-    scope = "" if all(result.complete for result in results) else " among cells with every seed"
+    scope = " in its block" * (down and any(axis.changes_task for axis in axes))
+    scope += " for each task" * (not down)
+    scope += " among cells with every seed" * any(result.missing for result in results)
     return (
-        f"{{best}}: the column's highest mean{scope}. "
+        f"{{best}}: the {line}'s highest mean{scope}. "
         f"{{close}}: not distinguished from it at {at} ({test})."
     )

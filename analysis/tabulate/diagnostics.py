@@ -1,95 +1,158 @@
-"""Where a study went badly: its hardest test classes and its failed trials."""
+"""Where a study went badly: its hardest test classes, text's effect on each, and failed trials."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from statistics import fmean, median
 
-from analysis.render.layout import Entry, Table
+from analysis.measures.comparisons import controls
+from analysis.measures.mistakes import ClassKey, mistakes
+from analysis.measures.searches import placed_searches
+from analysis.render.layout import Table, plain_row
 from analysis.stats.results import Result, Study
-from analysis.stats.sweeps import main_point
-from analysis.tabulate import captions
+from analysis.tabulate import entries
 from analysis.tabulate.settings import search_name
+from analysis.wording import notes
+from analysis.wording.phrases import cell_name, data_names, signed, where
+from analysis.wording.protocols import protocol_words
 
 _HARDEST = 10
+_MOST_CHANGED = 5
 
 
-def class_accuracy(result: Result, seed: int) -> dict[tuple[str, str], list[float]]:
-    """By split and class name, the accuracy (%) on the class's queries in each of its episodes."""
-    study = result.study
-    episodes = study.store.episodes(result.trials[seed].key)
-    found: dict[tuple[str, str], list[float]] = {}
-    for split in study.splits:
-        names, own = study.card.splits[split].classes, episodes[split]
-        for classes, scores in zip(own.classes, own.class_accuracy, strict=True):
-            for position, score in zip(classes, scores, strict=True):
-                found.setdefault((split, names[position]), []).append(100 * score)
-    return found
-
-
-def hardest_classes(study: Study) -> Iterator[Table]:
-    point = main_point(study)
-    results = [result for result in study.at(point).values() if result.trials]
-    scores: dict[tuple[str, str], dict[Result, list[float]]] = {}
-    for result in results:
-        for seed in result.trials:
-            for name, own in class_accuracy(result, seed).items():
-                scores.setdefault(name, {}).setdefault(result, []).extend(own)
-    one, many = ("Concept", "concepts") if study.card.binary else ("Class", "classes")
-    for split in study.splits if results else []:
-        found = {name: own for (where, name), own in scores.items() if where == split}
-        met = {name: max(map(len, own.values())) for name, own in found.items()}
-        means = {name: fmean(map(fmean, own.values())) for name, own in found.items()}
-        # The lowest means would otherwise belong to whichever classes were met once or twice.
-        enough = median(met.values()) / 2
-        ranked = sorted((name for name in found if met[name] >= enough), key=means.__getitem__)
-        rows = [
-            [
-                name,
-                f"{met[name]:,}",
-                f"{means[name]:.1f}",
-                *(f"{fmean(found[name][r]):.1f}" if r in found[name] else "–" for r in results),
-            ]
-            for name in ranked[:_HARDEST]
-        ]
-        notes = [
-            f"Accuracy (%) on each one's own queries, over the episodes of all finished seeds, "
-            f"ranked by the mean over methods. Of {len(found):,} {many}, those met less than half "
-            "as often as the median are left out.",
-            "The lowest of many noisy means are too low: read this as a place to look.",
-        ]
-        yield Table(
-            f"hardest {split}",
-            f"Hardest {many} of split {split}: {captions.data_name(study)}, "
-            f"{captions.place(point)}",
-            notes + captions.missing_seeds(results),
-            [one, "Episodes", "Mean", *(study.label(result.method) for result in results)],
-            "lrr" + "r" * len(results),
-            [[[Entry(text) for text in row] for row in rows]],
+def hardest_classes(results: Sequence[Result], split: str) -> Table:
+    """`results` have finished runs, and are at one point of the grid."""
+    words = protocol_words(results[0])
+    scores = {result: mistakes(result).accuracy() for result in results}
+    met = _met_often(results, split)
+    total = len({key for found in scores.values() for key in found if key[0] == split})
+    means = {key: fmean(found[key] for found in scores.values() if key in found) for key in met}
+    rows = [
+        plain_row(
+            key[1],
+            f"{met[key]:,}",
+            f"{means[key]:.1f}",
+            *(f"{found[key]:.1f}" if key in found else "–" for found in scores.values()),
         )
+        for key in sorted(met, key=means.__getitem__)[:_HARDEST]
+    ]
+    caption = [
+        f"The {len(rows)} lowest of {total:,} {words.many}, by the mean over methods. Accuracy (%) "
+        f"is on each one's own queries, over all finished seeds. {_rare(met, total)}".strip(),
+        "The lowest of many noisy means are too low: read this as a place to look.",
+    ]
+    return Table(
+        f"hardest {data_names(results)} {split}",
+        f"Hardest {words.many} of split {split}: {_where(results)}",
+        [*caption, *notes.inputs(results), *notes.missing_seeds(results)],
+        [words.one.capitalize(), _count_header(results[0]), "Mean"]
+        + [result.label + entries.leak_mark([result]) for result in results],
+        "lrr" + "r" * len(results),
+        [rows],
+        stub=1,
+        latex=entries.latex_labels(results),
+    )
+
+
+def text_effects(results: Sequence[Result], split: str) -> Table | None:
+    """The classes that language helps and hurts most, over each method's first control."""
+    pairs = {r: control for r in results for control in controls(r)[::-1] if r.shared_runs(control)}
+    if not pairs:
+        return None
+    changes: dict[Result, dict[ClassKey, float]] = {}
+    for result, control in pairs.items():
+        with_text, without = (
+            mistakes(result, control).accuracy(),
+            mistakes(control, result).accuracy(),
+        )
+        changes[result] = {key: with_text[key] - without[key] for key in with_text.keys() & without}
+    met = _met_often(list(pairs), split)
+    known = [key for key in met if any(key in found for found in changes.values())]
+    means = {key: fmean(found[key] for found in changes.values() if key in found) for key in known}
+    ranked = sorted(means, key=lambda key: -means[key])
+    helped = [key for key in ranked if means[key] > 0][:_MOST_CHANGED]
+    hurt = [key for key in ranked if means[key] < 0][-_MOST_CHANGED:]
+    if not helped + hurt:
+        return None
+    several = len(pairs) > 1
+    blocks = [
+        [
+            plain_row(
+                key[1],
+                f"{met[key]:,}",
+                *[signed(means[key])] * several,
+                *(signed(found[key]) if key in found else "–" for found in changes.values()),
+            )
+            for key in block
+        ]
+        for block in (helped, hurt)
+    ]
+    words, both = protocol_words(results[0]), [*pairs, *pairs.values()]
+    names = [
+        f"{result.label}{entries.leak_mark([result, control])} − "
+        + ("shuffled" if control.reads_text else control.label)
+        for result, control in pairs.items()
+    ]
+    caption = [
+        f"Change in accuracy (points) on each one's own queries, in the same episodes. Of "
+        f"{len(means):,} {words.many}, language helps {sum(m > 0 for m in means.values()):,} and "
+        f"hurts {sum(m < 0 for m in means.values()):,}; up to {_MOST_CHANGED} of each are shown.",
+        "The extremes of many noisy differences are too large: read this as a place to look.",
+    ]
+    return Table(
+        f"text effects {data_names(results)} {split}",
+        f"{words.many.capitalize()} of split {split} that language helps and hurts most: "
+        f"{_where(results)}",
+        [*caption, *notes.inputs(both), *notes.missing_seeds(both)],
+        [words.one.capitalize(), _count_header(results[0]), *["Mean"] * several, *names],
+        "lr" + "r" * (several + len(names)),
+        [block for block in blocks if block],
+        stub=1,
+    )
 
 
 def failed_trials(study: Study) -> Table | None:
-    trials = [
-        (search_name(study, search), f"search trial {number}", trial)
-        for search in study.searches.values()
-        for number, trial in study.search_trials(search)
+    rows = [
+        (search_name(study, placed), f"search trial {number}", trial)
+        for placed in placed_searches(study)
+        for number, trial in study.search_trials(placed.search)
+        if trial.failed
     ]
     for result in study.results:
-        keys = result.cell.trials
-        found = ((seed, study.trial(keys[seed])) for seed in result.missing if seed in keys)
-        name = captions.cell_name(result)
-        trials += [(name, f"seed {seed}", trial) for seed, trial in found if trial]
-    rows = [
-        [Entry(text) for text in (name, which, trial.status, trial.key, trial.reason or "–")]
-        for name, which, trial in trials
-        if trial.status in ("diverged", "crashed")
-    ]
+        for run in result.missing:
+            split = f"class split {run.class_split}, " * (study.class_splits > 1)
+            if (trial := result.trial(run)) and trial.failed:
+                rows.append((cell_name(result), f"{split}seed {run.seed}", trial))
     if not rows:
         return None
     return Table(
         "failed",
-        f"Failed trials: {captions.data_name(study)}",
+        f"Failed trials: {data_names(study.results)}",
         ["A diverged trial is a result. A crashed one is tried again when the study is next run."],
         ["Cell", "Trial", "Status", "Key", "Reason"],
         "llllp",
-        [rows],
+        [[plain_row(cell, which, t.status, t.key, t.reason or "–") for cell, which, t in rows]],
     )
+
+
+def _met_often(results: Sequence[Result], split: str) -> dict[ClassKey, int]:
+    """The extremes would otherwise belong to whichever classes were met once or twice."""
+    met: dict[ClassKey, int] = {}
+    for result in results:
+        for key, episodes in mistakes(result).episodes.items():
+            if key[0] == split:
+                met[key] = max(met.get(key, 0), episodes)
+    usual = median(met.values()) / len(results[0].cells)
+    return {key: episodes for key, episodes in met.items() if episodes >= usual / 2}
+
+
+def _rare(met: dict[ClassKey, int], total: int) -> str:
+    return f"{total - len(met):,} that were seldom met are left out." * (len(met) < total)
+
+
+def _count_header(result: Result) -> str:
+    return "Images × seeds" if protocol_words(result).counts_labels else "Episodes"
+
+
+def _where(results: Sequence[Result]) -> str:
+    point = {name: at for result in results for name, at in result.axes.items() if at is not None}
+    study = results[0].study
+    return where(study, {name: point.get(name) for name in study.axes})

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 
 from analysis.records import Value
-from analysis.render.layout import Entry, Table
-from analysis.stats.results import Interval, Result, Study
-from analysis.stats.sweeps import axis_values, main_point
-from analysis.tabulate import captions
-from analysis.tabulate.accuracy import accuracy_entry, caveats
+from analysis.render.layout import Table, TableEntry
+from analysis.stats.results import Result, Study
+from analysis.tabulate import entries
+from analysis.wording import notes
+from analysis.wording.phrases import data_names, place, setting
 
 
 @dataclass(frozen=True)
-class Protocol:
-    paper: str
+class Publication:
+    authors: str
     data: str
     kind: str
     uncertainty: str
@@ -28,8 +28,8 @@ class Protocol:
     backbone: str = "frozen"
 
 
-_JACKSON = Protocol(
-    paper="Jackson et al. (2022)",
+_JACKSON = Publication(
+    authors="Jackson et al. (2022)",
     data="iNat-Anim",
     kind="inat_anim",
     uncertainty="the paper's stated uncertainty over 5 seeds",
@@ -57,8 +57,8 @@ _JACKSON = Protocol(
     images=195_605,
     seeds=5,
 )
-_MU_SHAPEWORLD = Protocol(
-    paper="Mu et al. (2020)",
+_MU_SHAPEWORLD = Publication(
+    authors="Mu et al. (2020)",
     data="ShapeWorld",
     kind="shapeworld",
     uncertainty="1.96 sd/√n over one model's episodes",
@@ -80,8 +80,8 @@ _MU_SHAPEWORLD = Protocol(
     },
     encoders={"image_encoder": "VGG-16"},
 )
-_MU_BIRDS = Protocol(
-    paper="Mu et al. (2020)",
+_MU_BIRDS = Publication(
+    authors="Mu et al. (2020)",
     data="Birds (CUB-200-2011)",
     kind="cub",
     uncertainty="1.96 sd/√n over one model's episodes",
@@ -117,89 +117,106 @@ _KEYS = {
 }
 
 
-def published_table(study: Study, interval: Interval) -> Table | None:
-    protocol = _protocol(study)
-    if protocol is None:
+def published_table(study: Study) -> Table | None:
+    publication = _publication(study)
+    if publication is None:
         return None
-    point = main_point(study)
-    for axis, value in (("descriptions", protocol.descriptions), ("backbone", protocol.backbone)):
-        if axis in point and value in axis_values(study, axis):
+    point, cards = dict(study.headline), study.manifest.cards
+    same_kind = (
+        name for name in study.values["dataset"] if cards[str(name)].kind == publication.kind
+    )
+    point["dataset"] = next(same_kind, point["dataset"])
+    for axis, value in (
+        ("descriptions", publication.descriptions),
+        ("backbone", publication.backbone),
+    ):
+        if axis in point and value in study.values[axis]:
             point[axis] = value
-    blocks: dict[str, list[list[Entry]]] = {}
+    blocks: dict[str, list[list[TableEntry]]] = {}
     results = []
-    for (method, shots, language), figure in protocol.figures.items():
+    for (method, shots, language), figure in publication.figures.items():
         condition: dict[str, Value] = {"shots": shots, "language": language}
         if result := study.at(point | condition).get(method):
             results.append(result)
             blocks.setdefault(method, []).append(
                 [
-                    Entry(study.label(method)),
-                    Entry(captions.language_at_test(study, method)),
-                    Entry(captions.place(condition)),
-                    Entry(figure, suffix="" if language == "full" else "‡"),
-                    accuracy_entry(result, interval),
+                    TableEntry(study.label(method)),
+                    TableEntry(entries.yes_or_no([result])),
+                    TableEntry(place(study, condition)),
+                    TableEntry(figure, suffix="" if language == "full" else "‡"),
+                    entries.accuracy_entry(result),
                 ]
             )
     if not results:
         return None
-    notes = [
-        f"Published: on {protocol.data}, ± {protocol.uncertainty}.",
-        f"This study: {captions.uncertainty(study, interval)} {captions.budget(study, results)}",
+    caption = [
+        f"Published: on {publication.data}, ± {publication.uncertainty}.",
+        f"This study: {notes.uncertainty(results)} {notes.budget(results)}",
+        *notes.inputs(results),
     ]
     if any(result.axes["language"] not in (None, "full") for result in results):
-        notes.append("‡ From the authors' recorded runs; the paper shows these only as bars.")
-    if differences := _differences(study, protocol, results):
-        notes.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
+        caption.append("‡ From the authors' recorded runs; the paper shows these only as bars.")
+    if differences := _differences(study, publication, results):
+        caption.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
     else:
-        notes.append("The data, episodes and training show no departure from the paper's.")
+        caption.append("The data, episodes and training show no departure from the paper's.")
     if fixed := _fixed_settings(study, list(blocks)):
-        notes.append(f"Set by the study file: {'; '.join(fixed)}.")
+        caption.append(f"Set by the study file: {'; '.join(fixed)}.")
     return Table(
         f"{study.store.folder.name} published",
-        f"Test accuracy (%) published by {protocol.paper} and reproduced on "
-        f"{captions.data_name(study)}",
-        notes + caveats(results, interval),
+        f"Test accuracy (%) published by {publication.authors} and reproduced on "
+        f"{data_names(results)}",
+        caption + entries.caveats(results),
         ["Method", "Language at test", "Condition", "Published", "This study"],
         "lllrr",
         list(blocks.values()),
+        latex=entries.latex_labels(results),
     )
 
 
-def _protocol(study: Study) -> Protocol | None:
-    mu = _MU_SHAPEWORLD if study.card.binary else _MU_BIRDS
+def _publication(study: Study) -> Publication | None:
+    mu = _MU_SHAPEWORLD if study.results[0].card.protocol == "yes_no" else _MU_BIRDS
     return {"jackson2022": _JACKSON, "mu2020": mu}.get(study.manifest.config.get("paper") or "")
 
 
-def _differences(study: Study, protocol: Protocol, results: list[Result]) -> list[str]:
-    card = study.card
+def _differences(study: Study, publication: Publication, results: list[Result]) -> list[str]:
+    first = results[0]
+    card, data = first.card, study.manifest.encoding(first.cell).keys
     found: list[tuple[str, object, object]] = []
-    if card.kind != protocol.kind or card.generated:
-        found.append(("data", captions.data_name(study), f"the authors' {protocol.data}"))
+    if card.kind != publication.kind or card.generated:
+        found.append(("data", data_names(results), f"the authors' {publication.data}"))
     else:
         splits = card.splits.values()
-        found.append(("classes", sum(len(split.classes) for split in splits), protocol.classes))
-        found.append(("images", sum(split.images for split in splits), protocol.images))
-    backbones = {(r.cell.settings or {}).get("backbone", protocol.backbone) for r in results}
-    found += [("backbone", backbone, protocol.backbone) for backbone in sorted(map(str, backbones))]
-    for key, theirs in protocol.encoders.items():
-        ours = str(study.config("data", key))
+        found.append(("classes", sum(len(split.classes) for split in splits), publication.classes))
+        found.append(("images", sum(split.images for split in splits), publication.images))
+    backbones = {(r.cell.settings or {}).get("backbone", publication.backbone) for r in results}
+    found += [
+        ("backbone", backbone, publication.backbone) for backbone in sorted(map(str, backbones))
+    ]
+    for key, theirs in publication.encoders.items():
+        ours: Value = str(data.get(key))
         brought = key == "image_encoder" and card.kind == "inat_anim"
         if brought:
-            ours = str(study.config("data", "features") or theirs)
-        if _letters(theirs) not in _letters(ours) and "frozen" in backbones:
+            ours: Value = str(data.get("features") or theirs)
+        if _letters(theirs) not in _letters(str(ours)) and "frozen" in backbones:
             found.append((key.replace("_", " "), ours, theirs))
-    for (section, key), value in protocol.config.items():
-        found.append((_KEYS[key], study.config(section, key), value))
+    for (section, key), value in publication.config.items():
+        ours = data.get(key) if section == "data" else study.config(section, key)
+        found.append((_KEYS[key], ours, value))
+    found.append(("class splits", study.class_splits, 1))
+    if card.protocol != "yes_no":
+        found.append(("protocol", card.protocol, "episodes"))
+        found.append(("test ways", first.axes.get("test_ways") and first.cell.ways, 5))
     depths = dict.fromkeys(result.axes["descriptions"] for result in results)
-    found += [("D", depth, protocol.descriptions) for depth in depths]
-    found.append(("seeds", len(study.manifest.seeds), protocol.seeds))
-    if protocol is _MU_BIRDS and not study.config("data", "word_vectors"):
+    found += [("D", depth, publication.descriptions) for depth in depths]
+    found.append(("seeds", len(study.manifest.seeds), publication.seeds))
+    if publication is _MU_BIRDS and not data.get("word_vectors"):
         found.append(("initial word vectors", "random", "GloVe"))
     if study.config("train", "precision") != "float32":
         found.append(("precision", study.config("train", "precision"), "float32"))
-    if len(study.splits) == 1 and protocol is _MU_SHAPEWORLD:
-        found.append(("split", study.splits[0], "the mean of test and test_same"))
-    if any(result.search for result in results):
+    if len(first.splits) == 1 and publication is _MU_SHAPEWORLD:
+        found.append(("split", first.splits[0], "the mean of test and test_same"))
+    if any(result.searches for result in results):
         found.append(("settings", "searched", "the authors' own"))
     return [
         f"{what} {_shown(ours)}, not {_shown(theirs)}"
@@ -213,11 +230,11 @@ def _fixed_settings(study: Study, methods: list[str]) -> list[str]:
     written = study.manifest.config.get("methods") or {}
     found = []
     for method in methods:
-        own = (written.get(method) or {}).items()
+        keys = (written.get(method) or {}).items()
         fixed = [
-            f"{name} by shots" if isinstance(value, dict) else f"{name}={captions.setting(value)}"
-            for name, value in own
-            if not isinstance(value, dict) or "by_shots" in value
+            f"{name} by shots" if isinstance(value, dict) else f"{name}={setting(value)}"
+            for name, value in keys
+            if name != "latex_label" and (not isinstance(value, dict) or "by_shots" in value)
         ]
         found += [f"{study.label(method)}'s {', '.join(fixed)}"] if fixed else []
     return found

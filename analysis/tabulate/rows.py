@@ -1,93 +1,176 @@
-"""Results as one row per cell, for the CSV and the data frames."""
+"""Results as rows of numbers, for the CSV and the data frames."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
-from analysis.render.spreadsheet import Row, as_csv, escape_formula
-from analysis.stats.comparisons import Comparison, against_full_language, against_method
-from analysis.stats.results import Axes, Interval, Result, Study
-from analysis.stats.sweeps import sweeps
-from analysis.tabulate import captions
+from analysis.measures.comparisons import Comparison, Reference, families
+from analysis.measures.overall import Pooled, Ranking, overall_comparisons
+from analysis.measures.variance import SOURCES, variance_components
+from analysis.records import Value
+from analysis.render.spreadsheet import Row
+from analysis.stats.axes import Point
+from analysis.stats.results import Result, Study
+from analysis.wording import notes
+from analysis.wording.protocols import protocol_words
 
-__all__ = ["Row", "as_csv", "cell_rows", "identity", "inert"]
-
-_COLUMNS = {
-    *("study", "dataset", "method", "mean", "ci95", "seeds", "seeds_planned", "status"),
-    *("interval", "split", "language_at_test", "generated", "inherited", "search_trials"),
-    *("against", "difference", "difference_ci95", "pairs", "p", "p_holm"),
-    *("seed", "accuracy", "sd", "episodes", "step", "train_loss", "val_loss", "val_accuracy"),
-    *("trial", "winner", "setting", "value", "class"),
-}
+LEADING = ("study", "dataset", "method", "shots", "language", "descriptions")
+"""The first columns of every CSV and frame."""
 
 
-def identity(study: Study, method: str, axes: Axes) -> Row:
+def identity(study: Study, method: str, point: Point, encoder: str) -> Row:
     """The columns that say which cell a row is about."""
-    return {
-        "study": study.manifest.name,
-        "dataset": study.card.label,
-        "method": method,
-        **{
-            f"setting_{axis}" if axis in _COLUMNS else axis: axes.get(axis)
-            for axis in study.manifest.axes
-        },
-    }
+    row = {"study": study.manifest.name, "method": method, "encoder": encoder, **point}
+    return {name: row[name] for name in LEADING} | row
+
+
+def result_identity(result: Result) -> Row:
+    return identity(result.study, result.method, result.axes, result.cell.encoder)
+
+
+def joined(cell: Row, fields: Row) -> Row:
+    """`fields` follow the leading columns. A setting that has the name of one gets a prefix."""
+    rest = {f"setting_{n}" if n in fields else n: at for n, at in cell.items() if n not in LEADING}
+    return {name: cell[name] for name in LEADING} | fields | rest
 
 
 def cell_rows(
-    studies: Sequence[Study], interval: Interval, against: str | None, against_full: bool
+    studies: Sequence[Study], reference: Reference | None = None, margin: float | None = None
 ) -> list[Row]:
     rows = []
     for study in studies:
-        comparisons = _comparisons(study, against, against_full)
+        comparisons = first_comparisons(study, reference, margin) if reference else {}
         for result in study.results:
-            row = _cell_row(result, interval)
-            if against or against_full:
-                row |= _comparison_row(comparisons.get(result), against or "full language")
+            row = joined(result_identity(result), _measures(result))
+            row |= _class_measures(result) | _variance_shares(result)
+            if reference:
+                row |= _comparison_row(comparisons.get(result), reference, margin)
             rows.append(row)
     return rows
 
 
-def _cell_row(result: Result, interval: Interval) -> Row:
-    study = result.study
-    cell = identity(study, result.method, result.axes)
-    # Further axes come last, so the first nine columns are the same in every study.
-    return {
-        **dict(list(cell.items())[:6]),
-        "mean": result.estimate.mean if result.estimate else None,
-        "ci95": result.half_width(interval),
-        "seeds": len(result.trials),
-        "seeds_planned": len(study.manifest.seeds),
-        "status": captions.absence(result) or "complete",
-        "interval": interval,
-        "split": "+".join(study.splits),
-        "language_at_test": study.manifest.methods[result.method].language == "always",
-        "generated": study.card.generated,
-        "inherited": result.cell.inherited,
-        "search_trials": result.search.budget if result.search else 0,
-        **cell,
-    }
-
-
-def _comparisons(study: Study, against: str | None, against_full: bool) -> dict[Result, Comparison]:
-    """Each cell's comparison in the first table that has one for it."""
-    found: dict[Result, Comparison] = {}
-    for sweep in sweeps(study) if against or against_full else []:
-        families = against_method(sweep, against) if against else against_full_language(sweep)
-        for family in families.values():
-            for comparison in family:
-                found.setdefault(comparison.result, comparison)
+def first_comparisons(
+    study: Study, reference: Reference, margin: float | None
+) -> dict[Result, Comparison[Result]]:
+    """Each result's comparison in the first table that has one for it."""
+    found: dict[Result, Comparison[Result]] = {}
+    for family in families(study, reference, margin):
+        for comparison in family:
+            found.setdefault(comparison.result, comparison)
     return found
 
 
-def _comparison_row(comparison: Comparison | None, against: str) -> Row:
-    difference = comparison.difference if comparison else None
+def overall_rows(
+    rankings: Sequence[Ranking], reference: Reference | None = None, margin: float | None = None
+) -> list[Row]:
+    rows = []
+    for ranking in rankings:
+        compared = overall_comparisons(ranking, rankings, reference, margin)
+        for pooled in ranking.rows:
+            results = list(pooled.results.values())
+            cells = [result_identity(result) for result in results]
+            names = dict.fromkeys(name for cell in cells for name in cell)
+            cell = {name: _shared([each.get(name) for each in cells]) for name in names}
+            found = compared.get(pooled)
+            comparison = _comparison_row(found.on_these if found else None, reference, margin)
+            rows.append(
+                joined(cell, _overall_measures(pooled, ranking))
+                | comparison
+                | {
+                    "p_wilcoxon": found.wilcoxon if found else None,
+                    "p_wilcoxon_holm": found.wilcoxon_holm if found else None,
+                }
+            )
+    return rows
+
+
+def _measures(result: Result) -> Row:
+    study = result.study
+    finished = {run.seed for run in result.trials} - {run.seed for run in result.missing}
     return {
-        "against": against if comparison else None,
-        "difference": difference.mean if difference else None,
-        "difference_ci95": difference.half_width if difference else None,
-        "pairs": difference.seeds if difference else None,
-        "p": difference.p if difference else None,
-        "p_holm": comparison.p_holm if comparison else None,
+        "mean": result.estimate.mean if result.estimate else None,
+        "ci95": result.half_width,
+        "seeds": len(finished),
+        "seeds_planned": len(study.manifest.seeds),
+        "status": notes.absence(result) or "complete",
+        "interval": study.interval,
+        "split": "+".join(result.splits),
+        "language_at_test": result.language_at_test,
+        "generated": result.card.generated,
+        "inherited": result.cell.inherited,
+        "search_trials": max((search.budget for search in result.searches.values()), default=0),
+        "protocol": result.card.protocol,
+        "ways": result.cell.ways,
+        "class_splits": len({run.class_split for run in result.trials}),
+        "text_source": notes.text_source(result),
+        "leak": result.leak,
     }
 
 
-inert = escape_formula
+def _class_measures(result: Result) -> Row:
+    if not protocol_words(result).counts_labels:
+        return {}
+    labels = result.labels_per_class * result.cell.ways
+    return {"balanced_accuracy": result.balanced, "labels_used": labels}
+
+
+def _variance_shares(result: Result) -> Row:
+    if result.study.class_splits == 1:
+        return {}
+    found = variance_components(result)
+    return {f"share_{name}": found[name].share if name in found else None for name in SOURCES}
+
+
+def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:
+    results, found = list(pooled.results.values()), pooled.estimate
+    status = "complete" if pooled.complete else "seeds missing"
+    balanced = [result.balanced for result in results if result.balanced is not None]
+    return {
+        "mean": found.mean if found else None,
+        "ci95": found.half_width if found else None,
+        "rank": ranking.ranks.get(pooled),
+        "datasets": len(pooled.datasets) - len(pooled.lacking),
+        "status": f"lacks {', '.join(pooled.lacking)}" if pooled.lacking else status,
+        "interval": _shared([result.study.unit for result in results]),
+        "language_at_test": any(result.language_at_test for result in results),
+        "generated": any(result.card.generated for result in results),
+        "protocol": _shared([result.card.protocol for result in results]),
+        "ways": _shared([result.cell.ways for result in results]),
+        "class_splits": _shared([len(result.cells) for result in results]),
+        "text_source": _shared([notes.text_source(result) for result in results]),
+        "leak": next((result.leak for result in results if result.leak), None),
+        "balanced_accuracy": fmean(balanced) if len(balanced) == len(pooled.datasets) else None,
+    }
+
+
+def _shared(values: Sequence[Value]) -> Value:
+    """The one value, or all of them joined by `+`."""
+    distinct = list(dict.fromkeys(value for value in values if value is not None))
+    return "+".join(map(str, distinct)) if len(distinct) > 1 else next(iter(distinct), None)
+
+
+def _comparison_row(
+    comparison: Comparison | None, reference: Reference | None, margin: float | None
+) -> Row:
+    found = comparison.difference if comparison else None
+    row: Row = {
+        "against": _against(comparison, reference) if comparison else None,
+        "difference": found.mean if found else None,
+        "difference_ci95": found.half_width if found else None,
+        "pairs": found.samples if found else None,
+        "p": found.p if found else None,
+        "p_holm": comparison.p_holm if comparison else None,
+    }
+    if margin:
+        adjusted = comparison.p_equivalence_holm if comparison else None
+        row["p_equivalence"] = found.p_equivalence(margin) if found else None
+        row["p_equivalence_holm"] = adjusted
+        row["equivalent"] = comparison.equivalent if comparison and adjusted is not None else None
+    return row
+
+
+def _against(comparison: Comparison, reference: Reference | None) -> str:
+    if reference and reference.axis:
+        return str(reference)
+    other = comparison.reference
+    other = other.first if isinstance(other, Pooled) else other
+    return f"language={other.axes['language']}" if reference and other.reads_text else other.method

@@ -1,96 +1,104 @@
-"""What each search chose, and whether its range held it back."""
+"""What each search tried and chose, and whether its range held it back."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
 
-from analysis.records import Search, Value
-from analysis.render.layout import Entry, Table
+from analysis.measures.searches import Edge, PlacedSearch, edges, placed_searches
+from analysis.records import Value
+from analysis.render.layout import Table, TableEntry, plain_row
 from analysis.stats.results import Study
-from analysis.tabulate import captions
+from analysis.tabulate import entries
+from analysis.wording import notes
+from analysis.wording.phrases import count, data_names, place, setting
+from analysis.wording.protocols import protocol_words
 
-_EDGE = 0.05
-"""The share of a range, on its own scale, that counts as its edge."""
+_MOST_ROWS = 40
 
 
 def settings_table(study: Study) -> Table | None:
-    if not study.searches:
+    groups = _grouped(study)
+    if not groups:
         return None
-    blocks: dict[str, list[list[Entry]]] = {}
-    for search in study.searches.values():
-        winner = study.trial(search.winner) if search.winner else None
-        score, chosen = "–", "no winner yet"
-        if winner and winner.best:
-            edges = _edges(study, search)
-            score = f"{100 * winner.best.val_accuracy:.1f}"
-            chosen = ", ".join(
-                f"{name}={captions.setting(winner.settings.get(name))}{'‡' * (name in edges)}"
-                for name in search.space
-            )
-        row = [study.label(search.method), captions.place(search.axes), score, chosen]
-        blocks.setdefault(search.method, []).append([Entry(text) for text in row])
-    episodes = captions.count(int(study.config("episodes", "val") or 0), "validation episode")
-    notes = [
-        captions.budget(study, study.results),
-        f"Val. is the winning trial's accuracy (%) on {episodes}. It was selected for being high, "
-        "so it is optimistic and has no interval.",
+    blocks: dict[str, list[list[TableEntry]]] = {}
+    for (method, where), searches in groups.items():
+        winners = [trial for each in searches if (trial := study.winner(each.search))]
+        scores = [100 * trial.best.val_accuracy for trial in winners if trial.best]
+        at_edge = Counter(name for each in searches for name in edges(study, each.search))
+        chosen = ", ".join(
+            f"{name}={_range([trial.settings.get(name) for trial in winners])}"
+            + "‡" * (2 * at_edge[name] >= len(winners))
+            for name in dict.fromkeys(name for each in searches for name in each.search.space)
+        )
+        score = f"{fmean(scores):.1f}" if scores else "–"
+        leak = notes.LEAK_MARK * any(trial.leak for trial in winners)
+        row = [*plain_row(study.label(method), where), TableEntry(score, suffix=leak)]
+        row.append(TableEntry(chosen if winners else "no winner yet"))
+        blocks.setdefault(method, []).append(row)
+    episodes = count(int(study.config("episodes", "val") or 0), "validation episode")
+    validation = protocol_words(study.results[0]).validation.format(episodes=episodes)
+    caption = [
+        notes.budget(study.results),
+        f"Val. is the winning trial's accuracy (%) on {validation}. It was selected for being "
+        "high, so it is optimistic and has no interval.",
     ]
-    if edge_warnings(study):
-        notes.append("‡ At the edge of its range: a wider range may do better.")
+    several = any(len(searches) > 1 for searches in groups.values())
+    if several:
+        caption.append("A row of several searches has their mean, and the range of their winners.")
+    if any("‡" in row[-1].text for block in blocks.values() for row in block):
+        often = ", in half the searches or more" * several
+        caption.append(f"‡ At the edge of its range{often}: a wider range may do better.")
     return Table(
         f"{study.store.folder.name} settings",
-        f"Chosen settings: {captions.data_name(study)}",
-        notes,
+        f"Chosen settings: {data_names(study.results)}",
+        caption + notes.inputs(study.results),
         ["Method", "Searched at", "Val.", "Settings"],
         "llrp",
         list(blocks.values()),
+        latex=entries.latex_labels(study.results),
     )
 
 
-def search_name(study: Study, search: Search) -> str:
-    return f"{study.label(search.method)} ({captions.place(search.axes)})"
+def search_name(study: Study, placed: PlacedSearch) -> str:
+    point = {**placed.point, "class_split": placed.class_split if study.class_splits > 1 else None}
+    seed = "" if placed.search.seed is None else f", seed {placed.search.seed}"
+    return f"{study.label(placed.search.method)} ({place(study, point)}{seed})"
 
 
 def edge_warnings(study: Study) -> list[str]:
-    return [
-        f"{search_name(study, search)}: {warning}"
-        for search in study.searches.values()
-        for warning in _edges(study, search).values()
-    ]
-
-
-def _edges(study: Study, search: Search) -> dict[str, str]:
-    winner = study.trial(search.winner) if search.winner else None
-    if winner is None:
-        return {}
-    warnings = {}
-    for name, space in search.space.items():
-        value = winner.settings.get(name)
-        if found := _edge(value, space):
-            side, low, high = found
-            warnings[name] = (
-                f"{name} = {captions.setting(value)} is at the {side} edge of its range, "
-                f"{captions.setting(low)} to {captions.setting(high)}."
-            )
+    """For each setting whose winners are at one edge in half its searches or more."""
+    warnings = []
+    for (method, where), searches in _grouped(study).items():
+        found: dict[tuple[str, Edge], list[Value]] = {}
+        winners = [(each, trial) for each in searches if (trial := study.winner(each.search))]
+        for each, winner in winners:
+            for name, edge in edges(study, each.search).items():
+                found.setdefault((name, edge), []).append(winner.settings.get(name))
+        warnings += [
+            f"{study.label(method)} ({where}): {name} = {_range(values)} is at the {edge.side} "
+            f"edge of its range, {setting(edge.low)} to {setting(edge.high)}"
+            + (f", in {len(values)} of {len(winners)} searches." if len(winners) > 1 else ".")
+            for (name, edge), values in found.items()
+            if 2 * len(values) >= len(winners)
+        ]
     return warnings
 
 
-def _edge(value: Value, space: Mapping[str, Any]) -> tuple[str, float, float] | None:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    if "choices" in space:
-        numbers = [choice for choice in space["choices"] if isinstance(choice, int | float)]
-        if len(set(numbers)) < 3:
-            return None
-        low, high = min(numbers), max(numbers)
-        position = 0.0 if value == low else 1.0 if value == high else 0.5
-    else:
-        low, high = space["low"], space["high"]
-        if low == high:
-            return None
-        scale = math.log if space.get("log") else float
-        position = (scale(value) - scale(low)) / (scale(high) - scale(low))
-    if position >= 1 - _EDGE:
-        return "upper", low, high
-    # A range that starts at 0, such as dropout's, cannot be widened downward.
-    return ("lower", low, high) if position <= _EDGE and low != 0 else None
+def _grouped(study: Study) -> dict[tuple[str, str], list[PlacedSearch]]:
+    """By method and place: over class splits and seeds and, if too many rows remain, data sets."""
+    searches = placed_searches(study)
+    groups: dict[tuple[str, str], list[PlacedSearch]] = {}
+    for merged in ({}, {"dataset": None}):
+        if not groups or len(groups) > _MOST_ROWS:
+            groups = {}
+            for each in searches:
+                key = each.search.method, place(study, {**each.point, **merged})
+                groups.setdefault(key, []).append(each)
+    return groups
+
+
+def _range(values: Sequence[Value]) -> str:
+    numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
+    if numbers and len(numbers) == len(values):
+        return " to ".join(dict.fromkeys(map(setting, (min(numbers), max(numbers)))))
+    return "/".join(setting(value) for value, _ in Counter(values).most_common())

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import json
 import math
 import random
@@ -22,6 +23,11 @@ METHODS = {
     "lsl": ("LSL", "training"),
     "zero_shot": ("Zero-shot", "always"),
 }
+COUNTERPARTS = {"fumi": "maml", "am3": "protonet", "l3": "meta", "lsl": "meta"}
+BUILT_IN = (
+    *("dataset", "encoder", "class_split", "shots", "language", "descriptions"),
+    *("test_ways", "val_shots"),
+)
 ABLATIONS = ["color_only", "no_color", "shuffled_words", "shuffled_captions"]
 SPACE = {
     "lr": {"low": 1e-5, "high": 1e-2, "log": True},
@@ -33,7 +39,7 @@ HOSTILE = r"=1+1 a_b 5% & <script>alert(1)</script> $x^{2$ \bad #|~[é]猫"
 
 def info(method):
     label, language = METHODS.get(method, (method, "always"))
-    return records.MethodInfo(label=label, language=language)
+    return records.MethodInfo(label=label, language=language, counterpart=COUNTERPARTS.get(method))
 
 
 def cell(method, shots=1, scores=None, language="full", descriptions=20, **axes):
@@ -52,6 +58,12 @@ def jackson_cells():
     return cells + [cell(m, descriptions=d) for m in ("am3", "fumi") for d in (1, 5, 10)]
 
 
+def across_cells(methods=("protonet", "am3"), shots=(1,), **axes):
+    """Every combination of `axes`, with plausible scores."""
+    places = [dict(zip(axes, at, strict=True)) for at in itertools.product(*axes.values())]
+    return [cell(m, k, descriptions="all", **at) for m in methods for at in places for k in shots]
+
+
 def mu_cells(shots=4, descriptions="all"):
     cells = [cell(m, shots, descriptions=descriptions) for m in ("meta", "l3", "lsl")]
     return cells + [cell("lsl", shots, None, kind, descriptions) for kind in ABLATIONS]
@@ -63,7 +75,7 @@ def png(shade, width=32):
     return content.getvalue()
 
 
-def make_card(splits=("test",), text="a small bird with a red belly", **changes):
+def make_card(splits=("test",), text="a small bird with a red belly", class_splits=1, **changes):
     classes = [f"{text[:12]} {number}" for number in range(8)]
     split = records.SplitCard(
         classes=classes,
@@ -80,14 +92,12 @@ def make_card(splits=("test",), text="a small bird with a red belly", **changes)
         "label": "Birds",
         "kind": "cub",
         "generated": False,
-        "binary": False,
+        "protocol": "episodes",
         "fixed_tasks": False,
-        "splits": dict.fromkeys(("train", "val", *splits), split),
+        "class_splits": class_splits * [dict.fromkeys(("train", "val", *splits), split)],
         "example": example,
     }
-    fields |= changes
-    protocol = "yes_no" if fields.pop("binary") else "episodes"
-    return records.Card(protocol=protocol, class_splits=[fields.pop("splits")], **fields)
+    return records.Card(**fields | changes)
 
 
 def write_study(
@@ -97,6 +107,10 @@ def write_study(
     store, card, rng = Store(folder), card or make_card(), random.Random(0)
     seeds = list(range(1, len(cells[0][2] or range(seeds)) + 1))
     names = list(dict.fromkeys(axis for _, axes, _ in cells for axis in axes))
+    settings = [axis for axis in names if axis not in BUILT_IN]
+    datasets = dict.fromkeys(axes["dataset"] for _, axes, _ in cells if "dataset" in axes)
+    cards = {each: card.model_copy(update={"label": each}) for each in datasets}
+    ways = 1 if card.protocol == "yes_no" else 5
     planned, searches = [], {}
     for number, (method, axes, scores) in enumerate(cells):
         axes = {axis: axes.get(axis) for axis in names}
@@ -114,12 +128,13 @@ def write_study(
                 id=f"cell{number}",
                 method=method,
                 axes=axes,
-                dataset=card.label,
-                encoder="tiny",
-                ways=1 if card.binary else config.get("episodes", {}).get("ways", 5),
+                dataset=axes.get("dataset", card.label),
+                encoder=axes.get("encoder", "tiny"),
+                class_split=axes.get("class_split", 0),
+                ways=axes.get("test_ways", ways),
                 search=group if budget else None,
                 inherited=inherited,
-                settings={"lr": 0.001, **{axis: axes[axis] for axis in names[3:]}},
+                settings={"lr": 0.001, **{axis: axes[axis] for axis in settings}},
                 trials=keys,
             )
         )
@@ -127,7 +142,7 @@ def write_study(
         "name": name,
         "paper": None,
         "data": {"kind": card.kind, "image_encoder": "microsoft/resnet-50", "text_encoder": "bert"},
-        "episodes": {"ways": 1 if card.binary else 5, "queries": 20, "val": 200, "test": episodes},
+        "episodes": {"ways": ways, "queries": 20, "val": 200, "test": episodes},
         "train": {"steps": 600, "select": "accuracy", "precision": "float32"},
         "seeds": len(seeds),
     }
@@ -137,17 +152,18 @@ def write_study(
             version="0.1.0",
             command=f"python -m study.run --space {name}",
             config=defaults | config,
-            cards={card.label: card},
+            cards=cards or {card.label: card},
             encodings=[
                 records.Encoding(
-                    dataset=card.label,
-                    encoder="tiny",
+                    dataset=dataset,
+                    encoder=encoder,
                     keys=(defaults | config)["data"],
-                    image_encoder={"name": "tiny"},
-                    text_encoder={"name": "tiny"},
+                    image_encoder={"name": f"models/{encoder}" if "encoder" in names else encoder},
+                    text_encoder={"name": "bert"},
                 )
+                for dataset, encoder in dict.fromkeys((c.dataset, c.encoder) for c in planned)
             ],
-            setting_axes=names[3:],
+            setting_axes=settings,
             axes=names,
             seeds=seeds,
             methods={method: info(method) for method, _, _ in cells},
@@ -159,14 +175,15 @@ def write_study(
 
 
 def _serves(search, method, axes):
-    return search.method == method and search.axes["shots"] == axes["shots"]
+    return search.method == method and all(search.axes.get(n) == axes.get(n) for n in BUILT_IN[:4])
 
 
 def _plausible(method, axes):
     depth = axes["descriptions"] if isinstance(axes["descriptions"], int) else 20
     kept = {None: 0, "full": 1, "shuffled_captions": -0.1}.get(axes["language"], 0.6)
     gain = 12 * kept * depth / (depth + 3) / max(axes["shots"], 1)
-    return 88 - 25 / (axes["shots"] + 0.8) + gain - len(method) % 3
+    data = len(axes.get("dataset", "")) + len(axes.get("encoder", "")) - axes.get("class_split", 0)
+    return 88 - data - 25 / (axes["shots"] + 0.8) + gain - len(method) % 3
 
 
 def _curve(score, steps):
@@ -197,7 +214,7 @@ def _search(store, name, method, axes, budget, space, rng):
             method=method,
             shots=axes["shots"],
             seed=0,
-            settings={setting: _draw(own, rng) for setting, own in space.items()},
+            settings={setting: _draw(bounds, rng) for setting, bounds in space.items()},
             curve=curve,
             best=None if status == "diverged" else curve[-1],
         )
@@ -238,22 +255,22 @@ def _seed_trial(store, card, key, method, axes, seed, score, episodes, rng):
         return
     trial.curve = _curve(score, (0,) if method == "zero_shot" else range(100, 700, 100))
     trial.best = trial.curve[-1]
-    tests = {}
+    tests, width = {}, 1 if card.protocol == "yes_no" else 2
     for position, split in enumerate(name for name in card.splits if name.startswith("test")):
         # Each further split scores 2 points more. Class 0 and the odd episodes are hardest.
         spread = [0.05 * (-1) ** number + rng.uniform(-0.02, 0.02) for number in range(episodes)]
         accuracy = [(score + 2 * position) / 100 + each - fmean(spread) for each in spread]
-        classes = [[number % 8, (number + 3) % 8][: 2 - card.binary] for number in range(episodes)]
+        classes = [[number % 8, (number + 3) % 8][:width] for number in range(episodes)]
         tests[split] = {
             "classes": classes,
             "accuracy": accuracy,
-            "class_accuracy": [[0.3 + 0.08 * own for own in pair] for pair in classes],
+            "class_accuracy": [[0.3 + 0.08 * each for each in pair] for pair in classes],
         }
         trial.test[split] = records.Summary(
             mean=fmean(accuracy), sd=stdev(accuracy), episodes=episodes
         )
     files = {EPISODES: json.dumps(tests).encode()}
     if info(method).language == "training":
-        said = [{"name": "a red cross", "text": card.example[0].text, "image": "decoded-0.png"}]
-        files |= {DECODED: json.dumps(said).encode(), "decoded-0.png": png(200, 128)}
+        decoded = [{"name": "a red cross", "text": card.example[0].text, "image": "decoded-0.png"}]
+        files |= {DECODED: json.dumps(decoded).encode(), "decoded-0.png": png(200, 128)}
     store.save_trial(trial, files)

@@ -6,7 +6,7 @@ from scipy import stats
 from analysis import figures
 from analysis.plots.card import images_per_class
 from analysis.plots.gallery import gallery
-from analysis.plots.training import best_so_far
+from analysis.plots.search import best_so_far
 from analysis.records import SplitCard
 from analysis.stats.results import Study
 from tests.analysis.stores import cell, make_card, write_study
@@ -30,7 +30,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plots(study):
-    return {plot.name: plot for _, plot in gallery(study)}
+    return {sketch.name: sketch.draw() for _, sketch in gallery(study)}
 
 
 def heights(axes):
@@ -45,8 +45,8 @@ def test_the_cells_decide_the_figures(plots):
 
 
 def test_every_figure_of_generated_data_says_so(plots):
-    for plot in plots.values():
-        assert any("(generated data)" in text.get_text() for text in plot.figure.texts), plot.name
+    for name, plot in plots.items():
+        assert any("(generated data)" in text.get_text() for text in plot.figure.texts), name
 
 
 def test_the_gain_has_the_paired_interval(plots):
@@ -57,7 +57,7 @@ def test_the_gain_has_the_paired_interval(plots):
 
 def test_against_d_seeds_are_dots_and_the_baseline_is_dashed(plots):
     axes = plots["descriptions"].figure.axes[0]
-    assert heights(axes)[:2] == [pytest.approx(FEW), pytest.approx(FUMI)]
+    assert heights(axes)[0] == pytest.approx(FEW + FUMI)
     assert heights(axes)[-1] == pytest.approx([np.mean(MAML)] * 2)
     assert axes.lines[-1].is_dashed()
 
@@ -75,7 +75,7 @@ def test_a_cell_that_lacks_a_seed_is_hollow(plots):
 
 
 def test_a_pruned_trial_never_raises_the_best_so_far(study):
-    search = study.searches["search0"]
+    search = study.manifest.searches[0]
     spent, best = best_so_far(study, search)
     assert (spent, best) == ([1, 2, 3, 4, 5], sorted(best))
     assert best[-1] == 100 * study.trial(search.winner).best.val_accuracy

@@ -77,9 +77,10 @@ def test_a_study_with_nothing_finished_has_a_report(tmp_path, capsys):
 
 
 def test_hardest_concepts_are_grouped_by_name(tmp_path):
-    card = make_card(binary=True)
+    card = make_card(protocol="yes_no")
     card.splits["test"].classes = list("abcdefga")
-    (table,) = hardest_classes(Study(write_study(tmp_path, [cell("meta")], card=card, episodes=8)))
+    study = Study(write_study(tmp_path, [cell("meta")], card=card, episodes=8))
+    table = hardest_classes(study.results, "test")
     rows = [[entry.text for entry in row[:3]] for row in table.rows]
     assert rows[0] == ["b", "3", "38.0"]
     assert ["a", "6", "58.0"] in rows

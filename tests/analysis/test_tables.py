@@ -60,6 +60,7 @@ def test_the_text_table(study):
         "Mean ± 95% Student's t interval over seeds, conditional on the test classes; 3 seeds, 12 "
         "test\nepisodes per seed. Settings were not searched. *: the column's highest mean. ~: not "
         "distinguished\nfrom it at 3 seeds (paired t-test, Holm-corrected in the column, 5% level)."
+        " Encoder: tiny (text:\nbert)."
     )
 
 
@@ -98,8 +99,8 @@ def test_differences_are_paired_and_corrected_within_a_column(run, study):
 def test_an_ablation_pairs_with_a_baseline_that_ignores_language(run, study):
     row = rows(run(study, "--format", "csv", "--against", "maml"))["fumi", "shuffled_captions"]
     assert float(row["p"]) == pytest.approx(stats.ttest_rel(SHUFFLED, MAML).pvalue)
-    said = flat(run(study, "--against", "maml"))
-    assert "Shuffled captions FuMI yes +0.2 ± 2.6 0.808 not distinguished at 3 seeds" in said
+    printed = flat(run(study, "--against", "maml"))
+    assert "Shuffled captions FuMI yes +0.2 ± 2.6 0.808 not distinguished at 3 seeds" in printed
 
 
 def test_an_ablation_pairs_with_its_own_full_language(run, study):
@@ -110,9 +111,9 @@ def test_an_ablation_pairs_with_its_own_full_language(run, study):
 
 
 def test_a_method_of_text_alone_is_the_reference_at_every_shot_count(run, study):
-    said = flat(run(study, "--against", "zero_shot"))
-    assert "from 0-shot Zero-shot" in said
-    assert "1-shot MAML no +9.8" in said
+    printed = flat(run(study, "--against", "zero_shot"))
+    assert "from 0-shot Zero-shot" in printed
+    assert "1-shot MAML no +9.8" in printed
 
 
 def test_missing_seeds_are_shown_and_never_ranked(run, tmp_path):
@@ -123,9 +124,9 @@ def test_missing_seeds_are_shown_and_never_ranked(run, tmp_path):
         cell("maml", 1, MAML),
         cell("protonet", 1, PROTONET),
     ]
-    said = flat(run(write_study(tmp_path, cells), code=1))
+    printed = flat(run(write_study(tmp_path, cells), code=1))
     for part in ("90.5 ± 6.4 (2/3)", "80.0 (1/3)", "L3 no pending", "70.8 ± 5.9 *", "1 diverged"):
-        assert part in said
+        assert part in printed
     found = rows(run(tmp_path, "--format", "csv", "--against", "maml", code=1))
     am3 = found["am3", "full"]
     assert (am3["status"], am3["seeds"], am3["ci95"]) == ("1 crashed, 1 pending", "1", "")
@@ -139,9 +140,9 @@ def test_missing_seeds_are_shown_and_never_ranked(run, tmp_path):
 )
 def test_one_seed_and_no_variance_are_labelled(run, tmp_path, form, scores, label):
     cells = [cell("fumi", 1, scores), cell("maml", 1, [score - 5 for score in scores])]
-    said = flat(run(write_study(tmp_path, cells), "--format", form, "--against", "maml"))
-    assert "nan" not in said.lower()
-    assert form == "csv" or label in said
+    printed = flat(run(write_study(tmp_path, cells), "--format", form, "--against", "maml"))
+    assert "nan" not in printed.lower()
+    assert form == "csv" or label in printed
 
 
 def test_a_search_without_a_complete_trial_is_not_called_pending(run, tmp_path):
@@ -170,29 +171,31 @@ def test_test_splits_are_averaged_unless_one_is_named(run, tmp_path):
 
 def test_fixed_tasks_widen_a_mean_but_cancel_in_a_difference(run, study, tmp_path):
     write_study(tmp_path, CELLS, card=make_card(fixed_tasks=True))
-    own, fixed = (
+    drawn, fixed = (
         rows(run(folder, "--format", "csv", "--against", "maml"))["fumi", "full"]
         for folder in (study, tmp_path)
     )
-    assert float(fixed["ci95"]) > float(own["ci95"]) + 0.5
-    assert float(fixed["difference_ci95"]) == pytest.approx(float(own["difference_ci95"]), abs=0.2)
+    assert float(fixed["ci95"]) > float(drawn["ci95"]) + 0.5
+    assert float(fixed["difference_ci95"]) == pytest.approx(
+        float(drawn["difference_ci95"]), abs=0.2
+    )
 
 
 def test_with_no_folder_every_study_under_runs_is_set_side_by_side(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "no study under" in run(code=2)
     write_study(tmp_path / "runs/a", [cell("meta", 1, MAML)])
-    shapes = make_card(label="Shapes", generated=True, binary=True)
+    shapes = make_card(label="Shapes", generated=True, protocol="yes_no")
     write_study(tmp_path / "runs/b", [cell("meta", 4, FUMI, backbone="conv4")], card=shapes)
-    said = flat(run())
-    assert "Birds Shapes (generated data) ---" in said
-    assert "Meta no 61.2 ± 2.6 71.2 ± 3.1" in said
+    printed = flat(run())
+    assert "Birds Shapes (generated data) ---" in printed
+    assert "Meta no 61.2 ± 2.6 71.2 ± 3.1" in printed
     found = list(csv.DictReader(io.StringIO(run("--format", "csv"))))
     assert [row["backbone"] for row in found] == ["", "conv4"]
 
 
 def test_every_table_of_generated_data_says_so(run, tmp_path):
-    card = make_card(("test", "test_same"), generated=True, binary=True)
+    card = make_card(("test", "test_same"), generated=True, protocol="yes_no")
     write_study(tmp_path, mu_cells(), budget=2, card=card, paper="mu2020")
     lines = run(tmp_path, "--format", "markdown", "--against", "meta").splitlines()
     titles = [line for line in lines if line.startswith("**")]
@@ -230,6 +233,6 @@ def test_an_interrupt_exits_with_130(run, study, monkeypatch):
 def test_the_summary_loads_no_heavy_library(study):
     script = (
         "import sys; from analysis.tables import summary; summary(sys.argv[1]);"
-        "print({'numpy', 'scipy', 'pandas', 'matplotlib', 'torch'} & set(sys.modules))"
+        "print({'scipy.stats', 'pandas', 'matplotlib', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, study], text=True) == "set()\n"

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import DescrStatsW
 
-from analysis.stats.intervals import episode_half_width, estimate, holm, shared_task_variance
+from analysis.stats.intervals import episode_variance, estimate, holm, mean_of, shared_task_variance
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10, 31, 200])
@@ -40,8 +41,8 @@ def test_no_variance_is_never_significant():
 
 
 def test_the_episode_interval_of_a_mean_of_splits():
-    assert episode_half_width([(10, 400)]) == pytest.approx(0.98)
-    assert episode_half_width([(10, 400), (10, 400)]) == pytest.approx(1.96 * 10 / 800**0.5)
+    assert episode_variance([(10, 400)]) == pytest.approx(0.25)
+    assert episode_variance([(10, 400), (10, 400)]) == pytest.approx(100 / 800)
 
 
 def test_shared_task_variance_is_the_analysis_of_variance_component():
@@ -50,7 +51,7 @@ def test_shared_task_variance_is_the_analysis_of_variance_component():
     tasks = 4 * scores.mean(0).var(ddof=1)
     residual = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
     expected = (tasks - (residual**2).sum() / (3 * 29)) / (4 * 30)
-    assert shared_task_variance(scores.tolist()) == pytest.approx(expected)
+    assert shared_task_variance(scores) == pytest.approx(expected)
 
 
 def test_with_shared_tasks_the_interval_is_cochran_and_coxs_and_the_test_agrees():
@@ -81,8 +82,61 @@ def test_coverage_when_seeds_share_their_tasks(seeds):
     plain, widened = [], []
     for study in scores:
         means = study.mean(1).tolist()
-        for covered, variance in ((plain, 0), (widened, shared_task_variance(study.tolist()))):
+        for covered, variance in ((plain, 0), (widened, shared_task_variance(study))):
             found = estimate(means, variance)
             covered.append(abs(found.mean) <= found.half_width)
     assert np.mean(plain) < 0.8
     assert 0.94 <= np.mean(widened) <= 0.985
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.6, -0.9, 1.0, -3.0])
+def test_equivalence_is_two_one_sided_tests(shift):
+    values = np.random.default_rng(0).normal(shift, 0.4, 5)
+    above = stats.ttest_1samp(values, -1, alternative="greater").pvalue
+    below = stats.ttest_1samp(values, 1, alternative="less").pvalue
+    assert estimate(values.tolist()).p_equivalence(1) == pytest.approx(max(above, below))
+    assert max(above, below) == pytest.approx(DescrStatsW(values).ttost_mean(-1, 1)[0])
+
+
+def test_no_variance_or_one_seed_never_shows_equivalence():
+    assert estimate([0.0, 0.0]).p_equivalence(1) is estimate([0.0]).p_equivalence(1) is None
+
+
+@pytest.mark.parametrize(("samples", "sd"), [(3, 0.1), (5, 0.5), (10, 1.5)])
+def test_false_claims_of_equivalence_at_the_margin(samples, sd):
+    """The rate is 5% exactly where the spread is small, so it is allowed two standard errors."""
+    studies = np.random.default_rng(samples).normal(1, sd, (4000, samples))
+    claims = np.mean([estimate(study).p_equivalence(1) < 0.05 for study in studies.tolist()])
+    assert claims <= 0.05 + 2 * (0.05 * 0.95 / 4000) ** 0.5
+
+
+def test_a_mean_of_two_estimates_is_welchs_test():
+    rng = np.random.default_rng(0)
+    one, other = rng.normal(1, 1, 5), rng.normal(0, 3, 3)
+    theirs = stats.ttest_ind(one, -other, equal_var=False)
+    ours = mean_of([estimate(one.tolist()), estimate(other.tolist())])
+    assert (ours.freedom, ours.p) == pytest.approx((theirs.df, theirs.pvalue))
+    assert 2 * (ours.mean + ours.half_width) == pytest.approx(theirs.confidence_interval().high)
+
+
+def split_means(rng, studies, classes, splits, noise):
+    """Each split tests a fifth of the same `classes`, with three seeds."""
+    tested = rng.random((studies, splits, len(classes))).argsort()[..., : len(classes) // 5]
+    return classes[tested].mean(2) + rng.normal(0, noise, (studies, splits, 3)).mean(2)
+
+
+@pytest.mark.parametrize("splits", [3, 5])
+def test_coverage_over_class_splits(splits):
+    rng = np.random.default_rng(splits)
+    classes = 100 * rng.beta(6, 2, 100)
+    found = map(estimate, split_means(rng, 3000, classes, splits, 0.5).tolist())
+    assert 0.93 <= np.mean([abs(e.mean - classes.mean()) <= e.half_width for e in found]) <= 0.97
+
+
+@pytest.mark.parametrize("splits", [3, 5])
+def test_coverage_of_a_difference_over_unlike_data_sets(splits):
+    rng = np.random.default_rng(splits)
+    gains = [rng.normal(gain, sd, 40) for gain, sd in ((2, 1), (0, 2), (9, 6), (-1, 3))]
+    means = np.stack([split_means(rng, 2000, each, splits, 0.3) for each in gains], 1)
+    found = (mean_of([estimate(dataset) for dataset in study]) for study in means.tolist())
+    assert 0.93 <= np.mean([abs(e.mean - np.mean(gains)) <= e.half_width for e in found]) <= 0.97

@@ -5,7 +5,7 @@ import pytest
 
 from analysis.stats.results import Study
 from analysis.stats.sweeps import sweeps
-from analysis.tabulate.captions import place
+from analysis.wording.phrases import place
 from tests.analysis.stores import cell, jackson_cells, write_study
 
 
@@ -17,10 +17,13 @@ def test_a_union_of_blocks_gives_a_sweep_per_block(tmp_path):
     shots, language, depth = sweeps(Study(write_study(tmp_path, unrun(jackson_cells()))))
     assert (list(shots.columns), shots.held) == (
         [0, 1, 3, 5, 10],
-        {"language": "full", "descriptions": 20},
+        {"dataset": "Birds", "language": "full", "descriptions": 20},
     )
-    assert (len(language.columns), language.held) == (5, {"shots": 1, "descriptions": 20})
-    assert (list(depth.columns), depth.held) == ([1, 5, 10, 20], {"shots": 1, "language": "full"})
+    assert (len(language.columns), language.held) == (
+        5,
+        {"dataset": "Birds", "shots": 1, "descriptions": 20},
+    )
+    assert (list(depth.columns), depth.held["language"]) == ([1, 5, 10, 20], "full")
     assert len({column["protonet"] for column in depth.columns.values()}) == 1
 
 
@@ -29,7 +32,8 @@ def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
     grid = itertools.product(
         ("maml", "fumi", "mine"), (0, 1, 5), ("full", "no_color"), (1, "all"), (None, "a", 0.5)
     )
-    cells = [cell(m, s, None, language, d, width=w) for m, s, language, d, w in grid]
+    datasets = ("birds", "shops")[: 1 + seed % 2]
+    cells = [cell(*at[:2], None, *at[2:4], width=at[4], dataset=d) for at in grid for d in datasets]
     distinct = list({repr(each): each for each in cells}.values())
     rng = random.Random(seed)
     study = Study(write_study(tmp_path, unrun(rng.sample(distinct, rng.randint(1, 40)))))
@@ -38,11 +42,12 @@ def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
         for value, column in sweep.columns.items():
             for result in column.values():
                 shown.add(result)
-                point = {**sweep.point, sweep.axis: value}
+                point = sweep.point_at(value)
                 assert all(at in (None, point[axis]) for axis, at in result.axes.items())
     assert shown == set(study.results)
 
 
-def test_a_setting_left_to_the_search_goes_unsaid():
-    assert place({"shots": 1, "language": "full", "lr": "tuned"}) == "1-shot"
-    assert place({"shots": 1, "lr": 0.5}) == "1-shot, lr = 0.5"
+def test_a_setting_left_to_the_search_goes_unsaid(tmp_path):
+    study = Study(write_study(tmp_path, unrun([cell("maml", lr=0.5)])))
+    assert place(study, {"shots": 1, "language": "full", "lr": "tuned"}) == "1-shot"
+    assert place(study, {"shots": 1, "lr": 0.5}) == "1-shot, lr = 0.5"

@@ -4,7 +4,7 @@ from tests.analysis.stores import cell, make_card, mu_cells, write_study
 
 
 def table(folder, cells, **options):
-    return published_table(Study(write_study(folder, cells, **options)), "seeds")
+    return published_table(Study(write_study(folder, cells, **options)))
 
 
 def figures(found):
@@ -47,7 +47,7 @@ def test_settings_that_the_file_fixes_are_listed(tmp_path):
 
 
 def test_shapeworlds_ablations_are_labelled_as_recorded_runs(tmp_path):
-    card = make_card(kind="shapeworld", binary=True)
+    card = make_card(kind="shapeworld", protocol="yes_no")
     found = table(tmp_path, mu_cells(), card=card, paper="mu2020")
     assert figures(found)[2:4] == [
         ("LSL", "4-shot", "67.29 ± 1.03"),

@@ -1,0 +1,1 @@
+"""What is worked out from results: differences, ranks, sources of variance and mistakes."""

@@ -1,0 +1,61 @@
+"""The critical-difference diagram."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from matplotlib.ticker import MaxNLocator
+
+from analysis.measures.overall import Pooled, Ranking
+from analysis.plots import marks
+from analysis.plots.canvas import Plot, Sketch, add_legend, method_look, panels, wrap
+from analysis.stats.ranks import cliques, datasets_needed
+from analysis.wording import notes
+from analysis.wording.phrases import count, data_names, listing, where
+
+
+def rank_sketches(ranking: Ranking) -> Iterator[Sketch]:
+    if len(ranking.ranks) > 1 and len(ranking.datasets) > 1:
+        yield Sketch("critical-difference", "ranks", partial(_diagram, ranking))
+
+
+def _diagram(ranking: Ranking) -> Plot:
+    rows, ranks, results = list(ranking.ranks), list(ranking.ranks.values()), ranking.results
+    datasets = count(len(ranking.datasets), "data set")
+    title = f"{marks.title(results, ranking.task)}, {datasets}"
+    runs = cliques(ranking.scores(rows))
+    figure, (axes,) = panels(title, height=0.55 + 0.17 * len(rows) + 0.09 * len(runs))
+    top = -0.5 * len(runs) - 0.7
+    for position, (row, rank) in enumerate(zip(rows, ranks, strict=True)):
+        look = method_look(row.first.study, row.first.method) | {"linestyle": "-", "lw": 0.7}
+        axes.plot([1, rank, rank], [position, position, top], markevery=[1], clip_on=False, **look)
+    for number, (first, last) in enumerate(runs):
+        height = [top + 0.5 * (number + 1)] * 2
+        axes.plot([ranks[first], ranks[last]], height, c="black", lw=2.5, solid_capstyle="round")
+    names = [f"{wrap(_name(row, ranking), 28, 1)}  {ranking.ranks[row]:.2f}" for row in rows]
+    axes.set_yticks(range(len(rows)), names)
+    axes.set(xlim=(0.95, len(rows) + 0.05), ylim=(len(rows) - 0.5, top), xlabel="Average rank")
+    axes.xaxis.set(ticks_position="top", label_position="top")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.tick_params(axis="y", length=0)
+    for side, spine in axes.spines.items():
+        spine.set_visible(side == "top")
+    note = "A bar joins methods that Wilcoxon's test does not tell apart."
+    if len(ranking.datasets) < (needed := datasets_needed(len(rows) * (len(rows) - 1) // 2)):
+        note += f" With {datasets} it never can: it needs {needed}."
+    add_legend(figure, {}, note)
+    unranked = [_name(row, ranking) for row in ranking.rows if row not in ranking.ranks]
+    caption = [
+        f"{title}: {data_names(results)}. Average ranks, 1 being best. {note} Every pair is "
+        "tested at the 5% level, with Holm's correction.",
+        f"Not ranked, for lack of a data set or a seed: {listing(unranked)}." if unranked else "",
+        *notes.inputs(results),
+    ]
+    return Plot(" ".join(filter(None, caption)), figure)
+
+
+def _name(row: Pooled, ranking: Ranking) -> str:
+    point, points = ranking.rows[row], ranking.rows.values()
+    varied = {name for name in point if len({at[name] for at in points} - {None}) > 1} - {"method"}
+    setting = where(row.first.study, {name: at for name, at in point.items() if name in varied})
+    label = marks.legend_label(list(row.results.values()), row.first.method)
+    return ", ".join(filter(None, [label, setting]))

@@ -1,0 +1,173 @@
+"""Validation accuracy during the searches. No test result appears here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from analysis.measures.searches import placed_searches
+from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, key, look, method_look, wrap
+from analysis.plots.training import validation_panels
+from analysis.records import Search, Trial, Value
+from analysis.stats.results import Study
+from analysis.wording.phrases import listing, place, setting, where
+
+_Groups = dict[str, list[Search]]
+"""By their place in the grid, which may have one for each class split and seed."""
+
+_FAILED: Look = {"marker": "x", "mew": 0.9, "ms": 4, "clip_on": False}
+_MOST_PANELS = 8
+
+
+def search_sketches(study: Study) -> Iterator[Sketch]:
+    """Of each method's searches on the headline's data set and encoder, or else on its first."""
+    begun = [
+        placed
+        for placed in placed_searches(study)
+        if any(trial.best for _, trial in study.search_trials(placed.search))
+    ]
+    begun.sort(key=lambda placed: int(placed.point["shots"] or 0))
+    names = [name for name in ("dataset", "encoder") if name in study.axes]
+    headline = {name: study.headline[name] for name in names}
+    progress: _Groups = {}
+    sketches = []
+    for method in study.methods:
+        found = [placed for placed in begun if placed.search.method == method]
+        places = [{name: placed.point[name] for name in names} for placed in found]
+        data = headline if headline in places else next(iter(places), headline)
+        groups: _Groups = {}
+        for placed in (placed for placed, at in zip(found, places, strict=True) if at == data):
+            rest = {**placed.point, **dict.fromkeys(names)}
+            groups.setdefault(place(study, rest), []).append(placed.search)
+            panel = {**(rest if data == headline else placed.point), "descriptions": None}
+            progress.setdefault(place(study, panel), []).append(placed.search)
+        if groups:
+            draw = partial(
+                _settings, study, f"{study.label(method)} on {where(study, data)}", groups
+            )
+            sketches.append(Sketch(f"settings {method}", "settings", draw))
+    if progress:
+        yield Sketch(
+            "search", "search", partial(_progress, study, where(study, headline), progress)
+        )
+    yield from sketches
+
+
+def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
+    """Trials spent, and the best score by then, from the first complete trial on."""
+    trials = study.search_trials(search)
+    scores = (_score(trial) if trial.status == "complete" else -1 for _, trial in trials)
+    steps = zip(trials, accumulate(scores, max), strict=True)
+    kept = [(number + 1, best) for (number, _), best in steps if best >= 0]
+    return [number for number, _ in kept], [best for _, best in kept]
+
+
+def _progress(study: Study, title: str, groups: _Groups) -> Plot:
+    shown, left = list(groups)[:_MOST_PANELS], list(groups)[_MOST_PANELS:]
+    figure, grid = validation_panels(title, len(shown))
+    drawn = set()
+    for axes, name in zip(grid, shown, strict=True):
+        for search in groups[name]:
+            numbers, best = best_so_far(study, search)
+            rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
+            style = method_look(study, search.method)
+            axes.step(numbers, best, where="post", markevery=rises, ms=3, **style)
+            drawn.add(search.method)
+        axes.set(title=wrap(name, 24), xlabel="Search trials")
+        axes.set_xlim(0.5, max(search.budget for search in groups[name]) + 0.5)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
+    add_legend(figure, legend, "The best complete trial so far. A line per search.")
+    absent = [study.label(method) for method in study.methods if method not in drawn]
+    caption = (
+        f"{title}. The best validation accuracy among a search's complete trials, against the "
+        "trials spent. The first trial is the method's defaults, each moved into its range if it "
+        "lies outside. Each line is one search, so it has no interval."
+        + (f" Not shown, with no search here: {listing(absent)}." if absent else "")
+        + (f" There is no room for {'; '.join(left)}." if left else "")
+    )
+    return Plot(caption, figure)
+
+
+def _settings(study: Study, title: str, groups: _Groups) -> Plot:
+    names = dict.fromkeys(name for group in groups.values() for s in group for name in s.space)
+    figure, grid = validation_panels(title, len(names), sharey=True)
+    for axes, name in zip(grid, names, strict=True):
+        _setting_panel(axes, study, groups, name)
+    legend = {name: key(linestyle="none", **look(number)) for number, name in enumerate(groups)}
+    note = "Ringed: a winner. Hollow: pruned early. × on the axis: diverged or crashed."
+    add_legend(figure, legend, note)
+    caption = (
+        f"{title}. Each searched setting against validation accuracy, a point per trial. "
+        f"All settings vary at once, so a panel does not isolate one's effect. {note}"
+    )
+    return Plot(caption, figure)
+
+
+def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None:
+    searches = [[search for search in group if name in search.space] for group in groups.values()]
+    spaces = [search.space[name] for group in searches for search in group]
+    trials = [[t for s in group for _, t in study.search_trials(s)] for group in searches]
+    winners = {search.winner for group in searches for search in group}
+    choices: list[Value] = []
+    if any("choices" in space for space in spaces):
+        listed = (choice for space in spaces for choice in space.get("choices", []))
+        choices = list(dict.fromkeys([*listed, *(t.settings.get(name) for g in trials for t in g)]))
+
+    def draw(chosen: Sequence[Trial], shift: float, style: Look) -> None:
+        values: list[Any] = [trial.settings.get(name) for trial in chosen]
+        places = [choices.index(value) + shift for value in values] if choices else values
+        if chosen:
+            axes.plot(places, [max(_score(trial), 0) for trial in chosen], **style)
+
+    for number, group in enumerate(trials):
+        dot: Look = look(number) | {"linestyle": "none", "ms": 3, "mew": 0.6}
+        shift = (number - (len(trials) - 1) / 2) * 0.4 / len(trials)
+        scored = [trial for trial in group if trial.best]
+        on_axis = {"transform": axes.get_xaxis_transform()}
+        draw([trial for trial in group if not trial.best], shift, dot | _FAILED | on_axis)
+        draw([trial for trial in scored if trial.status == "complete"], shift, dot)
+        draw(
+            [trial for trial in scored if trial.status != "complete"], shift, dot | {"mfc": "white"}
+        )
+        ring = {"marker": "o", "ms": 7, "mfc": "none", "mec": GREY, "mew": 0.7}
+        draw([trial for trial in scored if trial.key in winners], shift, dot | ring)
+    axes.set_xlabel(wrap(name, 24))
+    axes.margins(y=0.12)
+    if choices:
+        labels = [wrap(setting(choice), 12, 1) for choice in choices]
+        slant: Look = {"rotation": 30, "ha": "right"} if len(" ".join(labels)) > 17 else {}
+        axes.set_xticks(range(len(choices)), labels, **slant)
+        axes.set_xlim(-0.5, len(choices) - 0.5)
+    else:
+        _numeric_axis(axes, spaces)
+
+
+def _numeric_axis(axes: Axes, spaces: Sequence[Mapping[str, Any]]) -> None:
+    """The whole range searched, so that a winner at its edge is seen to be."""
+    low, high = min(space["low"] for space in spaces), max(space["high"] for space in spaces)
+    if all(space.get("log") for space in spaces) and low < high:
+        axes.set_xscale("log")
+        margin = (high / low) ** 0.08
+        axes.set_xlim(low / margin, high * margin)
+        axes.xaxis.set_major_locator(LogLocator(numticks=4))
+        axes.xaxis.set_minor_locator(NullLocator())
+        if high / low < 100:
+            axes.set_xticks([low, float(f"{(low * high) ** 0.5:.1g}"), high])
+    elif low < high:
+        axes.set_xlim(low - 0.08 * (high - low), high + 0.08 * (high - low))
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+    axes.xaxis.set_major_formatter(FuncFormatter(_short))
+
+
+def _short(value: float, _: int) -> str:
+    if 1e-12 < abs(value) < 0.01:
+        return f"{value:.1e}".replace(".0e", "e").replace("e-0", "e-")
+    return f"{round(value, 9):zg}"
+
+
+def _score(trial: Trial) -> float:
+    return 100 * trial.best.val_accuracy if trial.best else -1

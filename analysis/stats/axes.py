@@ -1,0 +1,170 @@
+"""The axes that results lie along. Each says how its values are ordered and put into words."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from analysis.records import Card, Manifest, Value
+
+Point = Mapping[str, Value]
+"""A value on each of some axes. None where a method ignores the axis."""
+
+RESERVED = {
+    *("study", "dataset", "method", "mean", "ci95", "seeds", "seeds_planned", "status"),
+    *("interval", "split", "language_at_test", "generated", "inherited", "search_trials"),
+    *("encoder", "protocol", "ways", "class_splits", "class_split", "test_ways", "val_shots"),
+    *("against", "difference", "difference_ci95", "pairs", "p", "p_holm", "leak"),
+    *("seed", "accuracy", "sd", "episodes", "step", "train_loss", "val_loss", "val_accuracy"),
+    *("trial", "winner", "setting", "value", "class"),
+}
+"""Columns of the CSV and the frames. A method's setting of such a name gets a prefix."""
+
+
+def _commonest(values: list[Value], cells: Counter[Value]) -> Value:
+    return max(values, key=cells.__getitem__)
+
+
+def _commonest_and_largest(values: list[Value], cells: Counter[Value]) -> Value:
+    return _commonest(values[::-1], cells)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    """In the CSV and on the command line."""
+    title: str
+    """As in "accuracy by …"."""
+    header: str
+    """Above a column of its values."""
+    heading_form: str = "{}"
+    phrase_form: str = "{}"
+    """Around a heading, in running text."""
+    words: Mapping[Value, str] = field(default_factory=dict)
+    """Headings for those values that have their own, in order."""
+    lower_in_phrase: bool = False
+    unsaid: Value = None
+    """The value that running text leaves out."""
+    changes_task: bool = False
+    """Results that differ on it are not ranked against each other."""
+    headline: Callable[[list[Value], Counter[Value]], Value] = _commonest
+    """From its values in order, and how many cells have each, the one that tables start from."""
+    stored: str = ""
+    """Its name in the manifest, where that differs."""
+
+    def heading(self, value: Value) -> str:
+        if isinstance(value, str) and value in self.words:
+            return self.words[value]
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return "–" if value is None else self.heading_form.replace("{}", text)
+
+    def phrase(self, value: Value) -> str:
+        if value is None or value == self.unsaid:
+            return ""
+        heading = self.heading(value)
+        return self.phrase_form.replace("{}", heading.lower() if self.lower_in_phrase else heading)
+
+    def ordered(self, values: Iterable[Value]) -> list[Value]:
+        """Each once: numbers in order, then words as the study lists them."""
+        found = [value for value in dict.fromkeys(values) if value is not None]
+        order = [*self.words, *found]
+        return sorted(
+            found, key=lambda at: (1, order.index(at)) if isinstance(at, str) else (0, at)
+        )
+
+
+_FIXED = (
+    Axis(
+        "shots",
+        "shots",
+        "Shots",
+        "{}-shot",
+        changes_task=True,
+        headline=lambda values, _: next(filter(None, values), 0),
+    ),
+    Axis(
+        "language",
+        "language ablation",
+        "Language",
+        words={
+            "full": "Full language",
+            "names": "Names only",
+            "no_names": "No names",
+            "color_only": "Colour only",
+            "no_color": "No colour",
+            "shuffled_words": "Shuffled words",
+            "shuffled_captions": "Shuffled captions",
+        },
+        lower_in_phrase=True,
+        unsaid="full",
+        headline=lambda values, _: values[0],
+    ),
+    Axis(
+        "descriptions",
+        "descriptions per class (D)",
+        "D",
+        "D = {}",
+        unsaid="all",
+        headline=_commonest_and_largest,
+    ),
+    Axis(
+        "val_shots",
+        "validation images per class",
+        "Validation",
+        "{} val.",
+        words={"auto": "Default val."},
+        lower_in_phrase=True,
+        unsaid="auto",
+        headline=_commonest_and_largest,
+    ),
+)
+
+
+def data_name(card: Card) -> str:
+    unsaid = card.generated and "generated" not in card.label.lower()
+    return f"{card.label} (generated data)" if unsaid else card.label
+
+
+def built_in_axes(manifest: Manifest) -> dict[str, Axis]:
+    """Those that are no method's setting, whether or not this study's grid has them."""
+    datasets: dict[Value, str] = {name: data_name(card) for name, card in manifest.cards.items()}
+    encoders: dict[Value, str] = {each.encoder: each.encoder for each in manifest.encodings}
+    labels: dict[Value, str] = {method: _label(manifest, method) for method in manifest.methods}
+    ways = (manifest.config.get("episodes") or {}).get("ways")
+    axes = (
+        Axis("study", "study", "Study", changes_task=True),
+        Axis("method", "method", "Method", words=labels),
+        Axis("dataset", "data set", "Data set", words=datasets, changes_task=True),
+        Axis("encoder", "encoder", "Encoder", words=encoders, changes_task=True),
+        Axis("class_split", "class split", "Class split", "split {}"),
+        Axis(
+            "test_ways",
+            "classes per test episode",
+            "Test ways",
+            "{}-way",
+            changes_task=True,
+            headline=lambda values, cells: ways if ways in values else _commonest(values, cells),
+        ),
+        *_FIXED,
+    )
+    return {axis.name: axis for axis in axes}
+
+
+def grid_axes(manifest: Manifest) -> dict[str, Axis]:
+    """The data set and the manifest's axes, but for the class split, which a result spans."""
+    built_in = built_in_axes(manifest)
+    axes = [built_in["dataset"]]
+    for name in manifest.axes:
+        if name in manifest.setting_axes:
+            setting = Axis(name, name, name, phrase_form=f"{name} = {{}}", unsaid="tuned")
+            renamed = replace(setting, name=f"setting_{name}", stored=name)
+            axes.append(renamed if name in RESERVED else setting)
+        elif name != "class_split":
+            axes.append(built_in[name])
+    return {axis.name: axis for axis in axes}
+
+
+def _label(manifest: Manifest, method: str) -> str:
+    """Two methods never share one."""
+    label = manifest.methods[method].label
+    shared = sum(other.label == label for other in manifest.methods.values()) > 1
+    return method if shared or not label else label

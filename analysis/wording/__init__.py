@@ -1,0 +1,1 @@
+"""The words around the numbers, shared by tables, figures and the report."""

@@ -1,0 +1,174 @@
+"""A study's answer in a few sentences: the best method, and what language adds."""
+
+from collections.abc import Iterator, Sequence
+
+from analysis.measures.comparisons import SHUFFLED, Comparison, controls, family, leaders
+from analysis.measures.overall import Pooled
+from analysis.stats.axes import Point
+from analysis.stats.results import Result, Study
+from analysis.stats.sweeps import task_points
+from analysis.wording import notes
+from analysis.wording.phrases import (
+    count,
+    data_names,
+    difference,
+    listing,
+    place,
+    plus_minus,
+    points,
+    span,
+)
+from analysis.wording.protocols import protocol_words, task_name
+
+MARGIN = 1.0
+"""Points. A gain that is shown to be smaller is called none."""
+_MOST_TASKS = 4
+
+
+def answer_paragraphs(study: Study) -> list[str]:
+    """Paragraphs of plain text."""
+    columns = [(point, pooled_column(study, point)) for point in answered_points(study)]
+    results = [r for _, column in columns for row in column for r in row.results.values()]
+    if not any(result.trials for result in results):
+        return ["No seed has a result yet, so there is no answer."]
+    findings = (" ".join([*_best(study, at, rows), *_language(rows)]) for at, rows in columns)
+    warnings = " ".join([*_lacking_controls(study, results), *notes.missing_seeds(study.results)])
+    return list(filter(None, [*findings, _scope(results), warnings]))
+
+
+def answered_points(study: Study) -> list[Point]:
+    """The headline with each encoder, and then at the most shots."""
+    headline, most = study.headline, study.values["shots"][-1]
+    found = task_points(study, but="dataset")
+
+    def moved(point: Point) -> set[str]:
+        return {name for name, value in point.items() if value != headline[name]}
+
+    near = [point for point in found if moved(point) <= {"encoder"}][: _MOST_TASKS - 1]
+    far = [point for point in found if moved(point) == {"shots"} and point["shots"] == most]
+    return near + far or found[:1]
+
+
+def pooled_column(study: Study, point: Point) -> list[Pooled]:
+    """Each method at `point`, on every data set that has any there."""
+    columns = study.by_dataset(point)
+    rows = (
+        {name: column[method] for name, column in columns.items() if method in column}
+        for method in study.methods
+    )
+    return [Pooled(row, list(columns)) for row in rows if row]
+
+
+def _best(study: Study, point: Point, rows: Sequence[Pooled]) -> Iterator[str]:
+    finished = [row for row in rows if row.complete]
+    used = {name for row in rows for name, at in row.first.axes.items() if at is not None}
+    condition = place(study, {name: point[name] for name in point if name in used - {"dataset"}})
+    if not finished:
+        yield f"{condition}: no method has every result yet."
+        return
+    best, close = leaders(finished) if len(finished) > 1 else (finished, [])
+    top = best[0].estimate
+    assert top is not None
+    datasets = len(best[0].datasets)
+    mean = f", as a mean of {datasets} data sets" * (datasets > 1)
+    score = f"{top.mean:.1f}{plus_minus(top.half_width)}%{mean}"
+    verb = "scores" if len(finished) == 1 else f"{'is' if len(best) == 1 else 'are'} best, at"
+    text = f"{condition}: {_labels(best)} {verb} {score}"
+    if close and top.freedom:
+        text += f", but not distinguished from {_labels(close)}"
+    yield f"{text}."
+    if unranked := [row for row in rows if not row.complete]:
+        yield f"Not ranked, for lack of a seed or a data set: {_labels(unranked)}."
+
+
+def _language(rows: Sequence[Pooled]) -> Iterator[str]:
+    pairs = []
+    for row in rows:
+        by_method: dict[str, dict[str, Result]] = {}
+        for name, result in row.results.items():
+            for control in controls(result):
+                if result.trials and control.trials:
+                    by_method.setdefault(control.method, {})[name] = control
+        for found in by_method.values():
+            matched = {name: row.results[name] for name in found}
+            pairs.append((Pooled(matched, list(found)), Pooled(found, list(found)), {}))
+    datasets = len(rows[0].datasets) if rows else 0
+    verdicts: dict[str, list[str]] = {"adds": [], "costs": [], "within": [], "open": []}
+    for comparison in family(pairs, MARGIN):
+        if not (gain := comparison.difference):
+            continue
+        name, against = _labels([comparison.result]), _against(comparison, datasets)
+        size = (
+            f"{abs(gain.mean):.{1 + (abs(gain.mean) < 0.05)}f}{plus_minus(gain.half_width)} points"
+        )
+        if comparison.equivalent:
+            verdicts["within"].append(f"{name} ({difference(gain)} {against})")
+        elif not comparison.distinguished:
+            verdicts["open"].append(f"{name} ({difference(gain)} {against})")
+        elif gain.mean > 0:
+            verdicts["adds"].append(f"{size} to {name} ({against})")
+        else:
+            verdicts["costs"].append(f"{name} {size} ({against})")
+    openings = {
+        "adds": "Language adds",
+        "costs": "Language costs",
+        "within": f"Language makes less than {points(MARGIN)} of difference to",
+        "open": "The study cannot tell whether language helps",
+    }
+    yield from (f"{openings[kind]} {listing(items)}." for kind, items in verdicts.items() if items)
+
+
+def _against(comparison: Comparison[Pooled], datasets: int) -> str:
+    control = comparison.reference
+    text = "against shuffled text" if control.first.reads_text else f"against {_labels([control])}"
+    if len(control.datasets) < datasets:
+        text += f", on {data_names(list(control.results.values()))} alone"
+    if not (control.complete and comparison.result.complete):
+        text += ", with seeds missing"
+    return text
+
+
+def _scope(results: Sequence[Result]) -> str:
+    first = results[0]
+    study, words = first.study, protocol_words(first)
+    tested = (len(set(r.card.splits[split].classes)) for r in results for split in r.splits)
+    classes = span(tested, words.one if words.counts_labels else f"test {words.one}")
+    if study.class_splits > 1:
+        classes = f"{count(study.class_splits, 'split')} of the classes, each with {classes}"
+    task = f"{task_name(results)} " * (not words.counts_labels)
+    sentences = [
+        f"This holds for {task.lstrip()}tests on {data_names(results)}, with {classes}.",
+        *notes.inputs(results),
+    ]
+    if words.counts_labels and (tuned := [r.label for r in results if r.cell.val_shots]):
+        sentences.append(f"{listing(tuned)} used further labels for a search.")
+    if notes.samples_planned(first) > 1:
+        over = notes.samples(first)
+        sentences.append(f"Each ± is a 95% interval over {over}; it says nothing of other data.")
+    else:
+        sentences.append("One seed gives no interval and no test: raise `seeds`.")
+    return " ".join(filter(None, sentences))
+
+
+def _lacking_controls(study: Study, results: Sequence[Result]) -> Iterator[str]:
+    readers = {r.method: r for r in results if r.reads_text and r.axes["language"] != SHUFFLED}
+    if not any(result.reads_text for result in study.results):
+        yield "No method here reads text, so the study says nothing of language."
+    controlled = {result.method for result in results if controls(result)}
+    lacking = [result for method, result in readers.items() if method not in controlled]
+    if not lacking:
+        return
+    counterparts = (study.manifest.methods[result.method].counterpart for result in lacking)
+    absent = [f"`{name}`" for name in counterparts if name and name not in study.methods]
+    yield (
+        f"Nothing here shows what language adds to {listing(r.label for r in lacking)}. For the "
+        f"control, put `language: [full, {SHUFFLED}]` in the study file's `grid`"
+        + (f", or add {listing(absent)} to its `methods`." if absent else ".")
+    )
+
+
+def _labels(rows: Sequence[Pooled]) -> str:
+    return listing(
+        row.first.label + notes.LEAK_MARK * any(result.leak for result in row.results.values())
+        for row in rows
+    )

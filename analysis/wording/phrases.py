@@ -1,0 +1,80 @@
+"""Numbers, lists and places in the grid as text."""
+
+from collections.abc import Iterable, Sequence
+
+from analysis.records import Value
+from analysis.stats.axes import Point, data_name
+from analysis.stats.intervals import Estimate
+from analysis.stats.results import Result, Study
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def points(number: float) -> str:
+    return f"{number:g} point{'s' * (number != 1)}"
+
+
+def listing(items: Iterable[str], joint: str = "and") -> str:
+    """Each once."""
+    *others, last = dict.fromkeys(items)
+    return f"{', '.join(others)} {joint} {last}" if others else last
+
+
+def span(numbers: Iterable[int], noun: str) -> str:
+    """Such as "20 to 30 trials"."""
+    low, *others = sorted(set(numbers))
+    return f"{low:,} to {count(others[-1], noun)}" if others else count(low, noun)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def setting(value: Value) -> str:
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def plus_minus(half_width: float | None) -> str:
+    """Only an interval of no width at all reads ± 0.0."""
+    if half_width is None:
+        return ""
+    return f" ± {max(half_width, 0.01):.2f}" if 0 < half_width < 0.05 else f" ± {half_width:.1f}"
+
+
+def signed(number: float) -> str:
+    """A second decimal keeps a small number's sign honest. Zero has none."""
+    text = f"{number:+.{1 if abs(number) >= 0.05 else 2}f}"
+    return text.replace("-", "−") if float(text) else "0.0"
+
+
+def difference(estimate: Estimate) -> str:
+    return signed(estimate.mean) + plus_minus(estimate.half_width)
+
+
+def p_value(p: float | None) -> str:
+    return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def where(study: Study, point: Point) -> str:
+    """A point of the grid. Defaults, and a setting left to the search, go unsaid."""
+    phrases = (study.all_axes[name].phrase(value) for name, value in point.items())
+    return ", ".join(filter(None, phrases))
+
+
+def place(study: Study, point: Point) -> str:
+    """As `where`, but it names the data set only if the study has several."""
+    several = len(study.values["dataset"]) > 1
+    return where(study, {name: at for name, at in point.items() if several or name != "dataset"})
+
+
+def cell_name(result: Result) -> str:
+    return f"{result.label} ({place(result.study, result.axes)})"
+
+
+def data_names(results: Sequence[Result]) -> str:
+    return listing(data_name(result.card) for result in results)

@@ -1,0 +1,68 @@
+"""Each protocol's own words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.records import Card
+from analysis.stats.results import Result
+
+
+@dataclass(frozen=True)
+class ProtocolWords:
+    task: str = "{ways}-way"
+    one: str = "class"
+    many: str = "classes"
+    test_item: str = "test episode"
+    fixed_item: str = "task"
+    """What every seed meets, where the test is fixed."""
+    conditional_on: str = "the test classes"
+    validation: str = "{episodes}"
+    """What a search is scored on."""
+    example: str = "a training episode, with each class's text"
+    choices: int | None = None
+    """Per query, where that is not the ways."""
+    counts_labels: bool = False
+    """Its support and validation images are the only labels that a method gets."""
+
+
+_WORDS = {
+    "episodes": ProtocolWords(),
+    "yes_no": ProtocolWords(
+        task="binary",
+        one="concept",
+        many="concepts",
+        conditional_on="the test concepts",
+        choices=2,
+    ),
+    "all_classes": ProtocolWords(
+        task="all-class",
+        test_item="test image",
+        fixed_item="image",
+        conditional_on="these classes",
+        validation="the seed's own validation images",
+        example="training images of a few classes, with each one's text",
+        counts_labels=True,
+    ),
+}
+
+
+def card_words(card: Card) -> ProtocolWords:
+    return _WORDS[card.protocol]
+
+
+def protocol_words(result: Result) -> ProtocolWords:
+    return card_words(result.card)
+
+
+def task_name(results: Sequence[Result]) -> str:
+    """Such as "5-way". Empty where they differ."""
+    names = {protocol_words(result).task.format(ways=result.cell.ways) for result in results}
+    return names.pop() if len(names) == 1 else ""
+
+
+def accuracy_name(results: Sequence[Result]) -> str:
+    return f"{task_name(results)} test accuracy".strip()
+
+
+def chance(result: Result) -> float:
+    return 100 / (protocol_words(result).choices or result.cell.ways)

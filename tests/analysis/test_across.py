@@ -1,0 +1,207 @@
+"""Studies of several data sets, encoders and class splits."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from analysis import exports, frames, tables
+from analysis.store import Store
+from tests.analysis.stores import cell, make_card, write_study
+
+DATASETS, ENCODERS = ("birds", "shops"), ("big", "small")
+ROWS = [("protonet", "full"), ("am3", "full"), ("am3", "shuffled_captions")]
+_RNG = np.random.default_rng(0)
+SCORES = (
+    70
+    + np.array([0, 4, 0.1]).reshape(3, 1, 1, 1, 1)
+    + _RNG.normal(0, 3, (1, 2, 2, 3, 1))
+    + _RNG.normal(0, 0.3, (3, 2, 2, 3, 2))
+)
+"""By row, data set, encoder, class split and seed."""
+MEANS = SCORES.mean(-1)
+
+
+def write(folder, datasets=DATASETS, rows=ROWS, **options):
+    cells = [
+        cell(method, 1, list(scores), language, "all", dataset=name, encoder=encoder, class_split=n)
+        for row, (method, language) in enumerate(rows)
+        for name in datasets
+        for number, encoder in enumerate(ENCODERS)
+        for n, scores in enumerate(SCORES[row, DATASETS.index(name), number])
+    ]
+    return write_study(folder, cells, card=make_card(class_splits=3, described=False), **options)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("across"), budget=1)
+
+
+def one(frame, query):
+    (row,) = frame.query(query).to_dict("records")
+    return row
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+AM3 = "method == 'am3' and language == 'full' and encoder == 'big'"
+
+
+def test_a_cell_is_one_row_with_t_over_its_splits(study):
+    found = frames.cells(study)
+    assert len(found) == 12
+    assert list(found)[:9] == [
+        *("study", "dataset", "method", "shots", "language", "descriptions"),
+        *("mean", "ci95", "seeds"),
+    ]
+    row = one(found, f"{AM3} and dataset == 'shops'")
+    interval = stats.ttest_1samp(MEANS[1, 1, 0], 0).confidence_interval()
+    assert (row["mean"] - row["ci95"], row["mean"] + row["ci95"]) == pytest.approx(interval)
+    named = ("interval", "class_splits", "seeds", "protocol", "ways", "text_source")
+    assert [row[name] for name in named] == ["splits", 3, 2, "episodes", 5, "class names"]
+
+
+def test_one_split_or_the_seeds_can_be_asked_for(study):
+    query = f"{AM3} and dataset == 'birds'"
+    alone = one(frames.cells(study, where={"class_split": 2}), query)
+    assert (alone["interval"], alone["mean"]) == ("seeds", pytest.approx(MEANS[1, 0, 0, 2]))
+    expected = stats.t.ppf(0.975, 1) * stats.sem(SCORES[1, 0, 0].mean(0))
+    assert one(frames.cells(study, interval="seeds"), query)["ci95"] == pytest.approx(expected)
+    ids = {c.id for c in Store(study).manifest().cells if c.method == "protonet"}
+    scores = exports.cell_scores(study)
+    assert sorted(scores[id].mean for id in ids) == pytest.approx(np.sort(MEANS[0], None))
+
+
+@pytest.mark.parametrize(
+    ("against", "other"),
+    [
+        ("protonet", MEANS[0, 0, 0]),
+        ("no-language", MEANS[0, 0, 0]),
+        ("language=shuffled_captions", MEANS[2, 0, 0]),
+        ("encoder=small", MEANS[1, 0, 1]),
+    ],
+)
+def test_differences_are_paired_by_split(study, against, other):
+    row = one(frames.cells(study, against=against, margin=5), f"{AM3} and dataset == 'birds'")
+    differences = MEANS[1, 0, 0] - other
+    assert (row["pairs"], row["difference"]) == (3, pytest.approx(differences.mean()))
+    assert row["p"] == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
+    sides = ((-5, "greater"), (5, "less"))
+    tests = [stats.ttest_1samp(differences, at, alternative=side) for at, side in sides]
+    assert row["p_equivalence"] == pytest.approx(max(test.pvalue for test in tests))
+
+
+def test_the_verdict_of_equivalence(study):
+    where = {"language": "shuffled_captions"}
+    assert "within 2 points" in tables.table(study, against="protonet", margin=2, where=where)
+    assert "within 0.01" not in tables.table(study, against="protonet", margin=0.01, where=where)
+
+
+def test_the_shares_of_variance_are_the_nested_analysis(study):
+    row = one(frames.cells(study), f"{AM3} and dataset == 'birds'")
+    scores = SCORES[1, 0, 0]
+    sds = frames.seeds(study).query(f"{AM3} and dataset == 'birds'")["sd"].to_numpy(float)
+    within, episodes = scores.var(1, ddof=1).mean(), np.mean(sds**2 / 12)
+    parts = np.array([scores.mean(1).var(ddof=1) - within / 2, 0, episodes / 2])
+    assert within < episodes
+    shares = [row[f"share_{name}"] for name in ("splits", "seeds", "episodes")]
+    assert shares == pytest.approx(parts / parts.sum())
+
+
+def test_overall_has_means_ranks_and_welchs_interval(study):
+    found = frames.overall(study, against="protonet")
+    assert len(found) == 6
+    row = one(found, AM3)
+    gains = MEANS[1, :, 0] - MEANS[0, :, 0]
+    welch = stats.ttest_ind(gains[0], -gains[1], equal_var=False)
+    assert (row["mean"], row["rank"]) == (pytest.approx(MEANS[1, :, 0].mean()), 1)
+    upper = row["difference"] + row["difference_ci95"]
+    assert (2 * upper, row["p"]) == pytest.approx((welch.confidence_interval().high, welch.pvalue))
+    assert row["p_wilcoxon"] == stats.wilcoxon(gains.mean(1)).pvalue
+    assert "too few for Wilcoxon's test ever to reject" in flat(tables.table(study, overall=True))
+
+
+def test_separate_studies_merge_and_a_method_that_lacks_a_data_set_is_not_ranked(study, tmp_path):
+    birds, shops = write(tmp_path / "a", ["birds"]), write(tmp_path / "b", ["shops"], ROWS[:2])
+    merged, whole = frames.overall(birds, shops), frames.overall(study)
+    assert one(merged, AM3)["ci95"] == pytest.approx(one(whole, AM3)["ci95"])
+    lacking = merged.query("language == 'shuffled_captions'")
+    assert lacking[["mean", "rank"]].isna().all(axis=None)
+    assert set(lacking["status"]) == {"lacks shops"}
+    layout = {"rows": "method,encoder", "columns": "dataset", "format": "csv"}
+    assert tables.table(birds, shops, **layout) == tables.table(study, **layout)
+    for options in ({"overall": True}, layout):
+        with pytest.raises(ValueError, match="both have ProtoNet"):
+            tables.table(study, birds, **options)
+
+
+def test_the_users_own_table(study, capsys):
+    options = ["--rows=method,language", "--columns=dataset,shots", "--where=encoder=small"]
+    assert tables.main([str(study), *options, "--format=csv"]) == 0
+    header, *rows = csv.reader(io.StringIO(capsys.readouterr().out))
+    assert header == ["Method", "Language", "Language at test", "birds, 1-shot", "shops, 1-shot"]
+    assert [row[1] for row in rows] == ["–", "Full language", "Shuffled captions"]
+    means = [[float(text.split()[0]) for text in row[3:]] for row in rows]
+    assert means == pytest.approx(MEANS[:, :, 1].mean(-1), abs=0.05)
+
+
+def test_a_filter_keeps_the_methods_that_ignore_its_axis(study):
+    found = frames.cells(study, where={"language": "full", "dataset": ["shops"], "shots": "1"})
+    assert found["method"].tolist() == ["protonet", "protonet", "am3", "am3"]
+
+
+@pytest.mark.parametrize("options", [{}, {"overall": True}, {"against": "no-language"}])
+def test_every_table_names_the_encoder_and_says_that_text_is_names(study, options):
+    parts = tables.table(study, format="markdown", **options).split("\n\n")
+    assert all("which is models/" in caption for caption in parts[2::3])
+    assert all("is only class names" in caption for caption in parts[2::3])
+
+
+def test_encoders_are_compared_in_pairs(study):
+    gain = (MEANS[0, 1, 1] - MEANS[0, 1, 0]).mean()
+    assert f"shops small ProtoNet big {gain:+.1f}".replace("-", "−") in flat(tables.summary(study))
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--where=encoder=bigg", "Did you mean big?"),
+        ("--where=shots", "give an axis and values"),
+        ("--rows=datset", "Did you mean dataset?"),
+        ("--rows=shots,shots", "named twice"),
+        ("--against=dataset=birds", "paired within one dataset"),
+        ("--against=shots=1", "both shots=1 and another"),
+        ("--margin=-1", "above 0"),
+        ("--margin=nan", "above 0"),
+    ],
+)
+def test_bad_input_names_its_cause(study, capsys, option, message):
+    assert tables.main([str(study), option]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_test_ways_are_columns_and_a_setting_of_a_taken_name_is_a_setting(tmp_path):
+    cells = [cell("maml", 1, [80.0 - ways] * 2, test_ways=ways) for ways in (2, 5)]
+    write_study(tmp_path, cells)
+    assert "2-way 5-way --" in flat(tables.summary(tmp_path))
+    assert frames.cells(tmp_path)["ways"].tolist() == [2, 5]
+    store = Store(tmp_path)
+    store.save_manifest(store.manifest().model_copy(update={"setting_axes": ["test_ways"]}))
+    assert frames.cells(tmp_path)["setting_test_ways"].tolist() == [2, 5]
+
+
+def test_a_leak_is_marked_in_every_table_and_the_csv(tmp_path):
+    write_study(tmp_path, [cell("maml"), cell("fumi")], paper="jackson2022")
+    file = tmp_path / "trials/cell1-2/trial.json"
+    file.write_text(file.read_text().replace('"leak": null', '"leak": "its order"'))
+    for options in ({"margin": 1}, {"overall": True}, {"rows": "shots", "columns": "method"}):
+        parts = tables.table(tmp_path, format="markdown", **options).split("\n\n")
+        assert all(body.count("§") == 1 for body in parts[1::3])
+        assert all("§ May be inflated" in caption for caption in parts[2::3])
+    assert frames.cells(tmp_path)["leak"].fillna("").tolist() == ["", "its order"]
+    assert "FuMI§" in exports.answer(tmp_path)[0]
