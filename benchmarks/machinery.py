@@ -1,7 +1,6 @@
 """What Ray, Optuna and MLflow cost, and how a study scales with its data. Linux only.
 
-All parts but the last run the real command, two trials at a time, on generated files of iNat-Anim's
-layout.
+All parts but the last run the real command, two trials at a time, on generated features.
 """
 
 import argparse
@@ -11,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +57,7 @@ def run(folder: Path, **study: Any) -> tuple[float, list[Trial]]:
 
 def stored_trials(folder: Path) -> list[Trial]:
     store = Store(folder / "runs" / "study")
-    trials = (store.trial(own.name) for own in (store.folder / "trials").iterdir())
+    trials = (store.trial(path.name) for path in (store.folder / "trials").iterdir())
     return sorted(filter(None, trials), key=lambda trial: trial.started)
 
 
@@ -81,8 +81,8 @@ def trivial_trials(folder: Path) -> None:
     study = idle_study(folder, 0, searches=4, trials=200, seeds=50)
     total, trials = run(folder, **study)
     first, last, whole = (
-        (len(own) - 1) / (own[-1].started - own[0].started)
-        for own in (trials[:100], trials[-100:], trials)
+        (len(span) - 1) / (span[-1].started - span[0].started)
+        for span in (trials[:100], trials[-100:], trials)
     )
     print(
         f"{len(trials):,} trivial trials: {whole:.1f} a second (first hundred {first:.1f}, last "
@@ -91,13 +91,57 @@ def trivial_trials(folder: Path) -> None:
     print(f"The same study again: {run(folder, **study)[0]:.1f} s")
 
 
+def seed_searches(folder: Path) -> None:
+    """A fifth of 5 data sets x 5 shot counts x 7 methods x 3 seeds, with 20 search trials each."""
+    labels = np.arange(50).repeat(40)
+    features = np.random.default_rng(0).normal(size=(len(labels), 64)).astype(np.float32)
+    np.savez(folder / "features.npz", features=features, labels=labels)
+    process = start(
+        folder,
+        protocol="all_classes",
+        data={"kind": "features", "path": "features.npz"},
+        grid={"shots": [1, 2, 4, 8, 16]},
+        search={"trials": 20},
+        seeds=3,
+        resources={"gpu": 0},
+        methods={f"idle{n}": {"source": IDLE} for n in range(7)},
+    )
+    began, seconds = time.time(), cpu_seconds(process)
+    if process.returncode:
+        raise SystemExit((folder / "log").read_text())
+    trials = len(stored_trials(folder))
+    print(
+        f"{trials:,} trivial trials in 105 searches: {time.time() - began:.0f} s, and "
+        f"{seconds.total():.0f} s of CPU ({1e3 * seconds.total() / trials:.0f} ms a trial): "
+        + ", ".join(f"{name} {part:.0f} s" for name, part in seconds.most_common())
+    )
+
+
+def cpu_seconds(process: subprocess.Popen) -> Counter[str]:
+    """Until it ends, by the kind of process. Ray's are no children that `wait` would count."""
+    latest: dict[int, tuple[str, float]] = {}
+    while process.poll() is None:
+        with suppress(psutil.Error):  # One has ended.
+            command = psutil.Process(process.pid)
+            for member in (command, *command.children(recursive=True)):
+                kind = "workers" if "TrialActor" in "".join(member.cmdline()) else "Ray itself"
+                kind = "the command" if member is command else kind
+                kind = "workers" if latest.get(member.pid, [""])[0] == "workers" else kind
+                latest[member.pid] = kind, sum(member.cpu_times()[:2])
+        time.sleep(0.25)
+    totals: Counter[str] = Counter()
+    for kind, seconds in latest.values():
+        totals.update({kind: seconds})
+    return totals
+
+
 def more_images(folder: Path) -> None:
     for images in SIZES:
-        own = folder / str(images)
-        write_inat_anim(own / "data", images=images, width=2048)
+        root = folder / str(images)
+        write_inat_anim(root / "data", images=images, width=2048)
         began, most_private, shared = time.time(), 0, 0
         process = start(
-            own,
+            root,
             episodes={"val": 2, "test": 2},
             train={"steps": 400, "eval_every": 400},
             search={"trials": 0},
@@ -105,7 +149,7 @@ def more_images(folder: Path) -> None:
             resources={"gpu": 0},
             methods={"maml": {"train_queries": 20}},
         )
-        while not (own / "runs/study/manifest.json").exists() and process.poll() is None:
+        while not (root / "runs/study/manifest.json").exists() and process.poll() is None:
             time.sleep(0.05)
         prepared = time.time() - began
         while process.poll() is None:
@@ -145,12 +189,13 @@ def worker_memory(process: subprocess.Popen) -> tuple[int, int]:
             regions = child.memory_maps()
             if any(region.path.endswith(".npy") for region in regions):
                 maps.append(regions)
-    private = max((sum(region.anonymous for region in own) for own in maps), default=0)
-    return private, sum(r.pss for own in maps for r in own if r.path.endswith(".npy"))
+    private = max((sum(region.anonymous for region in regions) for regions in maps), default=0)
+    return private, sum(r.pss for regions in maps for r in regions if r.path.endswith(".npy"))
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (slow_trials, trivial_trials, more_images, step_times)}
+    functions = slow_trials, trivial_trials, seed_searches, more_images, step_times
+    parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args().parts:

@@ -19,6 +19,7 @@ from typing import Any
 import torch
 
 from study.environment import temporary_environment
+from study.execution.tune.reaper import reaper
 from study.file.config import Resources
 from trainables.cache import digest
 from trainables.errors import InputError
@@ -31,8 +32,6 @@ QUIET_RAY = {
 }
 LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Despite its name, this keeps Ray on 127.0.0.1 on Linux too."""
-SHORT_LIVED_AGENTS = {"RAY_gcs_rpc_server_reconnect_timeout_s": "3"}
-"""After a kill, Ray's agents try for this long to report it to a server that died with them."""
 LONGEST_TEMP_PATH = 43
 """Ray's sockets live under it, and their paths are limited. On Windows it has none."""
 SLOTS_WHEN_SCALING = 8
@@ -73,14 +72,17 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
     temp = _temp_folder(study_folder)
     on_terminate = signal.getsignal(signal.SIGTERM)
     quiet: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(shutil.rmtree, temp, ignore_errors=True)
+        started = None if address else stack.enter_context(reaper())
+        stack.callback(ray.shutdown)
         if address:
             try:
                 ray.init(address=address, **quiet)
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise InputError(f"--address {address}: cannot join that Ray. {error}") from None
         else:
-            with temporary_environment(private_home(temp / "home") | SHORT_LIVED_AGENTS):
+            with temporary_environment(private_home(temp / "home")):
                 ray.init(
                     address="local",
                     # Ray itself heeds a container's quota, but not a job's affinity.
@@ -90,11 +92,10 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
                     _temp_dir=str(temp),
                     **quiet,
                 )
+        if started:
+            started()
         signal.signal(signal.SIGTERM, on_terminate)  # Ray has put in its own.
         yield temp
-    finally:
-        ray.shutdown()
-        shutil.rmtree(temp, ignore_errors=True)
 
 
 def check_local(resources: Resources) -> None:

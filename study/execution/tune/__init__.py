@@ -1,1 +1,1 @@
-"""Trials on Ray Tune: sending them out, and what to do about one that hangs or kills its worker."""
+"""Trials on Ray Tune: sending them out, and coping with hangs, dead workers and kills."""
