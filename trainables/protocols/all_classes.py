@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trainables.data.description_files import name_key
-from trainables.data.descriptions import listed
+from trainables.data.names import listed, name_key
 from trainables.data.pool import Pool, Split
 from trainables.data.views import with_views
 from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trainables.data.descriptions import listed
+from trainables.data.names import listed
 from trainables.data.pool import Pool, Split
 from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays, is_test
 from trainables.protocols.sampler import Sampler

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainables.cache import digest
-from trainables.data.description_files import name_key
+from trainables.data.names import name_key
 from trainables.data.pool import Pool, Split
 from trainables.protocols.sampler import shuffled
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trainables.data.descriptions import name_as_text
+from trainables.data.names import name_as_text
 from trainables.data.pool import Split
 from trainables.text.ablations import COLOR_WORDS, Language, ablate, first_descriptions
 
