@@ -3,6 +3,7 @@
 Reading a data set is cheap. It loads no encoder and, once its hashes are remembered, no image.
 """
 
+import logging
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -162,7 +163,15 @@ def consecutive(sizes: Sequence[int]) -> tuple[np.ndarray, ...]:
 def split_of_classes(members: Members, parts: np.ndarray) -> dict[str, list[int]] | None:
     """The split of the classes that a split of the images makes, if it keeps each class whole."""
     homes = [set(parts[images].tolist()) for images in members]
-    if any(len(home) != 1 for home in homes) or len(set().union(*homes)) < len(PARTS):
+    if any(len(home) != 1 for home in homes) or len(used := set().union(*homes)) == 1:
+        return None
+    if len(used) < len(PARTS):
+        logging.getLogger("trainables").warning(
+            "The data's %s classes differ, but it has no %s classes. Episodes need all three, so "
+            "they split the classes anew.",
+            " and ".join(PARTS[place] for place in sorted(used)),
+            *(part for place, part in enumerate(PARTS) if place not in used),
+        )
         return None
     return {
         part: [number for number, home in enumerate(homes) if place in home]

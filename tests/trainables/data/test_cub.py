@@ -29,7 +29,7 @@ def test_classes_split_by_their_own_number(root):
 def test_the_list_decides_which_images_belong(root):
     (root / "CUB_200_2011/images/001.Bird_1/stray.jpg").touch()
     train = read(root)["train"]
-    assert [own.tolist() for own in train.members] == [[0, 1], [2, 3]]
+    assert [rows.tolist() for rows in train.members] == [[0, 1], [2, 3]]
     assert train.pictures.paths[2] == root / "CUB_200_2011/images/007.Bird_7/Bird_0000.jpg"
 
 
@@ -53,7 +53,7 @@ def test_a_fingerprint_follows_its_own_split_and_no_path(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "elsewhere")
     assert fingerprints(copy) == before
     Image.new("L", (9, 9)).save(copy / "CUB_200_2011/images/004.Bird_4/Bird_0001.jpg")
-    assert [name for name, own in fingerprints(copy).items() if own != before[name]] == ["test"]
+    assert [name for name, after in fingerprints(copy).items() if after != before[name]] == ["test"]
 
 
 def test_a_second_read_opens_no_image(root, monkeypatch):

@@ -1,11 +1,14 @@
 import csv
 import json
 import random
+import tracemalloc
+import zipfile
 
 import openpyxl
 import pytest
 
-from trainables.data.descriptions import find_descriptions, name_as_text, read_descriptions
+from trainables.data.descriptions import find_descriptions, read_descriptions
+from trainables.data.names import NameIndex, name_as_text
 from trainables.errors import InputError
 
 CLASSES = ["Café_owl", "007", "NA"]
@@ -137,3 +140,38 @@ def test_finding_the_file(tmp_path):
 def test_a_name_as_text():
     names = ["012.Snowy_owl", "007", "3.5_inch", "_"]
     assert [name_as_text(name) for name in names] == ["Snowy owl", "007", "3.5 inch", "_"]
+
+
+@pytest.mark.parametrize(
+    ("written", "found"),
+    [
+        ("Sea Lake", 0),
+        ("sea-lake", 0),
+        ("A", 1),
+        ("A-", None),
+        ("12", 2),
+        ("1-2", None),
+        ("x y", 3),
+        ("x-y", 4),
+        ("xy", None),
+        ("Snow-Owl", 5),
+    ],
+)
+def test_names_match_loosely_but_never_ambiguously(written, found):
+    assert NameIndex(["SeaLake", "A", "12", "x_y", "x-y", "07.Snow_owl"]).find(written) == found
+
+
+def test_a_workbook_costs_only_the_cells_that_hold_values(tmp_path):
+    book = workbook(["class", "description"], ["NA", "none"])
+    book.active["XFD1048576"].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+    book.active.merged_cells.add("C9:XFC1048576")
+    book.save(path := tmp_path / "a.xlsx")
+    tracemalloc.start()
+    assert read_descriptions(path, ["NA"]) == (("none",),)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/media/padding.xml", bytes(51_000_000))
+    with pytest.raises(InputError, match="unpacks to 51 MB, and the limit is 50 MB"):
+        read_descriptions(path, ["NA"])

@@ -26,16 +26,16 @@ def classes(path, **options):
 
 
 def fix_split(root, names=("train", "val", "test")):
-    for index, own in enumerate(sorted(root.glob("class_*"))):
+    for index, path in enumerate(sorted(root.glob("class_*"))):
         (parent := root / names[index % len(names)]).mkdir(exist_ok=True)
-        own.rename(parent / own.name)
+        path.rename(parent / path.name)
 
 
 def test_classes_split_three_to_one_to_one_by_the_seed(root, caplog):
     splits = [classes(root, split_seed=seed) for seed in range(5)]
     for split in splits:
-        assert [len(own) for own in split.values()] == [6, 2, 2]
-        assert len({name for own in split.values() for name in own}) == 10
+        assert [len(names) for names in split.values()] == [6, 2, 2]
+        assert len({name for names in split.values() for name in names}) == 10
     assert len({split["test"] for split in splits}) > 1
     assert classes(root) == splits[0]
     assert not caplog.records

@@ -26,7 +26,7 @@ def labels(folder):
 
 def test_the_split_is_the_authors(tmp_path):
     splits = read(write_inat_anim(tmp_path, images=673))
-    assert {name: (len(own.classes), numbers(own)[:3]) for name, own in splits.items()} == {
+    assert {name: (len(split.classes), numbers(split)[:3]) for name, split in splits.items()} == {
         "train": (403, [549, 502, 462]),
         "val": (135, [145, 150, 39]),
         "test": (135, [149, 152, 528]),

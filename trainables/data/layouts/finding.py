@@ -1,12 +1,14 @@
 """Choosing between a folder's layouts."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from trainables.data.images.scanning import Scanner
 from trainables.data.layouts.class_folders import list_folders, wrappers
 from trainables.data.layouts.label_tables import find_tables, list_tables
-from trainables.data.layouts.listing import Listing
+from trainables.data.layouts.listing import Listing, part_named
 from trainables.data.names import listed
 from trainables.data.tables.reading import TABLE_SUFFIXES, NoHeaderError
 from trainables.errors import InputError
@@ -38,7 +40,13 @@ def find_listing(
         if not tables:
             raise InputError("data.label_column needs a table of labels. Name it as data.labels.")
         return list_tables(scanner, chain[-1], tables, column, guess=True)
-    folders = list_folders(scanner, root, classes_at)
+    try:
+        folders = list_folders(scanner, root, classes_at)
+    except InputError:
+        if tables:
+            with suppress(NoHeaderError):
+                return list_tables(scanner, chain[-1], tables, None, guess=False)
+        raise
     count = len(folders.classes)
     try:
         table = list_tables(scanner, chain[-1], tables, None, count < 2) if tables else None
@@ -57,9 +65,22 @@ def find_listing(
         )
     if not count:
         raise _no_classes(scanner, root)
-    if count < _TRUSTED_FOLDERS and (others := _other_tables(scanner, chain)):
-        folders.fixes.append(f"name a table of labels ({listed(others, 3)}?) as `data.labels`")
+    if count < _TRUSTED_FOLDERS:
+        folders.fixes += _fixes(scanner, chain)
     return folders
+
+
+def _fixes(scanner: Scanner, chain: list[Path]) -> Iterator[str]:
+    """For a folder with so few classes that they may be something else."""
+    inner = {
+        folder: len(scanner.image_folders(wrappers(scanner, folder)[-1]))
+        for folder in scanner.image_folders(chain[-1])
+        if part_named(folder.name) is None
+    }
+    if len(holders := [folder for folder, count in inner.items() if count > 1]) == 1:
+        yield f"set `data.path` to {holders[0]}, which has {inner[holders[0]]} folders of images"
+    if tables := _other_tables(scanner, chain):
+        yield f"name a table of labels ({listed(tables, 3)}?) as `data.labels`"
 
 
 def _other_tables(scanner: Scanner, folders: list[Path]) -> list[str]:

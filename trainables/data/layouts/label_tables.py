@@ -88,8 +88,8 @@ def _classes(rows: Sequence[LabelRow], index: ImageIndex) -> list[ListedClass]:
     classes: dict[str, ListedClass] = {}
     class_of = {}
     for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-        name = unicodedata.normalize("NFC", " ".join(label.split()))
-        class_of[label] = classes.setdefault(loose_key(label), ListedClass(name))
+        name = unicodedata.normalize("NFC", " ".join(label.replace("\0", " ").split()))
+        class_of[label] = classes.setdefault(loose_key(name), ListedClass(name))
     first: dict[Path, LabelRow] = {}
     for row in rows:
         [path], home = row.images, class_of[row.label]

@@ -24,14 +24,14 @@ def test_default_size_and_split(data):
     sizes = {name: len(split.classes) for name, split in splits_of(data).items()}
     assert sizes == {"train": 90, "val": 30, "test": 30}
     for split in splits_of(data).values():
-        assert {len(own) for own in split.members} == {42}
+        assert {len(rows) for rows in split.members} == {42}
         assert sorted(np.concatenate(split.members)) == list(range(len(split.pictures)))
 
 
 def test_no_pair_is_a_class_twice_in_either_order():
     splits = splits_of(read(Options(classes=1176, images=1))).values()
     words = [named_objects(name) for split in splits for name in split.classes]
-    assert len({frozenset([own[:2], own[2:]]) for own in words}) == 1176
+    assert len({frozenset([pair[:2], pair[2:]]) for pair in words}) == 1176
 
 
 def test_a_scene_holds_its_class_as_the_two_largest_of_three_objects(data):
@@ -50,8 +50,8 @@ def test_descriptions_differ_in_wording_and_detail_and_are_true(data):
             assert texts[0] == name
             assert len(set(texts)) >= 10
             stated = [set(re.findall(r"\w+", text)) & {*COLORS, *SHAPES} for text in texts]
-            assert all(own <= set(named_objects(name)) for own in stated)
-            assert {len(own) for own in stated} == {2, 3, 4}
+            assert all(terms <= set(named_objects(name)) for terms in stated)
+            assert {len(terms) for terms in stated} == {2, 3, 4}
             assert not any(re.search(r"\ba [aeiou]", text) for text in texts)
 
 

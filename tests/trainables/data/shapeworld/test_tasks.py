@@ -112,7 +112,7 @@ def test_the_full_set_has_the_papers_sizes(full):
         split = full.splits[name]
         assert split.queries is None
         assert len(set(split.classes)) == len(split.classes) == 500
-        assert all(8 <= len(own) < len(split.pictures) for own in split.members)
+        assert all(8 <= len(rows) < len(split.pictures) for rows in split.members)
     assert 60_000 < sum(len(split.pictures) for split in full.splits.values()) < 66_000
     for split in full.splits.values():
         assert split.texts == tuple((name,) for name in split.classes)
@@ -124,7 +124,7 @@ def test_every_split_has_the_same_mix_of_concepts(full):
         things = [thing for subject, _, reference in parsed for thing in (subject, reference)]
         complete = np.mean([color is not None and shape != "shape" for color, shape in things])
         assert complete == pytest.approx(0.62, abs=0.05)
-        shares = np.array([*Counter(own[1] for own in parsed).values()]) / len(parsed)
+        shares = np.array([*Counter(concept[1] for concept in parsed).values()]) / len(parsed)
         assert shares == pytest.approx([0.25] * 4, abs=0.07)
         assert not any(re.search(r"\ba [aeiou]|\ban [^aeiou]", name) for name in split.classes)
 
