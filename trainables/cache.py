@@ -1,8 +1,11 @@
 """The user's cache folder: entries named by a hash of what decides them, written atomically."""
 
+import errno
 import hashlib
+import io
 import json
 import os
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -32,25 +35,49 @@ def write_whole(path: Path, write: Callable[[Path], object]) -> None:
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # A failed write names no file.
+            raise OSError(error.errno, error.strerror, str(cache_folder())) from None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
 
 def cached_file(name: str, write: Callable[[Path], object]) -> Path:
-    """The cache entry `name`, made by `write(path)` if it is missing."""
+    """The cache entry `name`, made by `write(path)` if it is missing or was cut short."""
     path = cache_folder() / name
-    if path.exists():
+    if _is_whole(path):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f"{path.name}.lock")):
-        if not path.exists():
+        if not _is_whole(path):
             write_whole(path, write)
     return path
 
 
+def _is_whole(path: Path) -> bool:
+    try:
+        match path.suffix:
+            case ".npy":
+                np.load(path, mmap_mode="r")
+            case ".npz":
+                return zipfile.is_zipfile(path)
+            case ".json":
+                json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError, EOFError):
+        return False
+    return path.exists()
+
+
 def cached_array(key: str, make: Callable[[], np.ndarray]) -> Path:
     """The `.npy` entry `key`, for an array that fits in memory."""
-    return cached_file(f"arrays/{key}.npy", lambda path: np.save(path, make()))
+
+    def write(path: Path) -> None:
+        content = io.BytesIO()  # Writing to a file, NumPy does not say that the disk is full.
+        np.save(content, make())
+        path.write_bytes(content.getbuffer())
+
+    return cached_file(f"arrays/{key}.npy", write)
 
 
 def cached_rows(key: str, rows: int, blocks: Callable[[], Iterable[np.ndarray]]) -> Path:
@@ -85,6 +112,6 @@ def remembered(purpose: object, files: Sequence[Path], compute: Callable[[], str
     for file in files:
         status = file.stat()
         marks.append((str(file.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    name = f"memos/{digest(purpose, marks)}.txt"
-    entry = cached_file(name, lambda path: path.write_text(compute(), encoding="utf-8"))
-    return entry.read_text(encoding="utf-8")
+    name = f"memos/{digest(purpose, marks)}.json"
+    entry = cached_file(name, lambda path: path.write_bytes(json.dumps(compute()).encode()))
+    return json.loads(entry.read_bytes())

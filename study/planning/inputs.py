@@ -109,13 +109,13 @@ class Inputs:
 
 def splits_to_encode(needs: Sequence[Need]) -> Iterator[tuple[encoders.ImageEncoding, Split]]:
     """Each split of pictures that a frozen encoder must see, once."""
-    seen = set()
+    yielded = set()
     for need in needs:
         if not (need.cell.space.pixels or need.cell.data.own_features):
             encoding = image_encoding(need.cell.data.keys)
             for split in need.splits.values():
-                if (encoding, split.fingerprint) not in seen:
-                    seen.add((encoding, split.fingerprint))
+                if (encoding, split.fingerprint) not in yielded:
+                    yielded.add((encoding, split.fingerprint))
                     yield encoding, split
 
 

@@ -1,6 +1,6 @@
 """Which models made a study's features, and whether they are still the same."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from analysis import records
 from study.planning.data import CellData
@@ -54,3 +54,24 @@ def current_record(
             "anew with another --out."
         )
     return records.EncoderRecord(name=earlier.name, revision=now.revision, checksum=now.checksum)
+
+
+def require_unchanged(
+    record: records.EncoderRecord,
+    encoding: encoders.ImageEncoding | encoders.TextEncoding,
+    versions: Mapping[str, str],
+    progress: encoders.OnProgress,
+) -> None:
+    """Refuse an encoder whose features are not those that a trial of these `versions` was given."""
+    if isinstance(encoding, encoders.ImageEncoding):
+        encoders.fetch(encoding.name, "images", progress)
+        what, now = "images", encoders.image_version(encoding)
+    else:
+        encoders.fetch(encoding.name, "text", progress)
+        what, now = "text", encoders.text_version(encoding)
+    current_record(record, folders_too=True)
+    if (was := versions.get(f"encoding {what} with {encoding.name}", "1")) != now:
+        raise InputError(
+            f"Encoding {what} with {encoding.name} has changed since this model was trained "
+            f"(version {was}, now {now}). Run the study again, and it will train the model anew."
+        )

@@ -65,3 +65,16 @@ def test_a_memo_lasts_until_its_file_or_purpose_changes(tmp_path):
     file.write_text("two")
     os.utime(file, (0, 0))
     assert remembered("text", [file], file.read_text) == "two"
+
+
+@pytest.mark.parametrize("kept", [0, 3, -1])
+def test_a_truncated_entry_is_made_again(cache, kept):
+    def entries():
+        with np.load(cached_file("layouts/a.npz", lambda path: np.savez(path, ROWS))) as layout:
+            arrays = layout["arr_0"], np.load(cached_array("key", lambda: ROWS))
+        return [array.tolist() for array in arrays], remembered("memo", [], lambda: "0123456789")
+
+    whole = entries()
+    for file in cache.glob("*/*"):
+        file.write_bytes(file.read_bytes()[:kept])
+    assert entries() == whole

@@ -1,20 +1,12 @@
 """Frozen image and text encoders, and the cache of their features."""
 
-from trainables.encoders.image import (
-    ImageEncoding,
-    encode_images,
-    image_features,
-    image_version,
-    missing_images,
-)
-from trainables.encoders.loading import (
-    OnProgress,
-    encoder_identity,
-    is_paired,
-    model_state,
-    release,
-)
-from trainables.encoders.text import TextEncoding, class_text_features, encode_texts, text_version
+from trainables.encoders.download import OnProgress, fetch
+from trainables.encoders.files import encoder_identity, model_state
+from trainables.encoders.image import encode_images, image_features, image_version, missing_images
+from trainables.encoders.image_network import ImageEncoding
+from trainables.encoders.loading import release
+from trainables.encoders.text import class_text_features, encode_texts, text_version
+from trainables.encoders.text_network import TextEncoding
 
 __all__ = [
     "ImageEncoding",
@@ -24,9 +16,9 @@ __all__ = [
     "encode_images",
     "encode_texts",
     "encoder_identity",
+    "fetch",
     "image_features",
     "image_version",
-    "is_paired",
     "missing_images",
     "model_state",
     "release",

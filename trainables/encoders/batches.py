@@ -4,20 +4,27 @@ Libraries choose their kernels, and so their order of summing, by a batch's shap
 of threads. So a batch is always filled to one size, and has one thread; cores take a batch each.
 """
 
+import contextlib
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 _T = TypeVar("_T")
+_gpu = threading.Lock()
 
 
 def filled(inputs: list[_T], size: int) -> list[_T]:
     return inputs + inputs[-1:] * (size - len(inputs))
+
+
+def turn_on(device: str) -> contextlib.AbstractContextManager[Any]:
+    """A GPU is handed one batch at a time, while the other threads decode theirs."""
+    return contextlib.nullcontext() if device == "cpu" else _gpu
 
 
 def on_every_core(
@@ -25,18 +32,20 @@ def on_every_core(
 ) -> Iterator[np.ndarray]:
     """`map(encode, batches)`, on as many cores as torch would use."""
     cores = torch.get_num_threads()
-    pool = ThreadPoolExecutor(cores, initializer=_use_one_thread)
+    threads = cores + torch.cuda.is_available()  # One is always waiting for the GPU.
+    pool = ThreadPoolExecutor(threads, initializer=_use_one_thread)
     running: deque[Future[np.ndarray]] = deque()
-    try:
-        for batch in batches:
-            running.append(pool.submit(encode, batch))
-            if len(running) >= 2 * cores:
+    with _full_float32():
+        try:
+            for batch in batches:
+                running.append(pool.submit(encode, batch))
+                if len(running) >= 2 * threads:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(cores)
 
 
 def _use_one_thread() -> None:
@@ -44,17 +53,16 @@ def _use_one_thread() -> None:
     torch.set_num_threads(1)
 
 
-class _PointwiseConvolution(nn.Conv2d):
-    """On one thread, torch keeps a small batch of these from oneDNN, which changes last bits."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return torch.mkldnn_convolution(
-            input, self.weight, self.bias, (0, 0), self.stride, self.dilation, self.groups
-        )
-
-
-def use_onednn_convolutions(model: nn.Module) -> None:
-    for layer in model.modules():
-        plain = type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((1, 1), (0, 0))
-        if plain and layer.weight.is_cpu and torch.backends.mkldnn.is_available():
-            layer.__class__ = _PointwiseConvolution
+@contextlib.contextmanager
+def _full_float32() -> Iterator[None]:
+    """On recent GPUs, torch would run float32 convolutions in TF32."""
+    backends: Any = torch.backends
+    operations = [backends.cudnn.conv, backends.cuda.matmul]
+    before = [operation.fp32_precision for operation in operations]
+    for operation in operations:
+        operation.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for operation, precision in zip(operations, before, strict=True):
+            operation.fp32_precision = precision

@@ -21,7 +21,7 @@ Block = tuple[Sequence[str], np.ndarray]
 """Some inputs' ids, and their features `[inputs, width]`."""
 
 SECONDS_PER_SHARD = 3.0
-_ROWS_PER_SHARD = 1024
+_ROWS_PER_SHARD = 512
 
 
 class RowCache:

@@ -1,5 +1,7 @@
 """Tiny models with random weights, saved as folders that load like the real ones."""
 
+import json
+
 import torch
 import transformers as tf
 
@@ -11,6 +13,7 @@ _TOWERS = {
     "text_config": {**_TEXT, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
     "vision_config": _VISION,
 }
+_T5 = {"vocab_size": 16, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
 _MODELS = {
     "bert": lambda: tf.BertModel(tf.BertConfig(**_TEXT)),
     "resnet": lambda: tf.ResNetForImageClassification(
@@ -20,6 +23,24 @@ _MODELS = {
     "dinov2": lambda: tf.Dinov2Model(tf.Dinov2Config(**_SIZES, image_size=32, patch_size=8)),
     "clip": lambda: tf.CLIPModel(tf.CLIPConfig(**_TOWERS, projection_dim=6)),
     "siglip": lambda: tf.SiglipModel(tf.SiglipConfig(**_TOWERS)),
+    "t5": lambda: tf.T5ForConditionalGeneration(tf.T5Config(**_T5)),
+    "t5_encoder": lambda: tf.T5EncoderModel(tf.T5Config(**_T5)),
+    "vit_mae": lambda: tf.ViTMAEModel(tf.ViTMAEConfig(**_VISION)),
+    "ijepa": lambda: tf.IJepaModel(tf.IJepaConfig(**_VISION)),
+    "dinov3": lambda: tf.DINOv3ViTModel(tf.DINOv3ViTConfig(**_VISION)),
+    "mobilevit": lambda: tf.MobileViTModel(
+        tf.MobileViTConfig(hidden_sizes=[8, 8, 8], neck_hidden_sizes=[8] * 7, initializer_range=0.2)
+    ),
+    "efficientnet": lambda: tf.EfficientNetModel(
+        tf.EfficientNetConfig(
+            width_coefficient=0.1, depth_coefficient=0.1, hidden_dim=128, initializer_range=0.7
+        )
+    ),
+}
+_SIDE = {"height": 32, "width": 32}
+_PROCESSORS = {
+    "mobilevit": lambda: tf.MobileViTImageProcessorPil(size={"shortest_edge": 32}, crop_size=_SIDE),
+    "efficientnet": lambda: tf.EfficientNetImageProcessorPil(size=_SIDE),
 }
 
 
@@ -28,8 +49,16 @@ def write_model(folder, kind, seed=0):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         _MODELS[kind]().save_pretrained(folder)
-    if kind != "bert":
-        tf.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    if kind == "dinov3":
+        settings = {"image_processor_type": "DINOv3ViTImageProcessorFast", "size": _SIDE}
+        (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    elif kind.startswith("t5"):
+        pieces = ["<pad>", "</s>", "<unk>", "▁", *(f"▁{word}" for word in WORDS.split()[5:])]
+        tf.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0).save_pretrained(
+            folder
+        )
+    elif kind != "bert":
+        _PROCESSORS.get(kind, lambda: tf.ViTImageProcessorPil(size=_SIDE))().save_pretrained(folder)
     if kind in ("bert", "clip", "siglip"):
         vocabulary = {word: number for number, word in enumerate(WORDS.split())}
         tf.BertTokenizer(vocab=vocabulary, do_lower_case=kind != "siglip").save_pretrained(folder)

@@ -6,11 +6,11 @@ import pytest
 import torch
 import transformers as tf
 from PIL import Image
-from torch.nn.functional import adaptive_max_pool2d
+from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 from tests.trainables.data.layouts import splits_of, write_folder, write_inat_anim
 from trainables.data import folder, inat_anim
-from trainables.encoders import ImageEncoding, encode_images, image_features, release
+from trainables.encoders import ImageEncoding, encode_images, image_features, image_version, release
 from trainables.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -58,8 +58,80 @@ def test_features_are_the_models_own(model, split, kind, plain):
     expected = plain(network, pixels(split, 32, Image.Resampling.BILINEAR))
     features = encode(split, model(kind))
     assert features.dtype == np.float32
-    np.testing.assert_allclose(features, expected, atol=2e-2 if torch.cuda.is_available() else 1e-4)
+    np.testing.assert_allclose(features, expected, atol=1e-4)
     assert encode(split, model(kind), 48).shape == features.shape
+    assert {image_version(ImageEncoding(model(kind), size)) for size in (None, 48)} == {"1"}
+
+
+@pytest.mark.parametrize("size", [None, 64])
+@pytest.mark.parametrize(
+    ("kind", "options", "plain", "versions"),
+    [
+        ("vit_mae", {"mask_ratio": 0.0}, lambda output: output.last_hidden_state[:, 0], "22"),
+        ("ijepa", {}, lambda output: output.last_hidden_state.mean(1), "22"),
+        ("mobilevit", {}, lambda output: output.pooler_output, "12"),
+        ("efficientnet", {}, lambda output: output.pooler_output, "12"),
+    ],
+)
+def test_unusual_models_follow_their_documentation(
+    model, split, kind, options, plain, versions, size
+):
+    images = [split.pictures.read(index) for index in range(18)]
+    processor = tf.AutoImageProcessor.from_pretrained(model(kind), backend="pil")
+    square = {"height": size, "width": size}
+    resizing = {"size": square, "crop_size": square, "resample": 3} if size else {}
+    inputs = processor(images, return_tensors="pt", **resizing)
+    if size and kind in ("vit_mae", "ijepa"):
+        inputs["interpolate_pos_encoding"] = True
+    expected = plain(tf.AutoModel.from_pretrained(model(kind), **options)(**inputs)).numpy()
+    spread = expected.std(0).mean()
+    np.testing.assert_allclose(encode(split, model(kind), size), expected, atol=0.01 * spread)
+    assert image_version(ImageEncoding(model(kind), size)) == versions[bool(size)]
+
+
+def test_dinov3_needs_no_torchvision(model, split):
+    values = torch.tensor(np.stack([split.pictures.read(i) for i in range(18)]) / 255)
+    values = (values - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    values = interpolate(values.permute(0, 3, 1, 2).float(), 32, mode="bilinear")
+    expected = tf.AutoModel.from_pretrained(model("dinov3"))(values).pooler_output
+    np.testing.assert_allclose(encode(split, model("dinov3")), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (lambda features: features + torch.rand_like(features), "one input two different"),
+        (torch.ones_like, "different inputs the same feature"),
+        (lambda features: features * torch.nan, "not finite"),
+    ],
+)
+def test_an_encoder_with_meaningless_features_is_refused(model, split, monkeypatch, fault, message):
+    monkeypatch.setattr(torch.nn.AdaptiveAvgPool2d, "forward", lambda _, x: fault(x[..., :1, :1]))
+    with pytest.raises(InputError, match=message):
+        encode(split, model("resnet"))
+
+
+@pytest.mark.parametrize("kind", ["resnet", "dinov2", "siglip", "dinov3"])
+def test_bfloat16_changes_features_a_little(model, split, kind):
+    exact, rounded = (encode(split, model(kind), None, None, 1, p) for p in ("float32", "bfloat16"))
+    error = np.linalg.norm(rounded - exact, axis=1) / np.linalg.norm(exact, axis=1)
+    assert rounded.dtype == np.float32
+    assert error.min() > 1e-4 and error.max() < 0.05
+
+
+def test_float32_is_never_tf32(model, split, monkeypatch):
+    settings, forward = set(), torch.nn.MaxPool2d.forward
+    operations = torch.backends.cudnn.conv, torch.backends.cuda.matmul
+
+    def note(layer, pixels):
+        settings.update(operation.fp32_precision for operation in operations)
+        return forward(layer, pixels)
+
+    monkeypatch.setattr(torch.nn.MaxPool2d, "forward", note)
+    before = [operation.fp32_precision for operation in operations]
+    encode(split, model("resnet"))
+    assert settings == {"ieee"}
+    assert [operation.fp32_precision for operation in operations] == before
 
 
 @pytest.mark.parametrize(("stage", "grid"), [(1, 1), (2, 3), (None, 2)])
@@ -68,7 +140,7 @@ def test_a_stage_is_max_pooled_to_the_grid(model, split, stage, grid):
     maps = network(pixels(split, 64, Image.Resampling.BICUBIC), output_hidden_states=True)
     expected = adaptive_max_pool2d(maps.hidden_states[stage or -1], grid).flatten(1)
     features = encode(split, model("resnet"), 64, stage, grid)
-    np.testing.assert_allclose(features, expected, atol=2e-2 if torch.cuda.is_available() else 1e-4)
+    np.testing.assert_allclose(features, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -109,6 +181,7 @@ def test_a_splits_own_features_need_no_encoder(tmp_path):
 
 def test_a_timm_model_without_timm_names_the_extra(tmp_path, split, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
+    Path(tmp_path, "model.safetensors").touch()
     Path(tmp_path, "config.json").write_text('{"architecture": "vgg16", "pretrained_cfg": {}}')
     with pytest.raises(InputError, match=r"fewshot-study\[timm\]"):
         encode(split, str(tmp_path))

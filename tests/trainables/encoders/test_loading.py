@@ -1,14 +1,12 @@
 import shutil
-import socket
-import threading
+from fractions import Fraction
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from trainables.encoders import encode_texts, encoder_identity, is_paired, release
+from trainables.encoders import TextEncoding, encode_texts, encoder_identity, text_version
 from trainables.errors import InputError
 
 
@@ -31,15 +29,17 @@ def test_a_missing_folder_is_named(name):
         encoder_identity(name)
 
 
-def test_paired_models_are_told_from_their_config(model):
-    kinds = ["bert", "vit", "clip", "siglip"]
-    assert [kind for kind in kinds if is_paired(model(kind))] == ["clip", "siglip"]
-
-
-def test_pickled_weights_are_not_read(copy):
-    torch.save(load_file(copy / "model.safetensors"), copy / "pytorch_model.bin")
+def test_clip_loads_from_a_pickle_of_weights_alone(model, tmp_path):
+    copy = shutil.copytree(model("clip"), tmp_path / "clip")
+    weights = load_file(copy / "model.safetensors")
     (copy / "model.safetensors").unlink()
-    with pytest.raises(InputError, match="safetensors"):
+    torch.save(weights, copy / "pytorch_model.bin")
+    identity = encoder_identity(str(copy))
+    assert np.array_equal(encode_texts(["a"], str(copy)), encode_texts(["a"], model("clip")))
+
+    torch.save({**weights, "more": Fraction(1, 2)}, copy / "pytorch_model.bin")
+    assert encoder_identity(str(copy)) != identity
+    with pytest.raises(InputError, match="Weights only load failed"):
         encode_texts(["a"], str(copy))
 
 
@@ -51,32 +51,12 @@ def test_missing_weights_are_not_made_up(copy):
         encode_texts(["a"], str(copy))
 
 
-def test_a_missing_tokenizer_is_not_made_up(copy):
+@pytest.mark.parametrize(("kind", "version"), [("bert", "1"), ("t5", "2")])
+def test_a_missing_tokenizer_is_not_made_up(model, tmp_path, kind, version):
+    copy = shutil.copytree(model(kind), tmp_path / "copy")
+    assert text_version(TextEncoding(str(copy))) == "1"
     for file in copy.glob("tokenizer*"):
         file.unlink()
+    assert text_version(TextEncoding(str(copy))) == version
     with pytest.raises(InputError, match="tokenizer"):
         encode_texts(["a"], str(copy))
-
-
-def test_a_downloaded_model_loads_silently_and_offline(model, tmp_path, monkeypatch, capfd):
-    expected = encode_texts(["a bird"], model("bert"))
-    release()
-    stored = tmp_path / "hub" / "models--someone--tiny"
-    shutil.copytree(model("bert"), stored / "snapshots" / ("0" * 40))
-    (stored / "refs").mkdir()
-    (stored / "refs" / "main").write_text("0" * 40)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    attempts, threads = [], set(threading.enumerate())
-
-    def refuse(*arguments, **_):
-        attempts.append(arguments)
-        raise OSError("no network")
-
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    capfd.readouterr()
-    assert np.array_equal(encode_texts(["a bird"], "someone/tiny"), expected)
-    assert not is_paired("someone/tiny")
-    assert not attempts
-    assert not any("conversion" in thread.name for thread in set(threading.enumerate()) - threads)
-    assert capfd.readouterr() == ("", "")

@@ -1,27 +1,37 @@
+"""What needs timm or torchvision. `.ci/run` runs this file apart, with them on the path."""
+
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import transformers as tf
 from safetensors.torch import save_file
 
 from tests.trainables.data.layouts import write_folder
 from trainables.data.images import ImageFiles, image_files
-from trainables.encoders import ImageEncoding, encode_images
+from trainables.encoders import ImageEncoding, encode_images, image_version
+from trainables.encoders.preprocessing import load_preprocessing
 
 timm = pytest.importorskip("timm")
 
 
-def save(folder, architecture):
+def save(folder, architecture, **arguments):
     """As the hub holds a timm model, with random weights."""
     torch.manual_seed(0)
-    network = timm.create_model(architecture).eval()
-    config = {"architecture": architecture, "num_classes": 1000}
+    network = timm.create_model(architecture, num_classes=0, **arguments).eval()
+    config = {"architecture": architecture, "num_classes": 0, "model_args": arguments}
     (folder / "config.json").write_text(
         json.dumps({**config, "pretrained_cfg": network.pretrained_cfg})
     )
     save_file(network.state_dict(), folder / "model.safetensors")
     return network
+
+
+def transformed(pictures, network):
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return torch.stack([transform(pictures.read(index)) for index in range(len(pictures))])
 
 
 @pytest.fixture
@@ -34,7 +44,8 @@ def encode(pictures, encoding):
 
 
 @torch.no_grad()
-def test_vgg_gives_its_last_convolutional_map(tmp_path, pictures):
+def test_vgg_gives_its_last_convolutional_map(tmp_path, pictures, monkeypatch):
+    monkeypatch.setattr(timm.models.vgg, "ConvMlp", lambda *_, **__: torch.nn.Identity())  # 500 MB
     network = save(tmp_path, "vgg16")
     values = np.stack([pictures.read(i) for i in range(3)]) / 255
     values = (values - network.pretrained_cfg["mean"]) / network.pretrained_cfg["std"]
@@ -45,6 +56,31 @@ def test_vgg_gives_its_last_convolutional_map(tmp_path, pictures):
     np.testing.assert_allclose(features, expected, atol=0.01 * expected.max())
 
 
+@torch.no_grad()
 def test_another_model_gives_its_pooled_output(tmp_path, pictures):
-    save(tmp_path, "resnet18")
-    assert encode(pictures, ImageEncoding(str(tmp_path))).shape == (3, 512)
+    network = save(tmp_path, "resnet10t")
+    expected = network(transformed(pictures, network))
+    np.testing.assert_allclose(encode(pictures, ImageEncoding(str(tmp_path))), expected, atol=1e-4)
+    assert image_version(ImageEncoding(str(tmp_path), grid=2)) == "1"
+
+
+@torch.no_grad()
+def test_a_channels_last_map_is_pooled_over_its_places(tmp_path, pictures):
+    sizes = {"embed_dim": 6, "depths": [1, 1], "num_heads": [1, 1]}
+    network = save(tmp_path, "swin_tiny_patch4_window7_224", **sizes)
+    last, _ = network.forward_intermediates(transformed(pictures, network), output_fmt="NCHW")
+    quarters = last.unflatten(1, (2, 14)).unflatten(3, (2, 14)).amax((2, 4))
+    features = encode(pictures, ImageEncoding(str(tmp_path), grid=2))
+    np.testing.assert_allclose(features, quarters.permute(0, 3, 1, 2).flatten(1), atol=1e-4)
+    assert [image_version(ImageEncoding(str(tmp_path), grid=g)) for g in (1, 2)] == ["1", "2"]
+
+
+@pytest.mark.parametrize(("kind", "backend"), [("resnet", "pil"), ("dinov3", "torchvision")])
+@torch.no_grad()
+def test_torchvision_changes_no_feature(model, pictures, kind, backend):
+    assert tf.utils.is_torchvision_available()
+    processor = tf.AutoImageProcessor.from_pretrained(model(kind), backend=backend)
+    inputs = processor([pictures.read(index) for index in range(3)], return_tensors="pt")
+    preprocess = load_preprocessing(kind, Path(model(kind)), None)
+    pixels = torch.stack([preprocess(pictures.read(index)) for index in range(3)])
+    np.testing.assert_allclose(pixels, inputs["pixel_values"], atol=1e-6)

@@ -1,0 +1,163 @@
+"""An image model of transformers or timm, and which of its outputs is the feature."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.data.pool import Pictures
+from trainables.encoders import batches, files, loading, preprocessing
+from trainables.encoders.preprocessing import Preprocess
+from trainables.errors import InputError
+
+_Forward = Callable[[Tensor], Tensor]
+"""Pixels to features `[B, width]`, or to a map `[B, channels, height, width]`."""
+
+_CROP_MARGIN = 8 / 7
+"""Most models resize to this much more than they read, and then crop."""
+
+
+@dataclass(frozen=True)
+class ImageEncoding:
+    name: str
+    """A Hugging Face name or a folder."""
+    size: int | None = None
+    """Resize the whole image to this side. None uses the model's own preprocessing."""
+    stage: int | None = None
+    """Take this stage's feature map, counting from 1, in place of the pooled output."""
+    grid: int = 1
+    """The side that a feature map is max-pooled to. Above 1 with no stage, it is the last map."""
+    precision: loading.Precision = "float32"
+    fast_jpeg: bool = False
+    """Decode a large JPEG at a reduced size."""
+
+
+class ImageNetwork:
+    """It uses neither the network nor the cache, so it runs on any node that has `folder`."""
+
+    def __init__(self, encoding: ImageEncoding, folder: Path) -> None:
+        self._encoding, self._device = encoding, loading.device()
+        load = _load_timm if "pretrained_cfg" in files.read_config(folder) else _load_transformers
+        self._preprocess, self._forward = load(encoding, folder)
+        samples = [self._preprocess(image) for image in preprocessing.sample_images()]
+        [features] = batches.on_every_core(self._features, [samples * 2])
+        loading.check_features(encoding.name, features, encoding.precision)
+        side = math.ceil(max(samples[0].shape[1:]) * _CROP_MARGIN)
+        self._least_side = side if encoding.fast_jpeg else None
+
+    def encode(self, pictures: Pictures) -> Iterator[np.ndarray]:
+        """Float32 `[rows, width]` blocks that together give every picture's features, in order."""
+        size = 4 if self._device == "cpu" else 64
+
+        def encode_batch(start: int) -> np.ndarray:
+            rows = range(start, min(start + size, len(pictures)))
+            pixels = [self._preprocess(pictures.read(row)) for row in rows]
+            return self._features(batches.filled(pixels, size))[: len(rows)]
+
+        return batches.on_every_core(encode_batch, range(0, len(pictures), size))
+
+    @torch.inference_mode()
+    def _features(self, pixels: list[Tensor]) -> np.ndarray:
+        name, grid = self._encoding.name, self._encoding.grid
+        if len({image.shape for image in pixels}) > 1:
+            raise InputError(
+                f"The encoder {name} keeps each image's own shape. Give them one: set "
+                "`data.image_size`."
+            )
+        dtype = getattr(torch, self._encoding.precision)
+        try:
+            batch = torch.stack(pixels).to(self._device, dtype, memory_format=torch.channels_last)
+            with batches.turn_on(self._device):
+                output = self._forward(batch)
+        except (ValueError, TypeError, RuntimeError, AssertionError, AttributeError) as error:
+            side = pixels[0].shape[-1]
+            raise InputError(
+                f"The encoder {name} cannot encode images of {side} pixels a side: {error}"
+            ) from error
+        if output.ndim == 4:
+            output = torch.nn.functional.adaptive_max_pool2d(output, grid)
+        elif output.ndim != 2 or grid > 1:
+            raise InputError(
+                f"The encoder {name} has no feature map to pool to a grid. Leave the grid at "
+                "1, or use a convolutional encoder such as microsoft/resnet-50."
+            )
+        return output.flatten(1).float().cpu().numpy()
+
+
+def _load_transformers(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forward]:
+    preprocess = preprocessing.load_preprocessing(encoding.name, folder, encoding.size)
+    model, pooler_is_trained = loading.load_model(encoding.name, folder)
+    if encoding.stage is not None:
+        stages = getattr(getattr(model, "encoder", None), "stages", [])
+        _check_stage(encoding, len(stages))
+        model.encoder.stages = stages[: encoding.stage]
+        model.layernorm = torch.nn.Identity()  # ConvNeXt's is as wide as the last stage.
+    if model.config.model_type == "vit_mae":  # Even in eval mode, it hides and shuffles patches.
+        model.embeddings.random_masking = lambda patches, noise=None: (patches, None, None)
+    loading.make_ready(model.to(memory_format=torch.channels_last), encoding.precision)
+    run = getattr(model, "get_image_features", model.forward)
+    options = {}
+    if encoding.size and "interpolate_pos_encoding" in inspect.signature(run).parameters:
+        options["interpolate_pos_encoding"] = True
+    class_token = any("cls_token" in key or "class_embedding" in key for key in model.state_dict())
+
+    def forward(pixels: Tensor) -> Tensor:
+        output = run(pixel_values=pixels, **options)
+        if encoding.stage is not None or encoding.grid > 1:
+            return output.last_hidden_state
+        if pooler_is_trained and getattr(output, "pooler_output", None) is not None:
+            return output.pooler_output.flatten(1)
+        # A classifier's checkpoint has no pooler. This is what its head reads.
+        last = output.last_hidden_state.float()
+        if last.ndim == 3:
+            return last[:, 0] if class_token else last.mean(1)
+        return last.mean((2, 3))
+
+    return preprocess, forward
+
+
+def _load_timm(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forward]:
+    try:
+        import timm
+    except (ImportError, RuntimeError) as error:  # The second is a torchvision for another torch.
+        raise InputError(
+            f"The encoder {encoding.name} needs timm, and the torchvision made for your torch "
+            f"({error}). Install this package's timm extra: pip install 'fewshot-study[timm]', "
+            "or uv sync --extra timm."
+        ) from None
+
+    _check_stage(encoding, 0)
+    config = files.read_config(folder)
+    try:
+        arguments = {"num_classes": config["num_classes"], **config.get("model_args", {})}
+        # A colon would make timm fetch a model from elsewhere.
+        model: Any = timm.create_model(config["architecture"].rpartition(":")[2], **arguments)
+        model.load_state_dict(loading.load_weights(files.weight_files(folder)[0]))
+        data = timm.data.resolve_data_config(pretrained_cfg=config["pretrained_cfg"])
+    except Exception as error:
+        raise files.cannot_load(encoding.name, error) from None
+    loading.make_ready(model.to(memory_format=torch.channels_last), encoding.precision)
+
+    def forward(pixels: Tensor) -> Tensor:
+        if config["architecture"].startswith("vgg"):
+            return model.features[:-1](pixels)  # Its last layer pools the last convolution's map.
+        last = model.forward_features(pixels)
+        if encoding.grid == 1:
+            return model.forward_head(last, pre_logits=True)
+        return last.permute(0, 3, 1, 2) if getattr(model, "output_fmt", "") == "NHWC" else last
+
+    if encoding.size:
+        return preprocessing.resize_and_normalize(encoding.size, data["mean"], data["std"]), forward
+    return timm.data.create_transform(**data), forward
+
+
+def _check_stage(encoding: ImageEncoding, stages: int) -> None:
+    if encoding.stage is not None and not 1 <= encoding.stage <= stages:
+        fix = f"Choose from 1 to {stages}" if stages else "Leave it out, or use microsoft/resnet-50"
+        raise InputError(f"The encoder {encoding.name} has no stage {encoding.stage}. {fix}.")

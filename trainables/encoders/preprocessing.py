@@ -1,0 +1,124 @@
+"""From a picture to a model's input, by the model's own steps."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from trainables.encoders import files, loading
+
+Preprocess = Callable[[Image.Image], Tensor]
+"""To float32 `[3, height, width]`."""
+
+
+def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
+    settings = _processor_settings(folder)
+    if _DinoV3Processor.suits(settings):
+        processor: Any = _DinoV3Processor(settings)
+    else:
+        # Left to choose, transformers resizes with torchvision wherever that is installed.
+        processor = loading.load_part(name, folder, "AutoImageProcessor", backend="pil")
+
+    def process(image: Image.Image, **options: bool) -> Tensor:
+        return processor(image, return_tensors="pt", **options)["pixel_values"][0]
+
+    if size is None:
+        return process
+
+    def with_its_steps(image: Image.Image) -> Tensor:
+        return process(_resized(image, size), do_resize=False, do_center_crop=False)
+
+    mean, std = getattr(processor, "image_mean", None), getattr(processor, "image_std", None)
+    plain = resize_and_normalize(size, mean or 0, std or 1)
+    expected, quick = (steps(sample_images()[0]) for steps in (with_its_steps, plain))
+    # `size` overrides any step that changes the shape. The plain way keeps released last bits.
+    if expected.shape != quick.shape or torch.allclose(expected.float(), quick, atol=1e-4):
+        return plain
+    return with_its_steps
+
+
+def resize_and_normalize(size: int, mean: Any, std: Any) -> Preprocess:
+    def preprocess(image: Image.Image) -> Tensor:
+        values = np.asarray(_resized(image, size), np.float32) / 255
+        values = (values - np.asarray(mean, np.float32)) / np.asarray(std, np.float32)
+        return torch.from_numpy(values).permute(2, 0, 1)
+
+    return preprocess
+
+
+def has_further_steps(folder: Path) -> bool:
+    """The model's processor does something other than scale to 0-1 and normalize."""
+    settings = _processor_settings(folder)
+    name = _processor_name(settings)
+    return bool(
+        name.startswith("MobileViT")
+        or settings.get("do_flip_channel_order")
+        or settings.get("include_top", name.startswith("EfficientNet"))
+        or settings.get("rescale_offset")
+        or settings.get("do_normalize") is False
+        or settings.get("do_rescale") is False
+        or not math.isclose(settings.get("rescale_factor") or 1 / 255, 1 / 255, rel_tol=1e-5)
+    )
+
+
+def sample_images() -> list[Image.Image]:
+    """Two pictures that any encoder tells apart."""
+    ramp = Image.linear_gradient("L")
+    noise = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    return [
+        Image.merge("RGB", [ramp, ramp.rotate(90), Image.radial_gradient("L")]),
+        Image.fromarray(noise).resize(ramp.size, Image.Resampling.NEAREST),
+    ]
+
+
+def _resized(image: Image.Image, size: int) -> Image.Image:
+    return image.resize((size, size), Image.Resampling.BICUBIC)
+
+
+def _processor_settings(folder: Path) -> dict[str, Any]:
+    nested = files.read_json(folder / "processor_config.json").get("image_processor")
+    return nested or files.read_json(folder / "preprocessor_config.json")
+
+
+def _processor_name(settings: dict[str, Any]) -> str:
+    return settings.get("image_processor_type") or settings.get("feature_extractor_type") or ""
+
+
+class _DinoV3Processor:
+    """transformers has this one only for torchvision. It scales before it resizes."""
+
+    _DEFAULTS: dict[str, Any] = {
+        "size": {"height": 224, "width": 224},
+        "rescale_factor": 1 / 255,
+        "image_mean": [0.485, 0.456, 0.406],
+        "image_std": [0.229, 0.224, 0.225],
+    }
+
+    @staticmethod
+    def suits(settings: dict[str, Any]) -> bool:
+        return (
+            _processor_name(settings).startswith("DINOv3ViT")
+            and settings.get("resample", Image.Resampling.BILINEAR) == Image.Resampling.BILINEAR
+            and all(settings.get(f"do_{step}", True) for step in ("resize", "rescale", "normalize"))
+            and not settings.get("do_center_crop")
+            and bool(settings.get("size", {"height": 224}).get("height"))
+        )
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        given = {key: value for key, value in settings.items() if value is not None}
+        self._settings = self._DEFAULTS | given
+        self.image_mean, self.image_std = self._settings["image_mean"], self._settings["image_std"]
+
+    def __call__(self, image: Image.Image, do_resize: bool = True, **options: Any) -> Any:
+        values = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
+        values = values * self._settings["rescale_factor"]
+        if do_resize:
+            size = self._settings["size"]["height"], self._settings["size"]["width"]
+            values = torch.nn.functional.interpolate(values, size, mode="bilinear", antialias=True)
+        mean, std = torch.tensor([self.image_mean, self.image_std])[..., None, None]
+        return {"pixel_values": (values - mean) / std}
