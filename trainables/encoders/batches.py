@@ -5,47 +5,46 @@ of threads. So a batch is always filled to one size, and has one thread; cores t
 """
 
 import contextlib
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 
 _T = TypeVar("_T")
-_gpu = threading.Lock()
+_Result = TypeVar("_Result")
 
 
 def filled(inputs: list[_T], size: int) -> list[_T]:
     return inputs + inputs[-1:] * (size - len(inputs))
 
 
-def turn_on(device: str) -> contextlib.AbstractContextManager[Any]:
-    """A GPU is handed one batch at a time, while the other threads decode theirs."""
-    return contextlib.nullcontext() if device == "cpu" else _gpu
-
-
-def on_every_core(
-    encode: Callable[[_T], np.ndarray], batches: Iterable[_T]
-) -> Iterator[np.ndarray]:
-    """`map(encode, batches)`, on as many cores as torch would use."""
+def in_threads(
+    work: Callable[[_T], _Result], items: Iterable[_T], threads: int, ahead: int = 0
+) -> Iterator[_Result]:
+    """`map(work, items)`, with each call on one core. At least `ahead` calls are kept queued."""
     cores = torch.get_num_threads()
-    threads = cores + torch.cuda.is_available()  # One is always waiting for the GPU.
     pool = ThreadPoolExecutor(threads, initializer=_use_one_thread)
-    running: deque[Future[np.ndarray]] = deque()
+    running: deque[Future[_Result]] = deque()
     with _full_float32():
         try:
-            for batch in batches:
-                running.append(pool.submit(encode, batch))
-                if len(running) >= 2 * threads:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) >= max(ahead, 2 * threads):
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(cores)
+
+
+def run_model(
+    work: Callable[[_T], _Result], batches: Iterable[_T], device: str
+) -> Iterator[_Result]:
+    """A GPU gets two threads, so that one prepares a batch while the other's is running."""
+    return in_threads(work, batches, torch.get_num_threads() if device == "cpu" else 2)
 
 
 def _use_one_thread() -> None:

@@ -50,10 +50,10 @@ def missing_images(content_ids: Set[str], encoding: ImageEncoding) -> Set[str]:
     return content_ids if cache is None else cache.missing(content_ids)
 
 
-def without_rows(pictures: Pictures, cache: RowCache) -> Pictures:
-    """The pictures that the cache lacks, and only one of any copies."""
+def without_rows(pictures: Pictures, cache: RowCache, but: Set[str] = frozenset()) -> Pictures:
+    """The pictures that the cache lacks, with only one of any copies, and none of these ids."""
     row_of = {name: row for row, name in enumerate(pictures.content_ids())}
-    rows = sorted(row_of[name] for name in cache.missing(row_of))
+    rows = sorted(row_of[name] for name in cache.missing(row_of) - but)
     return pictures.take(np.array(rows, np.int64))
 
 

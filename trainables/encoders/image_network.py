@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from trainables.errors import InputError
 _Forward = Callable[[Tensor], Tensor]
 """Pixels to features `[B, width]`, or to a map `[B, channels, height, width]`."""
 
+_CPU_BATCH, _GPU_BATCH = 4, 64
 _CROP_MARGIN = 8 / 7
 """Most models resize to this much more than they read, and then crop."""
 
@@ -43,24 +45,33 @@ class ImageNetwork:
 
     def __init__(self, encoding: ImageEncoding, folder: Path) -> None:
         self._encoding, self._device = encoding, loading.device()
+        self._size = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
         load = _load_timm if "pretrained_cfg" in files.read_config(folder) else _load_transformers
         self._preprocess, self._forward = load(encoding, folder)
         samples = [self._preprocess(image) for image in preprocessing.sample_images()]
-        [features] = batches.on_every_core(self._features, [samples * 2])
+        [features] = batches.run_model(self._features, [samples * 2], self._device)
         loading.check_features(encoding.name, features, encoding.precision)
         side = math.ceil(max(samples[0].shape[1:]) * _CROP_MARGIN)
         self._least_side = side if encoding.fast_jpeg else None
 
     def encode(self, pictures: Pictures) -> Iterator[np.ndarray]:
         """Float32 `[rows, width]` blocks that together give every picture's features, in order."""
-        size = 4 if self._device == "cpu" else 64
 
-        def encode_batch(start: int) -> np.ndarray:
-            rows = range(start, min(start + size, len(pictures)))
-            pixels = [self._preprocess(pictures.read(row)) for row in rows]
-            return self._features(batches.filled(pixels, size))[: len(rows)]
+        def read(row: int) -> Tensor:
+            return self._preprocess(pictures.read(row, self._least_side))
 
-        return batches.on_every_core(encode_batch, range(0, len(pictures), size))
+        def encode_batch(batch: Iterable[Tensor]) -> np.ndarray:
+            pixels = list(batch)
+            return self._features(batches.filled(pixels, self._size))[: len(pixels)]
+
+        rows = range(len(pictures))
+        inputs: Iterable[Iterable[Tensor]]
+        if self._device == "cpu":  # Each thread reads its own batch.
+            inputs = (map(read, rows[at : at + self._size]) for at in rows[:: self._size])
+        else:
+            decoded = batches.in_threads(read, rows, torch.get_num_threads(), 2 * self._size)
+            inputs = iter(lambda: list(islice(decoded, self._size)), [])
+        return batches.run_model(encode_batch, inputs, self._device)
 
     @torch.inference_mode()
     def _features(self, pixels: list[Tensor]) -> np.ndarray:
@@ -73,8 +84,7 @@ class ImageNetwork:
         dtype = getattr(torch, self._encoding.precision)
         try:
             batch = torch.stack(pixels).to(self._device, dtype, memory_format=torch.channels_last)
-            with batches.turn_on(self._device):
-                output = self._forward(batch)
+            output = self._forward(batch)
         except (ValueError, TypeError, RuntimeError, AssertionError, AttributeError) as error:
             side = pixels[0].shape[-1]
             raise InputError(

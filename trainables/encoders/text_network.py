@@ -123,7 +123,7 @@ class TextNetwork:
             size = max(1, most // length)
             groups += [(numbers[at : at + size], size) for at in range(0, len(numbers), size)]
         inputs = (batches.filled([tokens[n] for n in numbers], size) for numbers, size in groups)
-        blocks = batches.on_every_core(self._features, inputs)
+        blocks = batches.run_model(self._features, inputs, loading.device())
         for block, (numbers, _) in zip(blocks, groups, strict=True):
             yield numbers, block[: len(numbers)]
 
@@ -144,13 +144,12 @@ class TextNetwork:
         batch = {"input_ids": torch.tensor(tokens, device=loading.device())}
         if not self._siglip:
             batch["attention_mask"] = torch.ones_like(batch["input_ids"])
-        with batches.turn_on(loading.device()):
-            if hasattr(self._model, "get_text_features"):
-                features = self._model.get_text_features(**batch).pooler_output
-            else:
-                last = self._model(**batch).last_hidden_state.float()
-                pooled = [_POOLINGS[mode][1](last, self._first) for mode in self._recipe.poolings]
-                features = self._layers(torch.cat(pooled, 1))
+        if hasattr(self._model, "get_text_features"):
+            features = self._model.get_text_features(**batch).pooler_output
+        else:
+            last = self._model(**batch).last_hidden_state.float()
+            pooled = [_POOLINGS[mode][1](last, self._first) for mode in self._recipe.poolings]
+            features = self._layers(torch.cat(pooled, 1))
         return features.float().cpu().numpy()
 
 

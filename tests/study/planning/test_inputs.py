@@ -99,7 +99,7 @@ def test_a_search_trial_is_handed_no_test_split(birds):
     assert len(searches) == 2 * len(METHODS)
     for order in searches:
         assert set(order.arrays) == {"train", "val"}
-        assert not tested & {path for own in order.arrays.values() for path in own.values()}
+        assert not tested & {path for split in order.arrays.values() for path in split.values()}
 
 
 def test_binary_searches_get_both_validation_splits_and_neither_test_split(tmp_path):
@@ -172,32 +172,33 @@ def test_word_vectors_reach_the_model_and_the_key(birds, tmp_path):
 
 def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tmp_path):
     readers = [name for name in BUILT_IN if MethodSource(name).load().language != "never"]
-    methods = ", ".join(f"{name}: {METHODS.get(name, {})}" for name in readers)
+    small = {name: SMALL for name in readers if MethodSource(name).load().trains()} | METHODS
+    methods = ", ".join(f"{name}: {small.get(name, {})}" for name in readers)
     grid = f"[{{shots: [0, 1], language: {list(LANGUAGES)}}}, {{shots: [0, 1], descriptions: 1}}]"
     sets = [f"methods={{{methods}}}", f"grid={grid}", "search.trials=0"]
-    driver, seen = open_in_process(birds.space, tmp_path, *sets), {}
+    driver, handed = open_in_process(birds.space, tmp_path, *sets), {}
     driver.prepare()
     while taken := driver.next_request():
         job, order = taken
-        for split, own in order.arrays.items():
-            if path := own.get("text") or own.get("captions"):
+        for split, fields in order.arrays.items():
+            if path := fields.get("text") or fields.get("captions"):
                 content = np.load(path).tobytes(), order.spec.vocabulary
-                seen.setdefault((job.cell.entry.name, split), set()).add(content)
+                handed.setdefault((job.cell.entry.name, split), set()).add(content)
         if "captions" in order.arrays["train"] and job.cell.axes["language"] == "color_only":
             first = np.load(order.arrays["train"]["captions"])[0, 0]
             assert spell(first, order.spec.vocabulary) == "red red"
     unchanged = 1  # No caption holds its class's name, so `no_names` is `full`.
-    assert {name for name, _ in seen} == set(readers) >= {"am3", "fumi", "l3", "lsl"}
-    assert {split for name, split in seen if name in ("l3", "lsl")} == {"train"}
-    assert {split for name, split in seen if name == "fumi"} == {"train", "val", "test"}
-    assert {len(contents) for contents in seen.values()} == {len(LANGUAGES) + 1 - unchanged}
+    assert {name for name, _ in handed} == set(readers) >= {"am3", "fumi", "l3", "lsl"}
+    assert {split for name, split in handed if name in ("l3", "lsl")} == {"train"}
+    assert {split for name, split in handed if name == "fumi"} == {"train", "val", "test"}
+    assert {len(contents) for contents in handed.values()} == {len(LANGUAGES) + 1 - unchanged}
 
 
 def test_shuffles_follow_the_seed_and_colours_follow_the_file(birds, tmp_path):
     def texts(*sets):
         driver = open_in_process(birds.space, tmp_path, "grid.method=am3", *sets)
         files = [driver.inputs.files(Need(driver.plan.cells[0], seed, False)) for seed in (0, 1)]
-        return [np.load(own["train"]["text"]).tobytes() for own in files]
+        return [np.load(splits["train"]["text"]).tobytes() for splits in files]
 
     assert len(set(texts("grid.language=shuffled_captions"))) == 2
     assert len(set(usual := texts("grid.language=no_color"))) == 1
@@ -210,3 +211,8 @@ def test_a_d_above_what_classes_have_is_capped_with_one_warning(birds, tmp_path,
     assert caplog.text.count("D is capped") == 1
     exact, capped = driver.manifest().cells
     assert exact.trials == capped.trials and driver.schedule.total == 1
+
+
+def test_a_huge_grid_is_bad_input(birds, tmp_path):
+    with pytest.raises(InputError, match=r"data\.image_grid"):
+        open_in_process(birds.space, tmp_path, "data.image_grid=100000")

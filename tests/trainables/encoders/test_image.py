@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,16 @@ from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 from tests.trainables.data.layouts import splits_of, write_folder, write_inat_anim
 from trainables.data import folder, inat_anim
-from trainables.encoders import ImageEncoding, encode_images, image_features, image_version, release
+from trainables.data.images import ImageFiles
+from trainables.encoders import (
+    ImageEncoding,
+    encode_images,
+    image_features,
+    image_network,
+    image_version,
+    release,
+)
+from trainables.encoders.preprocessing import sample_images
 from trainables.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -117,6 +127,24 @@ def test_bfloat16_changes_features_a_little(model, split, kind):
     error = np.linalg.norm(rounded - exact, axis=1) / np.linalg.norm(exact, axis=1)
     assert rounded.dtype == np.float32
     assert error.min() > 1e-4 and error.max() < 0.05
+
+
+def test_fast_jpeg_changes_only_large_photos_and_those_a_little(model, tmp_path):
+    paths = [tmp_path / f"{side}.jpg" for side in (60, 600)]
+    for path in paths:
+        sample_images()[0].resize((int(path.stem),) * 2).save(path)
+    photos = SimpleNamespace(pictures=ImageFiles.of([paths]))
+    exact, fast = (encode(photos, model("vit"), None, None, 1, "float32", f) for f in (False, True))
+    assert np.array_equal(fast[0], exact[0])
+    assert 0 < abs(fast[1] - exact[1]).max() < 0.02
+
+
+def test_a_gpus_larger_batches_keep_the_images_order(model, split, monkeypatch):
+    expected = encode(split, model("vit"))
+    release()
+    monkeypatch.setattr(image_network, "_GPU_BATCH", 7)
+    monkeypatch.setattr(image_network.loading, "device", lambda: "cpu:0")  # Not plain "cpu".
+    np.testing.assert_allclose(encode(split, model("vit")), expected, atol=1e-4)
 
 
 def test_float32_is_never_tf32(model, split, monkeypatch):
