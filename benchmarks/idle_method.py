@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from trainables.api import Episodes, Method, Settings, TrainingSplit
+from trainables.api import Episodes, Method, Settings, Task
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,9 @@ class Idle(Method[IdleSettings]):
     Settings = IdleSettings
     search_space = {"knob": {"low": 0.0, "high": 1.0}}
 
-    def fit(self, train: TrainingSplit) -> None:
-        time.sleep(self.settings.seconds)
+    def __init__(self, settings: IdleSettings, task: Task) -> None:
+        super().__init__(settings, task)
+        time.sleep(settings.seconds)
 
     def scores(self, episodes: Episodes) -> Tensor:
         return episodes.query @ episodes.class_means(episodes.support).mT

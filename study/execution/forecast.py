@@ -65,9 +65,7 @@ class Forecast:
         left: Counter[tuple[Cell, str]] = Counter((job.cell, job.kind) for job in jobs)
         for search in schedule.searches:
             if not search.ended:
-                left[search.group.anchor, "search"] += max(
-                    0, search.group.budget - len(search.keys)
-                )
+                left[search.group.anchor, "search"] += search.length - len(search.keys)
                 for cell in search.group.cells:
                     left[cell, "seed"] += self._seeds // len(search.group.search_seeds)
         return +left
