@@ -42,9 +42,8 @@ def compare(name: str, shots: int, rounds: int, low: bool, device: torch.device)
         training[label] = functools.partial(Trainer(model, feed, 0).train, 0, STEPS)
         testing[label] = functools.partial(few.evaluate, model)
 
-    step = {
-        k: 1e3 * seconds / STEPS for k, seconds in side_by_side(training, rounds, device).items()
-    }
+    stretches = side_by_side(training, rounds, device)
+    step = {label: 1e3 * seconds / STEPS for label, seconds in stretches.items()}
     episode = {
         label: 1e3 * seconds / (EPISODES if label == "ours" else PEER_EPISODES)
         for label, seconds in side_by_side(testing, max(1, rounds // 3), device).items()

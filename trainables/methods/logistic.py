@@ -109,11 +109,8 @@ def _newton_step(
     diagonal = c * (inputs.square().mT @ (probabilities * (1 - probabilities))) + penalty
     # One scale for all classes keeps every step clear of the shift that softmax ignores.
     diagonal = diagonal.mean(2, keepdim=True)
-    step, residual, direction = (
-        torch.zeros_like(negative_gradient),
-        negative_gradient,
-        negative_gradient / diagonal,
-    )
+    step, residual = torch.zeros_like(negative_gradient), negative_gradient
+    direction = residual / diagonal
     error = _dot(residual, direction)
     enough = 1e-3 * error
     for _ in range(_CONJUGATE_STEPS):

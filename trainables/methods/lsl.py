@@ -59,9 +59,8 @@ class LanguageShaped(Method[Base]):
             self.decoder.load_words(vectors)
 
     def loss(self, episodes: Episodes) -> Tensor:
-        return super().loss(episodes) + self._decoding.language_weight * self.language_loss(
-            episodes
-        )
+        weight = self._decoding.language_weight
+        return super().loss(episodes) + weight * self.language_loss(episodes)
 
     def language_loss(self, episodes: Episodes) -> Tensor:
         """The mean over captions. A caption's tokens are summed if binary, else averaged."""

@@ -1,8 +1,8 @@
 """Adam, on torch's fused kernel.
 
 `torch.optim.Adam` makes its state on the first step, and imports the compiler, which adds seconds
-to each worker's start. Here the state exists from the outset, so a checkpoint or a CUDA graph can
-treat it like any other tensor.
+to each worker's start (`python -m benchmarks.optimizer`). Here the state exists from the outset, so
+a checkpoint or a CUDA graph can treat it like any other tensor.
 """
 
 from collections.abc import Iterable
