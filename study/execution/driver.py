@@ -67,17 +67,15 @@ class Driver:
         self.identity = Identity(self.config)
         self.schedule = Schedule(self.plan, self.identity, self.store, self.config.search.lag)
 
+    def fetch_encoders(self) -> None:
+        """A model that arrives may have changed, or need a later version and so other trials."""
+        while self.inputs.fetch_encoders(list(self.schedule.needs())):
+            self.survey()
+
     def prepare(self) -> None:
         """Make the arrays of every trial that may yet run."""
-        while True:
-            keys = set(self.schedule.jobs)
-            self.inputs.prepare(list(self.schedule.needs()))
-            encodings = record_encodings(self.plan.data, self._encodings)
-            if encodings == self._encodings:
-                break
-            self.survey()  # A model that has just arrived may need a later version of its path.
-            if set(self.schedule.jobs) == keys:
-                break
+        self.fetch_encoders()
+        self.inputs.prepare(list(self.schedule.needs()))
         trial_folder.save_image_names(self.plan.data, self.store)
 
     def next_request(self) -> tuple[Job, TrialRequest] | None:

@@ -13,7 +13,7 @@ from analysis.exports import answer
 from analysis.store import Store
 from analysis.tables import summary
 from study.command import COMPLETE, INCOMPLETE
-from study.execution import cluster
+from study.execution import cluster, encoding
 from study.execution.display import Display
 from study.execution.driver import Driver
 from study.execution.summary import plan_text, version_changes
@@ -41,6 +41,9 @@ def run_study(arguments: Namespace) -> int:
         with _locked(driver.store):
             driver.survey()  # Again: another run may have ended since the first look.
             _check_name(driver, arguments)
+            if not driver.schedule.finished:
+                _check_resources(driver, arguments.address)
+                driver.fetch_encoders()  # What arrives decides which trials are finished.
             for sentence in version_changes(driver):
                 display.say(sentence)
             tracker = None if driver.schedule.finished else _run(driver, arguments, uri, display)
@@ -102,20 +105,28 @@ def _locked(store: Store) -> Iterator[None]:
         yield
 
 
-def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tracker:
-    if arguments.address:
-        cluster.check_address(arguments.address)
+def _check_resources(driver: Driver, address: str | None) -> None:
+    if address:
+        cluster.check_address(address)
     else:
         cluster.check_local(driver.config.resources)
-    driver.prepare()
-    driver.save_manifest()
-    schedule = driver.schedule
+
+
+def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tracker:
+    if not (spread := encoding.may_spread(arguments.address)):
+        driver.prepare()
+        driver.save_manifest()
     with cluster.connected(arguments.address, driver.store.folder) as temp:
         import ray
 
         from study.execution.tune.tuner import run_trials
 
         placement = cluster.place(driver.config.resources, ray.nodes(), arguments.max_concurrent)
+        if spread:
+            encoding.encode_on_cluster([*driver.schedule.needs()], display.preparing, display.say)
+            driver.prepare()
+            driver.save_manifest()
+        schedule = driver.schedule
         display.say(
             f"Running {schedule.total - len(schedule.results)} of {schedule.total} trials, "
             f"{placement.slots} at a time on {'GPU' if placement.request['gpu'] else 'CPU'}, "

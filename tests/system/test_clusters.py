@@ -1,6 +1,7 @@
 """Real Ray clusters on loopback. Their GPUs are only Ray's count, so trials use the CPU."""
 
 import platform
+import re
 import time
 
 import pytest
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.slow
 def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
     hide = 'for d in "$1" "$2"; do mount -t tmpfs none "$d" || exit; done; shift 2'
     script = f'{hide}; hostname elsewhere && exec "$@"'
+    lab.env["FEWSHOT_STUDY_CACHE"] = str(lab.folder / "cache")  # Empty, and hidden from the node.
     lab.ray_head(cpus=1, gpus=0)
     node = lab.ray_node(
         before=["unshare", "-rmu", "sh", "-c", script, "sh", space.parent, lab.folder],
@@ -29,6 +31,7 @@ def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
     lab.release()
     _, errors = lab.finish(process)
 
+    assert re.search(r"The cluster encoded 80 of 80 images: .*\d+ on elsewhere", errors)
     assert "[13/13 trials, 0 failed]" in errors
     assert lab.csv() == undisturbed.table
     assert lab.weights() == undisturbed.weights()

@@ -10,10 +10,11 @@ import pytest
 
 from analysis import tables
 from study.predict import predict
-from tests.study.in_process import open_in_process, run_in_process
+from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.trainables.encoders.models import write_model
 
 ROOT = Path(__file__).parents[3]
+COLOURS = ["blue", "green", "red"]
 TINY = [
     "data.classes=10",
     "data.images=6",
@@ -31,6 +32,14 @@ TINY = [
 def run(root):
     encoders = [f"data.image_encoder={root / 'resnet'}", f"data.text_encoder={root / 'bert'}"]
     return run_in_process(root / "examples" / "own_method.yaml", root / "out", *TINY, *encoders)
+
+
+def label_the_support(driver, folder):
+    pictures = driver.plan.data[0].splits["test"].pictures
+    for image, name in enumerate(reversed(COLOURS)):
+        (folder / name).mkdir(parents=True)
+        pictures.read(image).save(folder / name / "0.png")
+    return predict(driver.store.folder, "gated", folder, folder)["label"].tolist()
 
 
 def started(driver, method):
@@ -75,16 +84,11 @@ def test_its_seeds_and_ablations_reach_the_tables(finished, capsys):
 
 def test_predict_rebuilds_it_without_its_source_file(finished, tmp_path):
     root, driver = finished
-    pictures = driver.plan.data[0].splits["test"].pictures
-    for image, name in enumerate(["red", "green", "blue"]):
-        (tmp_path / name).mkdir()
-        pictures.read(image).save(tmp_path / name / "0.png")
     away = (root / "examples").rename(root / "away")
     try:
-        frame = predict(root / "out", "gated", tmp_path, tmp_path)
+        assert label_the_support(driver, tmp_path) == COLOURS
     finally:
         away.rename(root / "examples")
-    assert frame["label"].tolist() == ["blue", "green", "red"]
 
 
 def test_editing_its_source_reruns_it_and_nothing_else(finished, tmp_path):
@@ -97,6 +101,27 @@ def test_editing_its_source_reruns_it_and_nothing_else(finished, tmp_path):
     assert after.schedule.complete
     assert len(started(after, "gated").keys() - started(before, "gated").keys()) == 2 + 3 * 2
     assert started(after, "protonet") == started(before, "protonet")
+
+
+def test_a_module_beside_it_is_part_of_it(finished, tmp_path):
+    root, _ = finished
+    folder = shutil.copytree(root / "examples", tmp_path / "examples")
+    source = folder / "gated_prototypes.py"
+    code = source.read_text().replace("return -(gates", "return signs.SIGN * (gates")
+    source.write_text(code.replace("from torch", "import signs\nfrom torch"))
+    encoders = [f"data.image_encoder={root / 'resnet'}", f"data.text_encoder={root / 'bert'}"]
+    few = ["seeds=1", "search.trials=0", "methods.protonet=false", "grid=[{shots: [1]}]"]
+    labels = {}
+    for sign in (-1, 1):
+        (folder / "signs.py").write_text(f"SIGN = {sign}")
+        driver = open_in_process(
+            folder / "own_method.yaml", tmp_path / "out", *TINY, *encoders, *few
+        )
+        assert len(finish(driver)) == 1 and driver.schedule.complete
+        (folder / "signs.py").unlink()
+        labels[sign] = label_the_support(driver, tmp_path / f"photos{sign}")
+    assert labels[-1] == COLOURS
+    assert all(label != colour for label, colour in zip(labels[1], COLOURS, strict=True))
 
 
 def test_the_study_file_fits_its_data_as_written(tmp_path):
