@@ -69,14 +69,15 @@ class Display(logging.Handler):
             self.say(f"{what}: {done:,}/{total:,}")
 
     def begin(self, schedule: Schedule, config: Config, slots: int) -> None:
-        self._schedule, self._steps = schedule, config.train.steps
+        self._schedule, self._train = schedule, config.train
         self._forecast = Forecast(schedule, config, slots)
         self._forecast_due, self._left = 0.0, ""
         self._tally()
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
         note = f"step {curve[-1].step:,}, validation {curve[-1].val_accuracy:.1%}" if curve else ""
-        self._show(job.key, f"  {job.name}", curve[-1].step if curve else 0, self._steps, note)
+        steps, _ = self._train.length(settings["batch"] if job.cell.entry.method.trains() else 1)
+        self._show(job.key, f"  {job.name}", curve[-1].step if curve else 0, steps, note)
 
     def ended(self, job: Job, trial: Trial) -> None:
         self._drop(job.key)

@@ -19,10 +19,10 @@ def one_by_one(driver, job, request):
     deliver(driver, job, replace(request, rest=None))
 
 
-@pytest.fixture(scope="module", params=[1, 3], ids="lag {}".format)
+@pytest.fixture(scope="module", params=[{"lag": 1}, {"lag": 3, "finalists": 3}], ids=str)
 def reference(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    search = {"trials": SEARCH, "lag": request.param}
+    search = {"trials": SEARCH, **request.param}
     space = features_study(folder, CRASH, methods=METHODS, search=search)
     driver = open_in_process(space, folder / "out")
     assert len(finish(driver, one_by_one)) == SEARCHES * (SEARCH + 1)
