@@ -1,13 +1,14 @@
-"""`python -m study.predict`: label images of new classes with a finished study's model."""
+"""`python -m study.predict`: label images from a few examples, by an encoder or a study's model."""
 
 import argparse
 import csv
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from analysis.render.spreadsheet import escape_formula
 from study.command import COMPLETE, exit_code
@@ -15,72 +16,118 @@ from study.command import COMPLETE, exit_code
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["predict"]
+    from study.labelling.classifier import FewShotClassifier
+
+__all__ = ["FewShotClassifier", "predict"]
 
 _Path = str | Path
 
 
+def __getattr__(name: str) -> Any:
+    # Like every import of torch here, this waits: `--help` and Ctrl-C should not take seconds.
+    if name != "FewShotClassifier":
+        raise AttributeError(name)
+    from study.labelling.classifier import FewShotClassifier
+
+    return FewShotClassifier
+
+
 def predict(
-    study_dir: _Path,
-    method: str,
-    support: _Path | None,
-    images: _Path | Iterable[_Path],
+    study_dir: _Path | None = None,
+    method: str | None = None,
+    support: _Path | None = None,
+    images: _Path | Iterable[_Path] = (),
     *,
     descriptions: _Path | None = None,
     cell: Mapping[str, object] | None = None,
     seed: int | None = None,
+    encoder: _Path | None = None,
+    data: Mapping[str, Any] | None = None,
+    top: int = 1,
+    min_probability: float = 0.0,
+    sheet: _Path | None = None,
 ) -> "DataFrame":
-    """A row per image: `image`, `label`, `probability`, and `p_<class>` for each class.
+    """A row per image: `image`, `label`, `probability`, `p_<class>`, and more (docs/predict.md).
 
-    `support` holds a folder of example images per class; it may be None for a 0-shot method.
-    `images` are files or folders. `cell` fixes axes of the grid, as in `{"shots": 5}`. What is left
-    open goes to the full-language cell nearest in shots, and the seed best on validation. The
-    choice is printed on stderr, and kept in the frame's `attrs`.
+    Give `study_dir` and `method`, or else `encoder`. `support` holds example images of each class,
+    and may be None where text is enough. `images` are files or folders. `cell` fixes axes of the
+    grid, as in `{"shots": 5}`. What is left open goes to the full-language cell nearest in shots,
+    and the seed best on validation. The choice is printed on stderr, and kept in the frame's
+    `attrs`. `data` holds keys of a study file's `data`.
     """
-    # Not at the top: torch takes seconds, which `--help` and Ctrl-C should not wait for.
-    from study.execution.display import Display
-    from study.labelling.new_classes import find_images, label_images, read_classes
-    from study.labelling.stored_model import load_model
+    import pandas as pd
 
-    with Display() as display:
-        classes = read_classes(
-            None if support is None else Path(support),
-            None if descriptions is None else Path(descriptions),
-        )
-        files = find_images([Path(p) for p in ([images] if isinstance(images, _Path) else images)])
-        stored = load_model(Path(study_dir), method, classes.shots, cell or {}, seed)
-        why = " (the best on validation)" if seed is None else ""
-        display.say(f"Using {stored}{why}. --cell and --seed choose another.")
-        return label_images(stored, classes, files, display.preparing)
+    from study.labelling.job import LabellingJob
+    from study.labelling.labels import Columns
+
+    def optional(path: _Path | None) -> Path | None:
+        return None if path is None else Path(path)
+
+    job = LabellingJob(
+        study=optional(study_dir),
+        encoder=None if encoder is None else str(encoder),
+        method=method,
+        support=optional(support),
+        images=list(map(Path, [images] if isinstance(images, _Path) else images)),
+        descriptions=optional(descriptions),
+        cell=cell or {},
+        seed=seed,
+        data=data or {},
+        columns=Columns(top, min_probability),
+        sheet=optional(sheet),
+    )
+    return pd.concat(list(job.blocks()), ignore_index=True)
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m study.predict",
-        description="Label images of new classes with a finished study's model. Prints CSV.",
+        usage="%(prog)s --encoder NAME --support DIR [options] IMAGE_OR_DIR ...\n"
+        "       %(prog)s STUDY_DIR --method NAME --support DIR [options] IMAGE_OR_DIR ...",
+        description="Label images from a few examples of each class. Prints CSV.",
         epilog="Exit codes: 0 done, 2 bad input, 130 stopped.",
     )
     add = parser.add_argument
-    add("study", metavar="STUDY_DIR", help="a folder that study.run wrote")
-    add("images", nargs="*", default=[], metavar="IMAGE_OR_DIR", help="the images to label")
-    add("--method", required=True, metavar="NAME", help="as the study file names it")
-    add("--support", metavar="DIR", help="a subfolder of example images for each class")
-    add("--descriptions", metavar="FILE", help="default: descriptions.csv in --support, if any")
+    add("images", nargs="*", default=[], type=Path, metavar="IMAGE_OR_DIR", help="what to label")
+    add("--encoder", metavar="NAME", help="a Hugging Face name or a folder, in place of a study")
+    add("--method", metavar="NAME", help="as the study file names it; with --encoder, text_gp")
+    add("--support", type=Path, metavar="DIR", help="a subfolder of examples for each class")
+    add("--descriptions", type=Path, metavar="FILE", help="default: descriptions.csv in --support")
+    add("--top", type=int, default=1, metavar="K", help="also list the K likeliest classes")
+    add(
+        *("--min-probability", "--abstain"),
+        type=float,
+        default=0.0,
+        metavar="P",
+        help="leave the label empty below this probability",
+    )
+    add("--sheet", type=Path, metavar="FILE.html", help="also write a contact sheet")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="data.KEY=VALUE",
+        help="a key of a study file's data, such as labels, classes_at, exclude or template",
+    )
     add(
         "--cell",
         action="append",
         nargs="+",
         default=[],
         metavar="AXIS=VALUE",
-        help="a point of the grid (default: full language, and the nearest in shots)",
+        help="a point of the study's grid (default: full language, and the nearest in shots)",
     )
-    add("--seed", type=int, metavar="N", help="default: the best on validation")
+    add("--seed", type=int, metavar="N", help="the study's seed (default: the best on validation)")
     arguments = parser.parse_intermixed_args(argv)
-    arguments.axes = {}
+    arguments.study, arguments.axes = None, {}
+    if arguments.encoder is None:
+        if not (arguments.images and arguments.method):
+            parser.error("give --encoder NAME, or else a study's folder and --method NAME")
+        arguments.study, *arguments.images = arguments.images
     for words in arguments.cell:
         for place, word in enumerate(words):
             if place and Path(word).exists():  # --cell also swallows the images that follow it.
-                arguments.images = [*arguments.images, word]
+                arguments.images = [*arguments.images, Path(word)]
             elif pair := re.fullmatch(r"\s*(\w+)\s*=(.+)", word):
                 arguments.axes[pair[1]] = pair[2]
             else:
@@ -88,27 +135,44 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
+def _print(blocks: Generator["DataFrame", None, None], finish: bool) -> None:
+    """With `finish`, it goes on for the sheet's sake when stdout is closed."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    with closing(blocks):
+        for number, block in enumerate(blocks):
+            rows = [] if number else [block.columns.tolist()]
+            rows += block.astype(object).where(block.notna(), "").to_numpy().tolist()
+            try:
+                writer.writerows(map(escape_formula, row) for row in rows)
+                sys.stdout.flush()
+            except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                if not finish:
+                    return
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse_arguments(argv)
 
     def body() -> int:
-        frame = predict(
-            arguments.study,
-            arguments.method,
-            arguments.support,
-            arguments.images,
+        from study.labelling.encoding import assigned_keys
+        from study.labelling.job import LabellingJob
+        from study.labelling.labels import Columns
+
+        job = LabellingJob(
+            study=arguments.study,
+            encoder=arguments.encoder,
+            method=arguments.method,
+            support=arguments.support,
+            images=arguments.images,
             descriptions=arguments.descriptions,
             cell=arguments.axes,
             seed=arguments.seed,
+            data=assigned_keys(arguments.set),
+            columns=Columns(arguments.top, arguments.min_probability),
+            sheet=arguments.sheet,
         )
-        rows = [frame.columns, *frame.itertuples(index=False, name=None)]
-        try:
-            csv.writer(sys.stdout, lineterminator="\n").writerows(
-                map(escape_formula, row) for row in rows
-            )
-            sys.stdout.flush()
-        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _print(job.blocks(), finish=arguments.sheet is not None)
         return COMPLETE
 
     return exit_code(body)

@@ -1,1 +1,1 @@
-"""What `study.predict` does: from a few examples of new classes to labels."""
+"""What `study.predict` does: from a few examples of new classes to labels, and their worth."""

@@ -13,7 +13,9 @@ from analysis.records import Cell, Manifest, Trial
 from analysis.store import METHOD_FILE, WEIGHTS, Store, StoreError
 from study.file.config import DataKeys, checked
 from study.file.reading import method_name, unknown
-from study.recording.encodings import current_record
+from study.planning.preparation import image_encoding, text_encoding
+from study.recording.encodings import require_unchanged
+from trainables.encoders.download import OnProgress, no_progress
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
 from trainables.methods.registry import MethodSource
@@ -29,6 +31,9 @@ class StoredModel:
     cell: Cell
     trial: Trial
     keys: DataKeys
+    pixel_range: tuple[float, float] | None
+    training_classes: list[str]
+    """Empty with all classes at once, where nothing is learnt from one class for another."""
 
     @property
     def axes(self) -> dict[str, object]:
@@ -40,7 +45,12 @@ class StoredModel:
 
 
 def load_model(
-    folder: Path, method: str, shots: float, axes: Mapping[str, object], seed: int | None
+    folder: Path,
+    method: str,
+    shots: float,
+    axes: Mapping[str, object],
+    seed: int | None,
+    progress: OnProgress = no_progress,
 ) -> StoredModel:
     """The model that best suits this many shots, among those with these axes and this seed."""
     store = Store(folder)
@@ -72,10 +82,18 @@ def load_model(
             "its own features, and new images cannot be encoded to match those. Use a study of "
             "photos or generated scenes, or a cell with a pixel backbone."
         )
-    images = None if model.pixels else encoding.image_encoder
-    for record in filter(None, [images, encoding.text_encoder if model.task.text_width else None]):
-        current_record(record, folders_too=True)
-    return StoredModel(model, label, cell, trial, checked(DataKeys, encoding.keys, "data"))
+    if model.task.text_width and not encoding.text_encoder:
+        raise InputError(
+            f"{label} was trained on the text features that came with {card.label}, and new text "
+            "cannot be encoded to match those. Use a method that reads no text."
+        )
+    keys = checked(DataKeys, encoding.keys, "data")
+    if not model.pixels and encoding.image_encoder:
+        require_unchanged(encoding.image_encoder, image_encoding(keys), trial.versions, progress)
+    if model.task.text_width and encoding.text_encoder:
+        require_unchanged(encoding.text_encoder, text_encoding(keys), trial.versions, progress)
+    trained = [] if model.task.all_classes else card.class_splits[cell.class_split]["train"].classes
+    return StoredModel(model, label, cell, trial, keys, encoding.pixel_range, trained)
 
 
 def _matching_cells(manifest: Manifest, method: str, axes: Mapping[str, object]) -> list[Cell]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trainables.data.images.scanning import Scanner
-from trainables.data.names import NameIndex, name_key
+from trainables.data.names import NameIndex
 from trainables.data.tables.reading import (
     TABLE_SUFFIXES,
     check_calculated,
@@ -16,8 +16,6 @@ from trainables.data.tables.reading import (
 )
 from trainables.data.tables.rows import Table, columns, heading_key
 from trainables.errors import InputError
-
-__all__ = ["DescriptionRow", "caption_columns", "name_key", "read_description_rows"]
 
 _CLASS = re.compile(r"(class|label|category|folder|species|common)( ?name)?|name|classes")
 _DESCRIPTION = re.compile(r"(description|caption|text)s? ?\d*")

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trainables.data.description_files import read_description_rows
-from trainables.data.names import NameIndex, check_distinct, listed, name_as_text, near_miss
+from trainables.data.names import NameIndex, check_distinct, listed, near_miss
 from trainables.data.tables.reading import TABLE_SUFFIXES
 from trainables.errors import InputError
-
-__all__ = ["find_descriptions", "listed", "name_as_text", "plain", "read_descriptions", "tidy"]
 
 MAX_CHARACTERS = 10_000
 

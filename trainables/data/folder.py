@@ -1,6 +1,7 @@
 """The user's photos, or a download: classes as folders or in a table, and their descriptions."""
 
 import logging
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +18,8 @@ from trainables.data.layouts.class_folders import wrappers
 from trainables.data.layouts.class_names import named_and_kept
 from trainables.data.layouts.finding import find_listing
 from trainables.data.layouts.listing import ListedClass, Listing
-from trainables.data.names import listed, name_as_text, name_key
-from trainables.data.pool import PARTS, Pool, consecutive, split_of_classes
+from trainables.data.names import NameIndex, listed, name_as_text, name_key, printable
+from trainables.data.pool import Pool, consecutive, split_of_classes
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")
@@ -74,9 +75,11 @@ class FolderClasses:
         pixel_range: PixelRange | None = None,
     ) -> Pool:
         members = consecutive([len(each.images) for each in self.kept])
-        pictures = ImageFiles.of((list(each.images) for each in self.kept), pixel_range)
+        pictures = ImageFiles.of(
+            (list(each.images) for each in self.kept if each.images), pixel_range
+        )
         warn_of_copies(pictures, members)
-        parts = np.array([part or 0 for each in self.kept for part in each.images.values()])
+        parts = np.array([part or 0 for each in self.kept for part in each.images.values()], int)
         class_split = split_of_classes(members, parts)
         # Parts that share no class, and are not all three, split neither classes nor images.
         shared = any(len(set(parts[rows].tolist())) > 1 for rows in members)
@@ -110,7 +113,8 @@ def read(options: Options) -> Pool:
     return classes.pool(root.resolve().name, texts)
 
 
-def find_classes(root: Path, options: Options) -> FolderClasses:
+def find_classes(root: Path, options: Options, keep_empty: bool = False) -> FolderClasses:
+    """With `keep_empty`, a folder with no images is a class too."""
     with Scanner() as scanner:
         listing = find_listing(
             scanner, root, options.classes_at, options.labels, options.label_column
@@ -119,6 +123,12 @@ def find_classes(root: Path, options: Options) -> FolderClasses:
         descriptions = options.descriptions or next(filter(None, beside), None)
     for warning in listing.warnings:
         _log.warning("%s", warning)
+    known = NameIndex([each.name for each in listing.classes])
+    empty = {printable(path.name) for path in listing.empty if path != descriptions}
+    if (bare := sorted(name for name in empty if known.find(name) is None)) and keep_empty:
+        listing.classes += [ListedClass(unicodedata.normalize("NFC", name)) for name in bare]
+    elif bare:
+        _log.warning("Passed over the folder(s) with no images in %s: %s.", root, listed(bare))
     exclude = [options.exclude] if isinstance(options.exclude, str) else options.exclude
     if not (included := named_and_kept(listing.classes, options.names, exclude)):
         raise InputError(f"data.exclude leaves no class in {root}. Shorten it.")
@@ -147,8 +157,7 @@ def _put_in_order(classes: list[ListedClass]) -> None:
 
 def _captions(each: ListedClass) -> tuple[str, ...]:
     """Where a class has training and test images, the test images' captions would leak."""
-    first = min(part or 0 for part in each.images.values()) if each.images else len(PARTS)
-    paths = (path for path, part in each.images.items() if (part or 0) == first)
+    paths = each.training_images()
     return tuple(dict.fromkeys(text for path in paths for text in each.captions.get(path, ())))
 
 

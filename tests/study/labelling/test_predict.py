@@ -1,9 +1,7 @@
 import csv
-import gc
 import io
 import json
 import shutil
-import signal
 import sys
 from types import SimpleNamespace
 
@@ -11,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from PIL import Image
 
 from analysis.store import WEIGHTS, Store
 from study.execution.requests import make_request
@@ -33,14 +32,6 @@ COMMON = {
     "search": {"trials": 0},
     "seeds": 1,
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_and_contained():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gc, "collect", lambda: 0)  # Slow with transformers loaded.
-        patch.setattr(signal, "signal", lambda *handler: None)
-        yield
 
 
 def run(folder, **values):
@@ -99,11 +90,11 @@ def support(study, folder, shots, described=True):
     return folder
 
 
-def chances(frame):
+def probabilities(frame):
     return frame.filter(regex="^p_").to_numpy()
 
 
-def own_episode(driver, method, axes, seed):
+def study_episode(driver, method, axes, seed):
     """A test episode, and the probabilities that the study's own evaluation gives it."""
     (job,) = [
         job
@@ -113,8 +104,8 @@ def own_episode(driver, method, axes, seed):
     ]
     spec = make_request(job, driver.config, driver.schedule, driver.inputs, driver.store).spec
     splits = {
-        name: SplitArrays(**{field: map_file(path) for field, path in own.items()})
-        for name, own in driver.inputs.files(job.need).items()
+        name: SplitArrays(**{field: map_file(path) for field, path in files.items()})
+        for name, files in driver.inputs.files(job.need).items()
     }
     model, _ = build_model(spec, splits["train"], CPU)
     weights = driver.store.trial_folder(job.key) / WEIGHTS
@@ -136,7 +127,7 @@ def own_episode(driver, method, axes, seed):
     ],
 )
 def test_a_test_episode_gets_the_studys_own_scores(study, tmp_path, method, axes):
-    draw, scores = own_episode(study.driver, method, axes, seed=1)
+    draw, scores = study_episode(study.driver, method, axes, seed=1)
     split = study.driver.plan.data[0].splits["test"]
     paths = [study.photos / path.parent.name / path.name for path in split.pictures.paths]
     texts = {}
@@ -150,17 +141,19 @@ def test_a_test_episode_gets_the_studys_own_scores(study, tmp_path, method, axes
 
     frame = predict(study.out, method, tmp_path, queries, cell=axes, seed=1)
     # Logarithms, so that a probability near 0 is held as tightly as any other.
-    np.testing.assert_allclose(np.log(chances(frame)), scores.log_softmax(1), atol=2e-4, rtol=1e-4)
+    np.testing.assert_allclose(
+        np.log(probabilities(frame)), scores.log_softmax(1), atol=2e-4, rtol=1e-4
+    )
     assert frame["label"].tolist() == [f"new_{best}" for best in scores.argmax(1)]
     assert frame["image"].tolist() == list(map(str, queries))
-    assert np.array_equal(frame["probability"], chances(frame).max(1))
+    assert np.array_equal(frame["probability"], probabilities(frame).max(1))
 
 
 def test_a_binary_task_gets_the_studys_own_scores(study, tmp_path):
     data = {"kind": "shapeworld", "concepts": 6, "train_tasks": 2, "scenes": 100, "pixels": 16}
     methods = {"meta": {"backbone": "conv4", "batch": 2, "dense_width": 8}}
     driver = run(tmp_path, data=data, methods=methods)
-    draw, scores = own_episode(driver, "meta", {}, seed=0)
+    draw, scores = study_episode(driver, "meta", {}, seed=0)
     pictures, concept = driver.plan.data[0].splits["test"].pictures, tmp_path / "support" / "above"
     concept.mkdir(parents=True)
     for image in draw.support[0]:
@@ -168,8 +161,8 @@ def test_a_binary_task_gets_the_studys_own_scores(study, tmp_path):
     pictures.read(draw.query[0, 0]).save(tmp_path / "query.png")
 
     frame = predict(tmp_path / "out", "meta", concept.parent, tmp_path / "query.png")
-    assert list(frame.columns[3:]) == ["p_above", "p_not above"]
-    np.testing.assert_allclose(chances(frame), scores.softmax(1), atol=1e-5)
+    assert list(frame.columns[3:5]) == ["p_above", "p_not above"]
+    np.testing.assert_allclose(probabilities(frame), scores.softmax(1), atol=1e-5)
     two = support(study, tmp_path / "two", {"a": 1, "b": 1})
     with pytest.raises(InputError, match="one class folder, not 2"):
         predict(tmp_path / "out", "meta", two, tmp_path / "query.png")
@@ -183,13 +176,13 @@ def test_the_default_is_the_nearest_full_cell_and_best_seed(
     frame = predict(study.out, "AM3", folder, study.photos / "class_00")
     assert frame.attrs["cell"] == {"shots": nearest, "language": "full", "descriptions": "all"}
     store = Store(study.out)
-    cell = next(own for own in store.manifest().cells if own.axes == frame.attrs["cell"])
+    cell = next(cell for cell in store.manifest().cells if cell.axes == frame.attrs["cell"])
     best = max(cell.trials, key=lambda seed: store.trial(cell.trials[seed]).best.val_accuracy)
     assert frame.attrs["seed"] == best
-    said = f"AM3 at shots={nearest} language=full descriptions=all, seed {best}"
-    assert said in capsys.readouterr().err
-    assert chances(frame).shape == (4, len(shots))
-    np.testing.assert_allclose(chances(frame).sum(1), 1)
+    expected = f"AM3 at shots={nearest} language=full descriptions=all, seed {best}"
+    assert expected in capsys.readouterr().err
+    assert probabilities(frame).shape == (4, len(shots))
+    np.testing.assert_allclose(probabilities(frame).sum(1), 1)
 
 
 def test_the_seed_is_chosen_on_validation_among_those_that_finished(study, tmp_path):
@@ -219,7 +212,9 @@ def test_class_names_stand_in_for_descriptions(study, tmp_path, capsys):
     frame = predict(study.out, "fumi", named, named)
     assert "the class names are used as text" in capsys.readouterr().err
     described = support(study, tmp_path / "described", {"a": 1, "b": 3})
-    assert np.array_equal(chances(frame), chances(predict(study.out, "fumi", described, named)))
+    assert np.array_equal(
+        probabilities(frame), probabilities(predict(study.out, "fumi", described, named))
+    )
 
 
 def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys, monkeypatch):
@@ -232,11 +227,12 @@ def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys
     assert main([str(study.out), *flags, "+cmd.png", "--seed", "1", "support"]) == 0
     out, err = capsys.readouterr()
     header, *rows = csv.reader(io.StringIO(out))
-    assert header == ["image", "label", "probability", "p_=1+1", 'p_@a, "b"']
+    assert header[:5] == ["image", "label", "probability", "p_=1+1", 'p_@a, "b"']
+    assert header[5:] == ["calibrated_probability", "unfamiliar", "problem"]
     assert len(rows) == 4
     assert "'+cmd.png" in [row[0] for row in rows]
     assert {row[1] for row in rows} <= {"'=1+1", '\'@a, "b"'}
-    assert all(float(row[2]) == max(map(float, row[3:])) for row in rows)
+    assert all(float(row[2]) == max(map(float, row[3:5])) for row in rows)
     assert "shots=1 language=full descriptions=1, seed 1" in err
 
 
@@ -252,7 +248,7 @@ def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys
         ((1, 1), "--method am3 --cell shot=1", "Did you mean 'shots'?"),
         ((1, 1), "--method am3 --cell shots=9", "The choices are: 0, 1, 2."),
         ((1, 1), "--method am3 missing.png", "no image or folder missing.png"),
-        ((1, 1), "--method meta broken.png", "broken.png is damaged"),
+        ((1, 1), "--method am3 --set data.precision=bfloat16", "is fixed by the study"),
         ((1, 1), "--method am3 --descriptions short.csv", "no description of 1 class(es): 'b'"),
         ((1, 1), "--method am3 --support support/a", "holds images and no class folders"),
         ((1, 1), "--method am3 --support nowhere", "nowhere is not a folder"),
@@ -261,13 +257,51 @@ def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys
 def test_bad_input_gets_one_message(study, tmp_path, capsys, monkeypatch, shots, words, message):
     monkeypatch.chdir(tmp_path)
     support(study, tmp_path / "support", dict(zip("ab", shots, strict=False)), described=False)
-    (tmp_path / "broken.png").write_text("not a picture")
     (tmp_path / "short.csv").write_text("class,description\na,a red bird\n")
     image = str(study.photos / "class_00" / "0.png")
     assert main([str(study.out), image, "--support", "support", *words.split()]) == 2
     out, err = capsys.readouterr()
     assert not out
     assert message in err.splitlines()[-1]
+
+
+def test_the_studys_temperature_calibrates_a_column_of_its_own(study, tmp_path, capsys):
+    store = Store(shutil.copytree(study.out, tmp_path / "copy"))
+    key = next(cell for cell in store.manifest().cells if cell.method == "fumi").trials[0]
+    folder, frames = support(study, tmp_path / "support", {"a": 1, "b": 1}), []
+    for temperature in (0.5, None):
+        trial = store.trial(key).model_copy(update={"temperature": temperature})
+        (store.trial_folder(key) / "trial.json").write_text(trial.model_dump_json())
+        frames.append(predict(store.folder, "fumi", folder, folder, seed=0))
+    calibrated, plain = frames
+    squares = probabilities(plain) ** 2
+    np.testing.assert_allclose(
+        calibrated["calibrated_probability"], squares.max(1) / squares.sum(1)
+    )
+    assert calibrated.drop(columns="calibrated_probability").equals(plain)
+    assert capsys.readouterr().err.count("no calibration") == 1
+
+
+def test_training_classes_and_too_many_classes_are_warned_of(study, tmp_path, capsys):
+    predict(study.out, "fumi", study.photos, study.photos / "class_00")
+    warnings = capsys.readouterr().err
+    assert "9 of these classes were among the study's training classes" in warnings
+    assert "15 classes, far more than the 3 ways" in warnings
+    predict(study.out, "fumi", support(study, tmp_path, {"a": 1, "b": 1}), tmp_path)
+    assert "Warning" not in capsys.readouterr().err
+
+
+def test_deep_images_are_read_on_the_studys_scale(study, tmp_path):
+    store = Store(shutil.copytree(study.out, tmp_path / "copy"))
+    manifest = store.manifest()
+    manifest.encodings[0].pixel_range = (1000, 1510)
+    (store.folder / "manifest.json").write_text(manifest.model_dump_json())
+    greys = np.random.default_rng(0).integers(50, 90, (16, 16))
+    Image.fromarray(greys.astype(np.uint8)).save(tmp_path / "8.png")
+    Image.fromarray((1000 + 2 * greys).astype(np.uint16)).save(tmp_path / "16.png")
+    folder = support(study, tmp_path / "support", {"a": 1, "b": 1})
+    frame = predict(store.folder, "meta", folder, [tmp_path / "8.png", tmp_path / "16.png"])
+    np.testing.assert_allclose(*probabilities(frame), rtol=1e-6)
 
 
 def test_damaged_weights_are_named(study, tmp_path, capsys):

@@ -137,7 +137,7 @@ def test_two_folders_of_one_name_are_refused(root):
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [(None, "data.path or --data"), ("absent", "cannot be read"), ("class_00", "no subfolder")],
+    [(None, "data.path or --data"), ("absent", "cannot be read"), ("class_00", "no class folders")],
 )
 def test_a_wrong_path_says_what_is_expected(root, path, message):
     with pytest.raises(InputError, match=message):

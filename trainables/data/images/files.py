@@ -59,7 +59,9 @@ def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
             return [_failure(error)]
         return inspect_images(paths[: len(paths) // 2]) + inspect_images(paths[len(paths) // 2 :])
     return [
-        found if isinstance(found, str) else Hashes(*found[:2], found[2] and Levels(*found[2]))
+        found
+        if isinstance(found, str)
+        else Hashes(found[0], found[1], found[2] and Levels(*found[2]))
         for found in memo
     ]
 

@@ -96,7 +96,7 @@ class Scanner:
                 self._dead_links.append(path)
             elif entry.is_file():
                 (contents.images if is_image(path) else contents.others).append(path)
-            elif entry.is_dir() and _is_study(path):
+            elif entry.is_dir() and is_study(path):
                 self.study_homes.add(folder)
             elif entry.is_dir():
                 contents.folders.append(path)
@@ -109,7 +109,7 @@ def image_files(folder: Path) -> list[Path]:
         return scanner.images(folder)
 
 
-def _is_study(folder: Path) -> bool:
+def is_study(folder: Path) -> bool:
     try:
         manifest = json.loads((folder / "manifest.json").read_bytes())
     except (OSError, ValueError, RecursionError):

@@ -78,9 +78,7 @@ def _split_folders(scanner: Scanner, base: Path, listing: Listing) -> dict[int |
 
 def _top_groups(scanner: Scanner, folder: Path, listing: Listing) -> _Groups:
     filled, contents = scanner.image_folders(folder), scanner.contents(folder)
-    if empty := set(contents.folders) - set(filled) - scanner.study_homes:
-        names = listed(sorted(path.name for path in empty))
-        listing.warnings.append(f"Passed over the folder(s) with no images in {folder}: {names}.")
+    listing.empty += sorted(set(contents.folders) - set(filled) - scanner.study_homes)
     _note_loose(contents.images, listing)
     return {(path.name,): scanner.images(path) for path in filled}
 

@@ -103,7 +103,7 @@ def _no_classes(scanner: Scanner, root: Path) -> InputError:
     places = listed(dict.fromkeys(path.parent.name for path in images), 3)
     tables = _other_tables(scanner, wrappers(scanner, root))
     return InputError(
-        f"{root} has no subfolder for each class: its {len(images):,} images lie directly in "
+        f"{root} holds images and no class folders: its {len(images):,} images lie directly in "
         f"{places}. {fix}, or name a table of their labels as data.labels"
         + (f" ({listed(tables, 3)}?)." if tables else ".")
     )

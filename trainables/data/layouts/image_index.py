@@ -35,10 +35,10 @@ class ImageIndex:
         if not steps:
             return []
         *folders, name = map(_folded, steps)
-        near = self._by_path.get((folders[-1], name)) if folders else None
+        near = self._by_path.get((folders[-1], name), []) if folders else []
         fits = [
             path
-            for above, path in near or self._by_name.get(name, ())
+            for above, path in near or self._by_name.get(name, [])
             if all(a == b for a, b in zip(reversed(above), reversed(folders), strict=False))
         ]
         if part_in([table.parent.name]) is not None and len(table.parts) > self._depth + 1:

@@ -102,7 +102,8 @@ def _coop_table(path: Path, document: dict[str, Any]) -> Table:
             f'{path} holds no labels. Write {{"file": "class", ...}}, or as CoOp does, '
             '{"train": [["file", 0, "class"], ...], "test": ...}.'
         )
-    rows, numbers = [], {}
+    rows = []
+    numbers: dict[str, str] = {}
     for part, items in parts.items():
         for place, item in enumerate(items, 1):
             where = f"{path}, item {place} of {part!r}"

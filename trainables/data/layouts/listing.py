@@ -20,6 +20,11 @@ class ListedClass:
     """What else a file may call it, such as its folder."""
     captions: dict[Path, list[str]] = field(default_factory=dict)
 
+    def training_images(self) -> dict[Path, int | None]:
+        """Those of the earliest part that it has any in."""
+        first = min((part or 0 for part in self.images.values()), default=0)
+        return {path: part for path, part in self.images.items() if (part or 0) == first}
+
 
 @dataclass
 class Listing:
@@ -29,6 +34,8 @@ class Listing:
     fixes: list[str] = field(default_factory=list)
     """Keys that may find more classes, each a phrase."""
     warnings: list[str] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+    """Folders that would be classes if they held an image."""
 
     def partition(self) -> set[frozenset[Path]]:
         return {frozenset(each.images) for each in self.classes}

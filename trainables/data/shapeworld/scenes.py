@@ -71,18 +71,18 @@ def arrange(
     for attempt in count():
         if not len(pending):
             return
-        unsettled = objects[pending]
+        batch = objects[pending]
         if attempt % _PATIENCE == 0:
             # Large objects can leave no room for the rest, so a stuck scene starts afresh.
-            _resize(rng, unsettled, sizes)
-            radius[pending] = reach(unsettled) + EDGE
-            move = np.ones(unsettled.shape, bool)
+            _resize(rng, batch, sizes)
+            radius[pending] = reach(batch) + EDGE
+            move = np.ones(batch.shape, bool)
         room = radius[pending]
         margin = room[move]
         for axis in "xy":
-            unsettled[axis][move] = margin + (1 - 2 * margin) * rng.random(len(margin))
+            batch[axis][move] = margin + (1 - 2 * margin) * rng.random(len(margin))
         move[:] = False
-        x, y, present = unsettled["x"].copy(), unsettled["y"].copy(), unsettled["shape"] != ABSENT
+        x, y, present = batch["x"].copy(), batch["y"].copy(), batch["shape"] != ABSENT
         for late in range(1, slots):
             for early in range(late):
                 squared = (x[:, late] - x[:, early]) ** 2 + (y[:, late] - y[:, early]) ** 2
@@ -90,9 +90,7 @@ def arrange(
                 move[:, late] |= close & present[:, late] & present[:, early]
         if vertical is not None:
             # Both move, or a first object near the wrong edge would wait for ever.
-            move[
-                move[:, 1] | ~precedes(unsettled[:, 0], unsettled[:, 1], vertical[pending]), :2
-            ] = True
+            move[move[:, 1] | ~precedes(batch[:, 0], batch[:, 1], vertical[pending]), :2] = True
         objects[pending] = unsettled
         unsettled = move.any(1)
         pending, move = pending[unsettled], move[unsettled]

@@ -1,0 +1,180 @@
+"""Labelling with an encoder and no study."""
+
+import csv
+import io
+import json
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from study.labelling import labels, support
+from study.predict import FewShotClassifier, main, predict
+from tests.trainables.data.layouts import write_folder
+from tests.trainables.encoders.models import write_model
+from trainables import encoders
+from trainables.data.images import ImageFiles
+from trainables.errors import InputError
+
+NAMES = ["red", "green", "blue"]
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """`support/` with three photos of each class, and `new/` with a fourth."""
+    monkeypatch.chdir(tmp_path)
+    write_folder(tmp_path / "support", classes=3, images=4, descriptions=0)
+    (tmp_path / "new").mkdir()
+    for number, name in enumerate(NAMES):
+        folder = (tmp_path / f"support/class_{number:02}").rename(tmp_path / "support" / name)
+        (folder / "3.png").rename(tmp_path / f"new/{name}.png")
+    return tmp_path
+
+
+def command(capsys, *words):
+    assert main(list(words)) == 0
+    out, err = capsys.readouterr()
+    return list(csv.DictReader(io.StringIO(out))), err
+
+
+def test_a_folder_is_labelled_and_assessed_and_a_second_call_loads_no_model(
+    photos, clip, capsys, monkeypatch
+):
+    words = ["--encoder", clip, "--support", "support", "new", "--top", "2"]
+    rows, notes = command(capsys, *words)
+    assert [(row["image"], row["label"]) for row in rows] == [
+        (f"new/{name}.png", name) for name in sorted(NAMES)
+    ]
+    for row in rows:
+        ranked = sorted(NAMES, key=lambda name: -float(row[f"p_{name}"]))
+        assert [row["label_1"], row["label_2"]] == ranked[:2]
+        assert row["probability_2"] == row[f"p_{ranked[1]}"]
+        assert row["unfamiliar"] in ("True", "False")
+    assert "Estimated accuracy: 100.0% (95% interval 70.1% to 100.0%)" in notes
+    monkeypatch.setattr(encoders.loading, "held", None)
+    assert command(capsys, *words)[0] == rows
+
+
+def test_text_alone_gives_the_encoders_zero_shot_probabilities(photos, clip, capsys):
+    (photos / "text.json").write_text('{"b": "a red bird", "a": ["green head"]}')
+    frame = predict(None, None, None, "new/red.png", encoder=clip, descriptions="text.json")
+    encoding, pictures = encoders.ImageEncoding(clip), ImageFiles.of([[photos / "new/red.png"]])
+    [image] = encoders.encode_images(pictures, encoding, lambda *_: None)
+    text = encoders.encode_texts(["a red bird", "green head"], clip)
+    cosines = torch.cosine_similarity(torch.tensor(image), torch.tensor(text))
+    np.testing.assert_allclose(frame[["p_b", "p_a"]].iloc[0], (100 * cosines).softmax(0), atol=1e-4)
+    assert "not calibrated" in capsys.readouterr().err
+    classifier = FewShotClassifier(clip, descriptions={"b": "a red bird", "a": ["green head"]})
+    found = classifier.fit().predict_proba(["new/red.png"])
+    np.testing.assert_allclose(found, frame[["p_a", "p_b"]], atol=1e-6)
+
+
+def test_a_damaged_file_gets_a_row_and_blocks_change_nothing(photos, clip, capsys, monkeypatch):
+    words = ["--encoder", clip, "--support", "support", "new"]
+    whole, _ = command(capsys, *words)
+    (photos / "new/cut.jpg").write_text("<html>")
+    monkeypatch.setattr(labels, "BLOCK_IMAGES", 1)
+    rows, notes = command(capsys, *words)
+    damaged = rows.pop(1)
+    assert (damaged["label"], damaged["probability"]) == ("", "") and "damaged" in damaged[
+        "problem"
+    ]
+    assert "new/cut.jpg is damaged" in notes
+    for row, expected in zip(rows, whole, strict=True):
+        assert float(row["p_red"]) == pytest.approx(float(expected["p_red"]), abs=1e-4)
+
+
+def test_it_abstains_below_a_probability(photos, clip):
+    frame = predict(support="support", images="new", encoder=clip)
+    floor = frame["probability"].median()
+    wary = predict(support="support", images="new", encoder=clip, min_probability=floor)
+    assert (
+        wary["label"].tolist() == frame["label"].where(frame["probability"] >= floor, "").tolist()
+    )
+    assert (wary["label"] == "").sum() == 1
+
+
+def test_a_table_gives_the_support_and_only_its_training_images(photos, clip, capsys):
+    rows = [f"support/{name}/{n}.png,{name},train" for name in NAMES for n in range(3)]
+    rows += [f"new/{name}.png,{name},test" for name in NAMES]
+    (photos / "mine.csv").write_text("\n".join(["file,kind,split", *rows]))
+    expected, _ = command(capsys, "--encoder", clip, "--support", "support", "new")
+    words = ["--encoder", clip, "--support", ".", "--set", "data.labels=mine.csv", "new"]
+    assert command(capsys, *words)[0] == expected
+
+
+def test_a_vast_support_is_thinned(photos, clip, capsys, monkeypatch):
+    monkeypatch.setattr(support, "MOST_EXAMPLES", 7)
+    frame = predict(None, "logistic", "support", "new", encoder=clip)
+    assert frame.attrs["assessment"].examples == 6
+    assert "a fixed sample of 2 a class" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("new --method protonet", "needs a study's folder"),
+        ("new --seed 1", "choose among a study's models"),
+        ("new --top 0", "Give 1 or more"),
+        ("new --min-probability 80", "Give 0 to 1"),
+        ("new --sheet new/red.png", "ends in .html"),
+        ("new --set data.exlude=red", "Did you mean 'exclude'?"),
+        ("new --set data.exclude=[red,blue]", "only one class"),
+        ("new --set data.paired=false --method zero_shot", "needs a paired encoder"),
+        ("broken.png", "broken.png is damaged"),
+    ],
+)
+def test_bad_input_gets_one_message(photos, clip, capsys, words, message):
+    (photos / "broken.png").write_text("not a picture")
+    assert main(["--encoder", clip, "--support", "support", *words.split()]) == 2
+    out, err = capsys.readouterr()
+    assert not out and message in err.splitlines()[-1]
+
+
+def test_the_sheet_shows_every_name_as_text_and_strangers_first(photos, clip):
+    hostile = '"><script>alert(1)<script> & \u202egnp.exe'
+    (photos / "support/red").rename(photos / "support/<b onclick='x'>")
+    Image.new("RGB", (16, 16), "white").save(photos / f"new/{hostile}.png")
+    (photos / "new/<i>.png").write_text("broken")
+    predict(support="support", images="new", encoder=clip, sheet="out/sheet.html")
+    tags, words, page = [], [], HTMLParser()
+    page.handle_starttag, page.handle_data = lambda *tag: tags.append(tag), words.append
+    page.feed((photos / "out/sheet.html").read_text(encoding="utf-8"))
+    attributes = [pair for _, pairs in tags for pair in pairs]
+    assert not {"script", "i"} & {tag for tag, _ in tags} and "onclick" not in dict(attributes)
+    assert all(to.startswith(("data:", "#")) for name, to in attributes if name in ("src", "href"))
+    assert attributes.count(("class", "photo")) == 4
+    assert next(value for name, value in attributes if name == "id") == "unfamiliar"
+    assert hostile.replace("\u202e", "\\u202e") + ".png" in words and "new/<i>.png" in words
+
+
+def test_paths_pil_images_and_a_folder_give_the_commands_probabilities(photos, clip):
+    expected = predict(support="support", images="new", encoder=clip).filter(regex="^p_")
+    paths, new = sorted(photos.glob("support/*/*"))[::-1], sorted(photos.glob("new/*"))
+    names = [path.parent.name for path in paths]
+    for classifier, images in [
+        (FewShotClassifier(clip).fit("support"), new),
+        (FewShotClassifier(clip).fit(paths[::-1], names[::-1]), list(map(Image.open, new))),
+        (FewShotClassifier(clip).fit([*map(Image.open, paths[::-1])], names[::-1]), new),
+    ]:
+        np.testing.assert_allclose(classifier.predict_proba(images), expected, atol=1e-4)
+        assert classifier.predict(images).tolist() == sorted(NAMES)
+
+
+def test_a_saved_classifier_needs_no_photos_and_refuses_a_changed_encoder(photos, clip):
+    encoder = str(shutil.copytree(clip, photos / "encoder"))
+    classifier = FewShotClassifier(encoder).fit("support")
+    classifier.save("birds.safetensors")
+    shutil.rmtree("support")
+    loaded = FewShotClassifier.load("birds.safetensors")
+    assert np.array_equal(*(each.predict_proba(["new/red.png"]) for each in (classifier, loaded)))
+    content = (photos / "birds.safetensors").read_bytes()
+    assert "images" in json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    write_model(photos / "encoder", "clip", seed=1)
+    with pytest.raises(InputError, match="has changed since"):
+        FewShotClassifier.load("birds.safetensors")
+    with pytest.raises(InputError, match="not a saved classifier"):
+        FewShotClassifier.load("new/red.png")
