@@ -52,7 +52,7 @@ def one_draw(data: Data, others: dict[str, Data], shots: int, seed: int) -> dict
     rows = np.concatenate([rng.choice(images, shots, replace=False) for images in members])
     support, labels = data.train[rows], data.train_labels[rows]
     classifier = FewShotClassifier().fit(support, labels, data.text)
-    assert (assessment := classifier.assessment_) is not None
+    assessment = classifier.assessment_
     probabilities = classifier.predict_proba(data.test)
     right = classes[probabilities.argmax(1)] == data.test_labels
 
@@ -63,7 +63,8 @@ def one_draw(data: Data, others: dict[str, Data], shots: int, seed: int) -> dict
     swapped = rng.choice(len(rows), round(_MISLABELLED_SHARE * len(rows)), replace=False)
     noisy = labels.copy()
     noisy[swapped] = (noisy[swapped] + rng.integers(1, len(classes), len(swapped))) % len(classes)
-    assert (misled := FewShotClassifier().fit(support, noisy, data.text).assessment_) is not None
+    misled = FewShotClassifier().fit(support, noisy, data.text).assessment_
+    assert assessment and misled
     suspects = {suspect.image for suspect in misled.suspects}
 
     low, high = assessment.interval

@@ -91,7 +91,7 @@ def arrange(
         if vertical is not None:
             # Both move, or a first object near the wrong edge would wait for ever.
             move[move[:, 1] | ~precedes(batch[:, 0], batch[:, 1], vertical[pending]), :2] = True
-        objects[pending] = unsettled
+        objects[pending] = batch
         unsettled = move.any(1)
         pending, move = pending[unsettled], move[unsettled]
 
