@@ -134,6 +134,8 @@ def _cell(
     for name in (name for name, axis in grid.axes.items() if axis.is_setting):
         value = None if name in space.idle else space.start.get(name)
         values[name] = TUNED if searched and name in space.ranges else value
+    if "val_shots" in fixed and not protocol.shots:  # With no support there is nothing to tune.
+        values["val_shots"] = None
     use = "never" if entry.method.text_only_if_paired and not data.paired else entry.method.language
     if use == "never":
         values |= {"language": None, "descriptions": None}
@@ -161,7 +163,8 @@ def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Proto
         return YesNoTasks(shots, sizes.val, sizes.test)
     if data.protocol is AllClasses:
         val_shots = point.get("val_shots", sizes.val_shots)
-        val_shots = min(shots, MOST_VAL_SHOTS) if val_shots in (None, AUTO) else val_shots
+        if val_shots in (None, AUTO) or not shots:
+            val_shots = min(shots, MOST_VAL_SHOTS)
         return AllClasses(shots, val_shots, data.keys.views)
     ways, classes = point.get("test_ways", sizes.ways), len(data.splits["test"].classes)
     ways = classes if ways == ALL else ways

@@ -99,10 +99,10 @@ def test_each_seed_has_its_own_search_and_the_labels_used_are_stored(shop):
 
 
 def test_the_validation_budget_is_an_axis_and_0_searches_nothing(shop, tmp_path):
-    sets = ["grid={shots: 2, val_shots: [0, 1, auto]}"]
+    sets = ["grid={shots: [0, 2], val_shots: [0, 1, auto]}"]
     cells = open_in_process(shop.space, tmp_path, *sets).manifest().cells
     assert [(c.axes["val_shots"], c.val_shots, bool(c.search)) for c in cells] == [
-        *((0, 0, False), (1, 1, True), ("auto", 2, True), (None, 0, False))
+        *((None, 0, False), (0, 0, False), (1, 1, True), ("auto", 2, True), (None, 0, False))
     ]
 
 
