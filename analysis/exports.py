@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.figures import write_figures
 from analysis.records import Value
 from analysis.render.latex import as_latex
 from analysis.render.spreadsheet import as_csv
-from analysis.report import write_report
 from analysis.stats.results import Study, spelled
 from analysis.stats.selection import all_results
 from analysis.tabulate.choice import default_tables
@@ -50,14 +48,18 @@ def cell_scores(folder: Path) -> dict[str, CellScore]:
 
 def write_outputs(folder: Path) -> list[Path]:
     """Write the report, which is returned first, its figures, and the tables as CSV and LaTeX."""
+    from analysis.page.document import report_figures, save_page
+    from analysis.plots.files import save_figures
+
     study = Study(folder)
+    figures, left_out = report_figures(study)
     tables = {
-        study.store.folder / "tables/results.csv": as_csv(cell_rows([study])),
-        study.store.folder / "tables/results.tex": "\n\n".join(
-            map(as_latex, default_tables([study]))
-        ),
+        "results.csv": as_csv(cell_rows([study])),
+        "results.tex": "\n\n".join(map(as_latex, default_tables([study]))) + "\n",
     }
-    for path, text in tables.items():
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    return [write_report(folder), *tables, *write_figures(folder)]
+    written = [save_page(study, figures, left_out)]
+    (study.store.folder / "tables").mkdir(exist_ok=True)
+    for name, text in tables.items():
+        written.append(study.store.folder / "tables" / name)
+        written[-1].write_text(text, encoding="utf-8")
+    return written + save_figures(study, figures)

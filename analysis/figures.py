@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis import command
-from analysis.render.layout import one_line
 from analysis.stats.results import Study
 from analysis.stats.selection import open_studies
 
@@ -31,20 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _write(study: Study) -> list[Path]:
+    from analysis.plots.files import draw, save_figures
     from analysis.plots.gallery import gallery
 
-    folder = study.store.folder / "figures"
-    folder.mkdir(exist_ok=True)
-    written, captions = [], []
-    for _, sketch in gallery(study):
-        plot = sketch.draw()
-        captions.append(f"{sketch.name}\n{one_line(plot.caption)}\n")
-        for kind in ("pdf", "png"):
-            written.append(folder / f"{sketch.name}.{kind}")
-            written[-1].write_bytes(plot.render(kind))
-    written.append(folder / "captions.txt")
-    written[-1].write_text("\n".join(captions), encoding="utf-8")
-    return written
+    return save_figures(study, (draw(section, sketch) for section, sketch in gallery(study)))
 
 
 if __name__ == "__main__":

@@ -75,6 +75,17 @@ class Store:
     def save_image_names(self, fingerprint: str, names: list[str]) -> None:
         self._replace(self._names_file(fingerprint), json.dumps(names).encode())
 
+    def photos(self, fingerprint: str | None) -> list[list[str]]:
+        """Base64 JPEG thumbnails for the first classes of a test split, where any are stored."""
+        path = self._photos_file(fingerprint or "")
+        return _read(path, _PHOTOS) if path.is_file() else []
+
+    def has_photos(self, fingerprint: str) -> bool:
+        return self._photos_file(fingerprint).is_file()
+
+    def save_photos(self, fingerprint: str, photos: list[list[str]]) -> None:
+        self._replace(self._photos_file(fingerprint), json.dumps(photos).encode())
+
     def decoded(self, key: str) -> list[Decoded]:
         path = self.trial_folder(key) / DECODED
         return _read(path, _DECODED) if path.is_file() else []
@@ -110,6 +121,9 @@ class Store:
     def _names_file(self, fingerprint: str) -> Path:
         return self.folder / "images" / f"{Path(fingerprint).name}.json"
 
+    def _photos_file(self, fingerprint: str) -> Path:
+        return self._names_file(fingerprint).with_suffix(".photos.json")
+
     def _crash_file(self, key: str) -> Path:
         return self.folder / "crashes" / f"{key}.json"
 
@@ -132,6 +146,7 @@ _TRIAL = TypeAdapter(Trial)
 _EPISODES = TypeAdapter(dict[str, EpisodeScores])
 _PREDICTIONS = TypeAdapter(dict[str, ImagePredictions])
 _NAMES = TypeAdapter(list[str])
+_PHOTOS = TypeAdapter(list[list[str]])
 _DECODED = TypeAdapter(list[Decoded])
 
 

@@ -1,123 +1,180 @@
-"""How long `python -m analysis.tables` takes, as a whole process, on made-up studies.
+"""How long the tables and the report take, as whole processes, on made-up studies.
 
 python -m benchmarks.tables
 """
 
 import itertools
+import json
+import os
 import random
-import resource
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from analysis import records
-from analysis.store import Store
+from analysis.store import EPISODES, Store
 
-SIZES = {
-    "quick-start size": (4, (1, 5), (20,), 3),
-    "10,000 trials": (10, (1, 2, 3, 4, 5, 6, 8, 10, 15, 20), tuple(range(5, 105, 5)), 5),
+CLASSES, WAYS = 100, 5
+SPACE = {name: {"low": 1e-4, "high": 1.0, "log": True} for name in ("lr", "decay", "alpha")}
+COMMANDS = (
+    ["analysis.tables"],
+    ["analysis.tables", "--format", "latex", "--against", "method0"],
+    ["analysis.report"],
+)
+
+
+@dataclass(frozen=True)
+class Shape:
+    methods: int
+    shots: tuple[int, ...]
+    seeds: int
+    depths: tuple[int, ...] = (20,)
+    datasets: int = 1
+    episodes: int = 1000
+    budget: int = 0
+    """With any, all classes are tested at once, and each seed has a search."""
+
+
+STUDIES = {
+    "4 methods × 2 shot counts": Shape(4, (1, 5), 3),
+    "10 methods × 10 shot counts × 20 values of D": Shape(
+        10, (1, 2, 3, 4, 5, 6, 8, 10, 15, 20), 5, tuple(range(5, 105, 5))
+    ),
+    "All classes: 7 methods × 5 shot counts × 5 data sets": Shape(
+        7, (1, 2, 4, 8, 16), 3, datasets=5, budget=20
+    ),
+    "2 methods, 1,000,000 episodes a seed": Shape(2, (1,), 2, episodes=1_000_000),
 }
-"""Methods, shots, values of D and seeds. Every trial is a seed trial, which tables must read."""
-COMMANDS: list[list[str]] = [[], ["--format", "csv"], ["--format", "latex", "--against", "method0"]]
-REPEATS = 3
 
 
-def write_study(
-    folder: Path, methods: int, shots: tuple[int, ...], depths: tuple[int, ...], seeds: int
-) -> int:
-    store, rng = Store(folder), random.Random(0)
-    names = [f"method{number}" for number in range(methods)]
-    curve = [
-        records.Point(step=2500 * n, train_loss=1.0, val_loss=1.0, val_accuracy=0.5)
-        for n in range(1, 21)
-    ]
-    cells = []
-    for method, shot, depth in itertools.product(names, shots, depths):
-        name = f"{method}-{shot}-{depth}"
-        keys = {seed: f"{name}-{seed}" for seed in range(seeds)}
-        axes: dict[str, records.Value] = {"shots": shot, "language": "full", "descriptions": depth}
-        cells.append(
-            records.Cell(
-                id=name,
-                method=method,
-                axes=axes,
-                dataset="Made up",
-                encoder="none",
-                ways=5,
-                settings={},
-                trials=keys,
-            )
+class MadeUpStudy:
+    def __init__(self, folder: Path, shape: Shape) -> None:
+        self.store, self.shape, self.rng = Store(folder), shape, random.Random(0)
+        self.searches: list[records.Search] = []
+        self.trials = 0
+        self._scores = folder / EPISODES
+        self._scores.write_text(self._episodes())
+        self.store.save_manifest(self._manifest())
+
+    def _episodes(self) -> str:
+        ways, repeats = (1 if self.shape.budget else WAYS), self.shape.episodes // 1000
+        scores = [[self.rng.randint(10, 20) / 20 for _ in range(ways)] for _ in range(1000)]
+        lists: dict[str, list[Any]] = {
+            "classes": [self.rng.sample(range(CLASSES), ways) for _ in scores],
+            "accuracy": [round(sum(row) / ways, 4) for row in scores],
+            "class_accuracy": scores,
+        }
+        texts = {
+            name: ", ".join([json.dumps(rows)[1:-1]] * repeats) for name, rows in lists.items()
+        }
+        pairs = itertools.product(range(CLASSES), range(20))
+        texts["confusions"] = json.dumps([[*pair, self.rng.randint(1, 50)] for pair in pairs])[1:-1]
+        texts["calibration"] = json.dumps([[100, 10 * n + 5, 9 * n] for n in range(10)])[1:-1]
+        fields = ", ".join(f'"{name}": [{text}]' for name, text in texts.items())
+        return f'{{"test": {{{fields}}}}}'
+
+    def _trial(self, kind: str, method: str, seed: int) -> str:
+        score, key = self.rng.gauss(0.8, 0.01), f"{self.trials:020x}"
+        steps = [0] if self.shape.budget else range(2500, 50_001, 2500)
+        curve = [records.Point(step=n, train_loss=1, val_loss=1, val_accuracy=score) for n in steps]
+        test = records.Summary(mean=score, sd=0.1, episodes=self.shape.episodes)
+        trial = records.Trial.model_validate(
+            {"key": key, "kind": kind, "status": "complete", "method": method, "shots": 1}
+            | {"seed": seed, "settings": {name: 10 ** self.rng.uniform(-4, 0) for name in SPACE}}
+            | {"curve": curve, "best": curve[-1], "test": {"test": test} if kind == "seed" else {}}
         )
-        for seed, key in keys.items():
-            trial = records.Trial(
-                key=key,
-                kind="seed",
-                status="complete",
-                method=method,
-                shots=shot,
-                seed=seed,
-                settings={"lr": 0.001, "dropout": 0.2},
-                curve=curve,
-                best=curve[-1],
-                test={"test": records.Summary(mean=rng.gauss(0.8, 0.01), sd=0.1, episodes=1000)},
-            )
-            # Not `save_trial`, which waits for the disk each time.
-            store.trial_folder(key).mkdir(parents=True)
-            (store.trial_folder(key) / "trial.json").write_text(trial.model_dump_json(indent=1))
-    split = records.SplitCard(classes=["a"], images=1, images_per_class=[1], description_words={})
-    card = records.Card(
-        label="Made up",
-        kind="folder",
-        generated=True,
-        protocol="episodes",
-        fixed_tasks=False,
-        class_splits=[{"test": split}],
-        example=[],
-    )
-    manifest = records.Manifest(
-        name="benchmark",
-        version="",
-        command="",
-        config={"episodes": {"ways": 5, "test": 1000}},
-        cards={card.label: card},
-        encodings=[
-            records.Encoding(
-                dataset=card.label, encoder="none", keys={}, image_encoder=None, text_encoder=None
-            )
-        ],
-        setting_axes=[],
-        axes=["shots", "language", "descriptions"],
-        seeds=list(range(seeds)),
-        methods={name: records.MethodInfo(label=name, language="always") for name in names},
-        cells=cells,
-        searches=[],
-    )
-    store.save_manifest(manifest)
-    return len(cells) * seeds
+        # Not `save_trial`, which waits for the disk each time.
+        folder = self.store.trial_folder(key)
+        folder.mkdir(parents=True)
+        (folder / "trial.json").write_text(trial.model_dump_json(indent=1))
+        os.link(self._scores, folder / EPISODES)
+        self.trials += 1
+        return key
+
+    def _search(self, method: str, axes: dict[str, records.Value], seed: int) -> str:
+        name, budget = str(len(self.searches)), self.shape.budget
+        keys = [self._trial("search", method, seed) for _ in range(budget)]
+        search = records.Search(id=name, method=method, axes=axes, space=SPACE, budget=budget)
+        search.seed, search.trials, search.winner = seed, keys, self.rng.choice(keys)
+        self.searches.append(search)
+        return name
+
+    def _cell(self, method: str, dataset: str, shots: int, depth: int) -> records.Cell:
+        seeds, searched = range(self.shape.seeds), bool(self.shape.budget)
+        axes: dict[str, records.Value] = {"dataset": dataset, "shots": shots}
+        axes |= {"language": "full", "descriptions": depth}
+        return records.Cell(
+            id=f"{method} {axes}",
+            method=method,
+            axes=axes,
+            dataset=dataset,
+            encoder="none",
+            ways=CLASSES if searched else WAYS,
+            seed_searches={seed: self._search(method, axes, seed) for seed in seeds if searched},
+            trials={seed: self._trial("seed", method, seed) for seed in seeds},
+        )
+
+    def _manifest(self) -> records.Manifest:
+        shape = self.shape
+        methods = [f"method{number}" for number in range(shape.methods)]
+        datasets = [f"data{number}" for number in range(shape.datasets)]
+        places = itertools.product(methods, datasets, shape.shots, shape.depths)
+        split = records.SplitCard(
+            classes=[f"class {number}" for number in range(CLASSES)],
+            images=50 * CLASSES,
+            images_per_class=[50] * CLASSES,
+            description_words={10: CLASSES},
+        )
+        card = {
+            "kind": "folder",
+            "generated": True,
+            "protocol": "all_classes" if shape.budget else "episodes",
+            "fixed_tasks": bool(shape.budget),
+            "class_splits": [{"test": split}],
+            "example": [],
+        }
+        encoders = {"encoder": "none", "keys": {}, "image_encoder": None, "text_encoder": None}
+        return records.Manifest.model_validate(
+            {
+                "name": "benchmark",
+                "version": "",
+                "command": "",
+                "config": {"episodes": {"ways": WAYS, "test": shape.episodes}},
+                "cards": {name: {"label": name, **card} for name in datasets},
+                "encodings": [{"dataset": name, **encoders} for name in datasets],
+                "axes": ["dataset", "shots", "language", "descriptions"],
+                "setting_axes": [],
+                "seeds": range(shape.seeds),
+                "methods": {name: {"label": name, "language": "always"} for name in methods},
+                "cells": [self._cell(*place) for place in places],
+                "searches": self.searches,
+            }
+        )
 
 
 def measure(arguments: list[str]) -> tuple[float, float]:
-    """Seconds on the clock, and of CPU."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    command = [sys.executable, "-m", "analysis.tables", *arguments]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    """Seconds of CPU, and the most memory in MB."""
+    with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
 
 
 def main() -> None:
-    print(f"| Study | Trials | Options | Seconds, median of {REPEATS} | CPU seconds |")
-    print("|---|---|---|---|---|")
-    for name, size in SIZES.items():
+    print("| Study | Trials | Command | CPU seconds | Memory, MB | Report, MB |")
+    print("|---|---|---|---|---|---|")
+    for name, shape in STUDIES.items():
         with tempfile.TemporaryDirectory() as folder:
-            trials = write_study(Path(folder), *size)
-            for options in COMMANDS:
-                runs = [measure([folder, *options]) for _ in range(REPEATS)]
-                wall, cpu = map(statistics.median, zip(*runs, strict=True))
-                print(f"| {name} | {trials:,} | {' '.join(options)} | {wall:.1f} | {cpu:.1f} |")
+            trials, report = MadeUpStudy(Path(folder), shape).trials, Path(folder, "report.html")
+            for command in COMMANDS:
+                seconds, memory = measure([*command, folder])
+                size = f"{report.stat().st_size / 1e6:.1f}" if report.exists() else ""
+                cells = (name, f"{trials:,}", " ".join(command), f"{seconds:.1f}", f"{memory:.0f}")
+                print(f"| {' | '.join(cells)} | {size} |", flush=True)
 
 
 if __name__ == "__main__":

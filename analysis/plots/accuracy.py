@@ -24,9 +24,10 @@ from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
-from analysis.wording.phrases import listing
+from analysis.wording.phrases import count, listing
 
 _LEGIBLE_LINES = 5
+_AGAINST_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
 
 
 def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
@@ -105,7 +106,7 @@ def _gain(sweeps: Sequence[Sweep]) -> Plot:
     figure, grid = _panels(sweeps, title, scale, "Gain from language (points)")
     legend = {}
     for number, (method, control) in enumerate(lines):
-        look = method_look(study, method) | {"linestyle": ":" if control == method else "-"}
+        look = method_look(study, method) | (_AGAINST_SHUFFLED if control == method else {})
         for axes, sweep in zip(grid, sweeps, strict=True):
             points = {
                 scale.place(r.axes["shots"], number, len(lines)): (gain, r.complete and c.complete)
@@ -150,7 +151,7 @@ def _panels(
     sweeps: Sequence[Sweep], title: str, scale: marks.Scale, quantity: str
 ) -> tuple[Figure, list[Axes]]:
     alone = len(sweeps) == 1
-    figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.45)
+    figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.6)
     for axes, sweep in zip(grid, sweeps, strict=True):
         scale.label(axes)
         axes.set_title(_panel_title(sweep, sweeps))
@@ -162,8 +163,11 @@ def _panels(
 
 
 def _title(sweeps: Sequence[Sweep]) -> str:
-    dataset = sweeps[0].point["dataset"] if len(sweeps) == 1 else None
-    return marks.title(_results(sweeps), {**sweeps[0].point, "shots": None, "dataset": dataset})
+    point = {**sweeps[0].point, "shots": None}
+    if len(sweeps) == 1:
+        return marks.title(_results(sweeps), point)
+    title = marks.title(_results(sweeps), {**point, "dataset": None})
+    return ", ".join(filter(None, [title, count(len(sweeps), "data set")]))
 
 
 def _panel_title(sweep: Sweep, among: Sequence[Sweep]) -> str:

@@ -46,6 +46,8 @@ _STYLE = {
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "hatch.linewidth": 0.6,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
@@ -62,12 +64,14 @@ class Plot:
     caption: str
     figure: Figure
 
-    def render(self, kind: str, dpi: int = 300) -> bytes:
+    def render(self, kind: str) -> bytes:
         content = io.BytesIO()
         undated = {"CreationDate": None} if kind == "pdf" else None
         with style():
-            self.figure.savefig(content, format=kind, dpi=dpi, metadata=undated)
-        self.figure.set_layout_engine("none")  # Laid out once is enough for every format.
+            if engine := self.figure.get_layout_engine():  # Once is enough for every format.
+                engine.execute(self.figure)
+                self.figure.set_layout_engine(None)
+            self.figure.savefig(content, format=kind, dpi=300, metadata=undated)
         return content.getvalue()
 
 

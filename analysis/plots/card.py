@@ -94,7 +94,8 @@ def _example_episode(card: Card) -> Plot:
             for position, thumbnail in enumerate(thumbnails if side else []):
                 box = (start + position * side, top - side, side - 0.03, side - 0.03)
                 axes = figure.add_axes(tuple(np.divide(box, (WIDTH, height) * 2)))
-                axes.imshow(Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB"))
+                image = Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB")
+                axes.imshow(image, interpolation="none")  # The PDF then holds it unenlarged.
                 axes.set_axis_off()
         top -= side + 0.03
         below = top - _LINE * len(name.splitlines())

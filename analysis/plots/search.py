@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from analysis.measures.searches import placed_searches
+from analysis.measures.searches import FEWEST_TRIALS, expected_best, placed_searches, score
 from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, key, look, method_look, wrap
 from analysis.plots.training import validation_panels
 from analysis.records import Search, Trial, Value
@@ -20,6 +20,11 @@ _Groups = dict[str, list[Search]]
 
 _FAILED: Look = {"marker": "x", "mew": 0.9, "ms": 4, "clip_on": False}
 _MOST_PANELS = 8
+_SO_FAR = "The best validation accuracy among a search's complete trials, against the trials spent."
+_EXPECTED = (
+    "The expected best validation accuracy of so many trials, drawn at random from those that ran "
+    "(Dodge et al. 2019). A line that is still steep at its end asks for more trials."
+)
 
 
 def search_sketches(study: Study) -> Iterator[Sketch]:
@@ -53,6 +58,9 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
         yield Sketch(
             "search", "search", partial(_progress, study, where(study, headline), progress)
         )
+    if any(len(search.trials) >= FEWEST_TRIALS for group in progress.values() for search in group):
+        draw = partial(_progress, study, where(study, headline), progress, expected=True)
+        yield Sketch("search-expected", "search", draw)
     yield from sketches
 
 
@@ -65,27 +73,31 @@ def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
     return [number for number, _ in kept], [best for _, best in kept]
 
 
-def _progress(study: Study, title: str, groups: _Groups) -> Plot:
+def _progress(study: Study, title: str, groups: _Groups, expected: bool = False) -> Plot:
     shown, left = list(groups)[:_MOST_PANELS], list(groups)[_MOST_PANELS:]
     figure, grid = validation_panels(title, len(shown))
     drawn = set()
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
-            numbers, best = best_so_far(study, search)
-            rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
-            style = method_look(study, search.method)
-            axes.step(numbers, best, where="post", markevery=rises, ms=3, **style)
+            style = method_look(study, search.method) | {"ms": 3}
+            if expected:
+                curve = expected_best(study, search)
+                axes.plot(range(1, len(curve) + 1), curve, markevery=[-1], **style)
+            else:
+                numbers, best = best_so_far(study, search)
+                rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
+                axes.step(numbers, best, where="post", markevery=rises, **style)
             drawn.add(search.method)
         axes.set(title=wrap(name, 24), xlabel="Search trials")
         axes.set_xlim(0.5, max(search.budget for search in groups[name]) + 0.5)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
-    add_legend(figure, legend, "The best complete trial so far. A line per search.")
+    what = "The expected best of so many trials" if expected else "The best complete trial so far"
+    add_legend(figure, legend, f"{what}. A line per search.")
     absent = [study.label(method) for method in study.methods if method not in drawn]
     caption = (
-        f"{title}. The best validation accuracy among a search's complete trials, against the "
-        "trials spent. The first trial is the method's defaults, each moved into its range if it "
-        "lies outside. Each line is one search, so it has no interval."
+        f"{title}. {_EXPECTED if expected else _SO_FAR} Each line is one search, so it has no "
+        "interval."
         + (f" Not shown, with no search here: {listing(absent)}." if absent else "")
         + (f" There is no room for {'; '.join(left)}." if left else "")
     )
@@ -121,7 +133,7 @@ def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None
         values: list[Any] = [trial.settings.get(name) for trial in chosen]
         places = [choices.index(value) + shift for value in values] if choices else values
         if chosen:
-            axes.plot(places, [max(_score(trial), 0) for trial in chosen], **style)
+            axes.plot(places, [_score(trial) for trial in chosen], **style)
 
     for number, group in enumerate(trials):
         dot: Look = look(number) | {"linestyle": "none", "ms": 3, "mew": 0.6}
@@ -170,4 +182,4 @@ def _short(value: float, _: int) -> str:
 
 
 def _score(trial: Trial) -> float:
-    return 100 * trial.best.val_accuracy if trial.best else -1
+    return score(trial) or 0.0

@@ -13,6 +13,7 @@ from analysis.records.manifest import (
     MethodInfo,
     Search,
     SplitCard,
+    TextSample,
 )
 from analysis.records.trial import (
     FORMAT,
@@ -43,6 +44,7 @@ __all__ = [
     "Search",
     "SplitCard",
     "Summary",
+    "TextSample",
     "Trial",
     "TrialData",
     "Value",

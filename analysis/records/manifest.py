@@ -20,12 +20,21 @@ class SplitCard(BaseModel):
 
 
 class ExampleClass(BaseModel):
-    """One class of the card's example episode. Images are base64 PNG thumbnails."""
+    """One class of the card's example episode. Images are base64 thumbnails, JPEG or PNG."""
 
     name: str
     text: str
     support: list[str]
     query: list[str]
+
+
+class TextSample(BaseModel):
+    """A few classes' first descriptions under one ablation, as the first seed reads them."""
+
+    language: str
+    split: str
+    texts: dict[str, list[str]]
+    """By class."""
 
 
 class Card(BaseModel):
@@ -43,6 +52,7 @@ class Card(BaseModel):
     """For each of the study's splits of the classes, its parts by name."""
     example: list[ExampleClass]
     """From the training split. It has no thumbnails where the data set is features alone."""
+    text_samples: list[TextSample] = []
 
     @property
     def splits(self) -> dict[str, SplitCard]:

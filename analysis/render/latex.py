@@ -13,6 +13,7 @@ _SIZES = (("small", 1.0, 12.0), ("small", 1.0, 8.0), ("footnotesize", 0.92, 8.0)
 """Font size, its relative width and the gap between columns, from the roomiest."""
 _LETTERS = {**dict.fromkeys(" .,:-()ijlfrt", 3.1), **dict.fromkeys("=+−<", 7.2), "±": 4.2}
 _LINES_PER_FLOAT = 32
+_NEEDS = "% Needs \\usepackage{booktabs}\n"
 
 _SYMBOLS = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -100,7 +101,7 @@ def as_latex(table: Table) -> str:
     opening = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(table.name)}}}"]
     continued = [rf"\caption{{{escape(table.title)} (continued).}}"]
     style = rf"\medskip\centering\{size}\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}"
-    return "\n\n".join(
+    return _NEEDS + "\n\n".join(
         "\n".join([r"\begin{table}", *(continued if n else opening), style, *body, r"\end{table}"])
         for n, body in enumerate(floats)
     )

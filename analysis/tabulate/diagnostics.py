@@ -9,10 +9,10 @@ from analysis.measures.searches import placed_searches
 from analysis.render.layout import Table, plain_row
 from analysis.stats.results import Result, Study
 from analysis.tabulate import entries
-from analysis.tabulate.settings import search_name
 from analysis.wording import notes
 from analysis.wording.phrases import cell_name, data_names, signed, where
 from analysis.wording.protocols import protocol_words
+from analysis.wording.searches import search_name
 
 _HARDEST = 10
 _MOST_CHANGED = 5
@@ -41,7 +41,7 @@ def hardest_classes(results: Sequence[Result], split: str) -> Table:
     ]
     return Table(
         f"hardest {data_names(results)} {split}",
-        f"Hardest {words.many} of split {split}: {_where(results)}",
+        f"Hardest {words.many}: {_where(results, split)}",
         [*caption, *notes.inputs(results), *notes.missing_seeds(results)],
         [words.one.capitalize(), _count_header(results[0]), "Mean"]
         + [result.label + entries.leak_mark([result]) for result in results],
@@ -99,8 +99,7 @@ def text_effects(results: Sequence[Result], split: str) -> Table | None:
     ]
     return Table(
         f"text effects {data_names(results)} {split}",
-        f"{words.many.capitalize()} of split {split} that language helps and hurts most: "
-        f"{_where(results)}",
+        f"{words.many.capitalize()} that language helps and hurts most: {_where(results, split)}",
         [*caption, *notes.inputs(both), *notes.missing_seeds(both)],
         [words.one.capitalize(), _count_header(results[0]), *["Mean"] * several, *names],
         "lr" + "r" * (several + len(names)),
@@ -152,7 +151,10 @@ def _count_header(result: Result) -> str:
     return "Images × seeds" if protocol_words(result).counts_labels else "Episodes"
 
 
-def _where(results: Sequence[Result]) -> str:
+def _where(results: Sequence[Result], split: str) -> str:
     point = {name: at for result in results for name, at in result.axes.items() if at is not None}
     study = results[0].study
-    return where(study, {name: point.get(name) for name in study.axes})
+    several = len(results[0].splits) > 1
+    return (
+        where(study, {name: point.get(name) for name in study.axes}) + f", split {split}" * several
+    )

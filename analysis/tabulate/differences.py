@@ -144,7 +144,8 @@ def _caption(
         "not corrected. Higher and lower mean p < 0.05. "
         + entries.margin_note(comparisons[0].margin),
         "Each method is set against the same model without text, or against itself reading other "
-        "classes' text." * (reference == CONTROLS),
+        "classes' text, where the gain includes any harm that wrong text does."
+        * (reference == CONTROLS),
         "Each method is set against itself at its default settings." * (reference == UNTUNED),
         notes.budget(results),
         notes.inheritance([comparison.result for comparison in comparisons]),

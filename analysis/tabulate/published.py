@@ -193,6 +193,8 @@ def _differences(study: Study, publication: Publication, results: list[Result]) 
     found += [
         ("backbone", backbone, publication.backbone) for backbone in sorted(map(str, backbones))
     ]
+    if any(_starts_differently(result.cell.settings or {}) for result in results):
+        found.append(("starting weights", "ours", "the authors' (`authors_start`)"))
     for key, theirs in publication.encoders.items():
         ours: Value = str(data.get(key))
         brought = key == "image_encoder" and card.kind == "inat_anim"
@@ -223,6 +225,11 @@ def _differences(study: Study, publication: Publication, results: list[Result]) 
         for what, ours, theirs in found
         if None not in (ours, theirs) and ours != theirs
     ]
+
+
+def _starts_differently(settings: dict[str, Value]) -> bool:
+    pixels = settings.get("backbone", "frozen") != "frozen"
+    return not settings.get("authors_start") and (pixels or bool(settings.get("identity_start")))
 
 
 def _fixed_settings(study: Study, methods: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ def variance_table(study: Study) -> Table | None:
     words, fixed = protocol_words(results[0]), results[0].card.fixed_tasks
     tests = f"test {words.fixed_item}s" if fixed else "episodes"
     names = {"splits": "class splits", "seeds": "seeds", "episodes": tests}
-    keys = {"splits": "`class_splits`", "seeds": "`seeds`", "episodes": "`episodes.test`"}
+    keys = {"splits": "class_splits", "seeds": "seeds", "episodes": "episodes.test"}
     keys["episodes"] = tests if fixed else keys["episodes"]
     several = len(datasets) > 1
 

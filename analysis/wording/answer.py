@@ -27,7 +27,7 @@ _MOST_TASKS = 4
 
 def answer_paragraphs(study: Study) -> list[str]:
     """Paragraphs of plain text."""
-    columns = [(point, pooled_column(study, point)) for point in answered_points(study)]
+    columns = [(point, _pooled_column(study, point)) for point in _answered_points(study)]
     results = [r for _, column in columns for row in column for r in row.results.values()]
     if not any(result.trials for result in results):
         return ["No seed has a result yet, so there is no answer."]
@@ -36,7 +36,7 @@ def answer_paragraphs(study: Study) -> list[str]:
     return list(filter(None, [*findings, _scope(results), warnings]))
 
 
-def answered_points(study: Study) -> list[Point]:
+def _answered_points(study: Study) -> list[Point]:
     """The headline with each encoder, and then at the most shots."""
     headline, most = study.headline, study.values["shots"][-1]
     found = task_points(study, but="dataset")
@@ -49,7 +49,7 @@ def answered_points(study: Study) -> list[Point]:
     return near + far or found[:1]
 
 
-def pooled_column(study: Study, point: Point) -> list[Pooled]:
+def _pooled_column(study: Study, point: Point) -> list[Pooled]:
     """Each method at `point`, on every data set that has any there."""
     columns = study.by_dataset(point)
     rows = (
@@ -81,41 +81,64 @@ def _best(study: Study, point: Point, rows: Sequence[Pooled]) -> Iterator[str]:
         yield f"Not ranked, for lack of a seed or a data set: {_labels(unranked)}."
 
 
-def _language(rows: Sequence[Pooled]) -> Iterator[str]:
-    pairs = []
+def _matched_pairs(rows: Sequence[Pooled]) -> Iterator[tuple[Pooled, Pooled]]:
+    """Each row with each of its controls, on the data sets where both have a result."""
     for row in rows:
         by_method: dict[str, dict[str, Result]] = {}
         for name, result in row.results.items():
-            for control in controls(result):
-                if result.trials and control.trials:
-                    by_method.setdefault(control.method, {})[name] = control
+            for control in filter(result.shared_runs, controls(result)):
+                by_method.setdefault(control.method, {})[name] = control
         for found in by_method.values():
             matched = {name: row.results[name] for name in found}
-            pairs.append((Pooled(matched, list(found)), Pooled(found, list(found)), {}))
-    datasets = len(rows[0].datasets) if rows else 0
-    verdicts: dict[str, list[str]] = {"adds": [], "costs": [], "within": [], "open": []}
-    for comparison in family(pairs, MARGIN):
-        if not (gain := comparison.difference):
-            continue
-        name, against = _labels([comparison.result]), _against(comparison, datasets)
-        size = (
-            f"{abs(gain.mean):.{1 + (abs(gain.mean) < 0.05)}f}{plus_minus(gain.half_width)} points"
-        )
-        if comparison.equivalent:
-            verdicts["within"].append(f"{name} ({difference(gain)} {against})")
-        elif not comparison.distinguished:
-            verdicts["open"].append(f"{name} ({difference(gain)} {against})")
+            yield Pooled(matched, list(found)), Pooled(found, list(found))
+
+
+def _language(rows: Sequence[Pooled]) -> Iterator[str]:
+    pairs = list(_matched_pairs(rows))
+    adds, costs = [], []
+    within: dict[str, list[str]] = {}
+    undecided: dict[str, list[str]] = {}
+    for comparison in family(((*pair, {}) for pair in pairs), MARGIN):
+        gain = comparison.difference
+        assert gain is not None
+        name, against = _labels([comparison.result]), _against(comparison, len(rows[0].datasets))
+        size = difference(gain).lstrip("+−")
+        if comparison.equivalent or not comparison.distinguished:
+            verdict = within if comparison.equivalent else undecided
+            verdict.setdefault(name, []).append(f"{difference(gain)} {against}")
         elif gain.mean > 0:
-            verdicts["adds"].append(f"{size} to {name} ({against})")
+            adds.append(f"{size} points to {name} ({against})")
         else:
-            verdicts["costs"].append(f"{name} {size} ({against})")
-    openings = {
-        "adds": "Language adds",
-        "costs": "Language costs",
-        "within": f"Language makes less than {points(MARGIN)} of difference to",
-        "open": "The study cannot tell whether language helps",
+            costs.append(f"{name} {size} points ({against})")
+
+    def by_method(verdict: dict[str, list[str]]) -> list[str]:
+        return [f"{name} ({'; '.join(gains)})" for name, gains in verdict.items()]
+
+    sentences = {
+        "Language adds": adds,
+        "Language costs": costs,
+        f"Language makes less than {points(MARGIN)} of difference to": by_method(within),
+        "The study cannot tell whether language helps": by_method(undecided),
     }
-    yield from (f"{openings[kind]} {listing(items)}." for kind, items in verdicts.items() if items)
+    yield from (f"{opening} {listing(items)}." for opening, items in sentences.items() if items)
+    yield from _misled(rows, [control for _, control in pairs if control.first.reads_text])
+
+
+def _misled(rows: Sequence[Pooled], shuffled: Sequence[Pooled]) -> Iterator[str]:
+    """A method that trusts wrong text falls below any without text, and that is no gain."""
+    baselines = [row for row in rows if not row.first.reads_text]
+
+    def falls_below(control: Pooled) -> bool:
+        gaps = [gap.mean for row in baselines if (gap := control.minus(row))]
+        return bool(gaps) and max(gaps) < -MARGIN
+
+    if misled := list(filter(falls_below, shuffled)):
+        yield (
+            f"Shuffled text puts {_labels(misled)} below every method without text, so a gain "
+            "against it is partly the harm of wrong text."
+        )
+    elif shuffled and not baselines and shuffled[0].first.axes["shots"]:
+        yield "A gain against shuffled text includes any harm that wrong text does."
 
 
 def _against(comparison: Comparison[Pooled], datasets: int) -> str:
@@ -137,14 +160,15 @@ def _scope(results: Sequence[Result]) -> str:
         classes = f"{count(study.class_splits, 'split')} of the classes, each with {classes}"
     task = f"{task_name(results)} " * (not words.counts_labels)
     sentences = [
-        f"This holds for {task.lstrip()}tests on {data_names(results)}, with {classes}.",
+        f"This holds for {task.lstrip()}tests on {data_names(results)}, with {classes}, and says "
+        "nothing of other data.",
         *notes.inputs(results),
     ]
     if words.counts_labels and (tuned := [r.label for r in results if r.cell.val_shots]):
         sentences.append(f"{listing(tuned)} used further labels for a search.")
     if notes.samples_planned(first) > 1:
         over = notes.samples(first)
-        sentences.append(f"Each ± is a 95% interval over {over}; it says nothing of other data.")
+        sentences.append(f"Each ± is a 95% interval over {over}; verdicts are Holm-corrected.")
     else:
         sentences.append("One seed gives no interval and no test: raise `seeds`.")
     return " ".join(filter(None, sentences))

@@ -96,6 +96,24 @@ def uncertainty(results: Sequence[Result], paired: bool = False) -> str:
 
 
 def budget(results: Sequence[Result]) -> str:
+    """What each method was given: trials of a search, and episodes of training."""
+    return " ".join(filter(None, [_search_budget(results), _training_budget(results)]))
+
+
+def _training_budget(results: Sequence[Result]) -> str:
+    episodes: dict[str, set[int]] = {}
+    for result in results:
+        for trial in result.trials.values():
+            if trial.training_episodes:
+                episodes.setdefault(result.label, set()).add(trial.training_episodes)
+    alike: dict[str, list[str]] = {}
+    for label, counts in episodes.items():
+        alike.setdefault(span(counts, "episode"), []).append(label)
+    parts = [f"{amount} for {listing(labels)}" for amount, labels in alike.items()]
+    return f"Training: {'; '.join(parts)}." if parts else ""
+
+
+def _search_budget(results: Sequence[Result]) -> str:
     searched = [result for result in results if result.searches]
     if not searched:
         return "Settings were not searched."
@@ -105,8 +123,12 @@ def budget(results: Sequence[Result]) -> str:
     exception = f" (no search for {listing(fixed)})" if fixed else ""
     apart = ["class split"] * any(len(result.cells) > 1 for result in searched)
     apart += ["seed"] * any(result.cell.seed_searches for result in searched)
+    finalists = [len(s.finalists) for r in searched for s in r.searches.values() if s.finalists]
+    final = ""
+    if finalists:
+        final = f" Each search's {span(finalists, 'finalist')} then competed on fresh episodes."
     each = f", with a search for each {listing(apart)}" if apart else ""
-    return f"Settings were chosen on validation, in {trials} per search{each}{exception}."
+    return f"Settings were chosen on validation, in {trials} per search{each}{exception}.{final}"
 
 
 def text_source(result: Result) -> str | None:
@@ -201,7 +223,7 @@ def labels_used(results: Sequence[Result]) -> str:
     if len(totals) == 1:
         return f"{totals.pop():,}"
     if len(per_class) == 1:
-        return f"{per_class.pop()}C"
+        return _times_classes(per_class.pop())
     further = {int(result.axes["shots"] or 0): result.cell.val_shots for result in results}
     most = max(further.values())
     if len(further) == len({(result.axes["shots"], result.cell.val_shots) for result in results}):
@@ -213,7 +235,9 @@ def labels_used(results: Sequence[Result]) -> str:
             return f"(K + {most})C"
         if all(number == min(shots, most) for shots, number in further.items()):
             return f"(K + min(K, {most}))C"
-    return f"{min(per_class)}C to {max(per_class)}C"
+    if len({result.cell.ways for result in results}) == 1:
+        return f"{min(totals):,} to {max(totals):,}"
+    return " to ".join(map(_times_classes, (min(per_class), max(per_class))))
 
 
 def labels_note(results: Sequence[Result], entries: Sequence[str]) -> str:
@@ -224,6 +248,10 @@ def labels_note(results: Sequence[Result], entries: Sequence[str]) -> str:
         classes = listing(f"{result.cell.ways:,} in {data_names([result])}" for result in results)
         text += f", with {shots}C classes ({classes})"
     return f"{text}."
+
+
+def _times_classes(number: int) -> str:
+    return {0: "0", 1: "C"}.get(number, f"{number}C")
 
 
 def _image_model(encoding: Encoding) -> str:

@@ -78,3 +78,17 @@ def cell_name(result: Result) -> str:
 
 def data_names(results: Sequence[Result]) -> str:
     return listing(data_name(result.card) for result in results)
+
+
+def skipped_sentences(sentences: Iterable[str]) -> list[str]:
+    """The plan's "X is left out ...", with the methods that share a reason named together."""
+    methods: dict[str, list[str]] = {}
+    for sentence in sentences:
+        method, _, reason = sentence.partition(" is left out")
+        methods.setdefault(reason, []).append(method)
+    return [
+        f"{names[0]} is left out{reason}"
+        if len(names) == 1
+        else f"{listing(names)}: each is left out{reason}"
+        for reason, names in methods.items()
+    ]

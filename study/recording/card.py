@@ -3,25 +3,34 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from PIL import Image, ImageOps
 
-from analysis.records import Card, ExampleClass, SplitCard
+from analysis.records import Card, ExampleClass, SplitCard, TextSample
+from analysis.store import Store
 from study.file.config import Config
+from study.planning.cell import Cell
 from study.planning.data import CellData
 from study.planning.plan import Plan
 from trainables.data.pool import Pictures, Split
+from trainables.protocols.base import is_test
 
 THUMBNAIL = 96
+MOST_PHOTOS = 200
+"""Of a test split, unless it has more classes than that."""
+MOST_CLASSES_PHOTOGRAPHED = 1000
+CONCEPTS_PHOTOGRAPHED = 12
+SAMPLED_CLASSES, SAMPLED_TEXTS, LONGEST_TEXT = 3, 2, 400
 
 
 def strip(pictures: Pictures, indices: Sequence[int]) -> bytes:
     """A PNG of some images side by side."""
     sheet = Image.new("RGB", (len(indices) * (THUMBNAIL + 2) - 2, THUMBNAIL), "white")
     for place, index in enumerate(indices):
-        square = ImageOps.fit(pictures.read(int(index)), (THUMBNAIL, THUMBNAIL))
-        sheet.paste(square, (place * (THUMBNAIL + 2), 0))
+        sheet.paste(_square(pictures, index), (place * (THUMBNAIL + 2), 0))
     content = io.BytesIO()
     sheet.save(content, "PNG")
     return content.getvalue()
@@ -29,10 +38,25 @@ def strip(pictures: Pictures, indices: Sequence[int]) -> bytes:
 
 def make_cards(plan: Plan, config: Config) -> dict[str, Card]:
     datasets = {data.dataset: data for data in plan.data}
-    return {name: _card(data, config) for name, data in datasets.items()}
+    return {
+        name: _card(data, [cell for cell in plan.cells if cell.data.dataset == name], config)
+        for name, data in datasets.items()
+    }
 
 
-def _card(data: CellData, config: Config) -> Card:
+def save_test_photos(data: Sequence[CellData], store: Store) -> None:
+    """Thumbnails of each test class, for the report. A split's are made once."""
+    for each in data:
+        for name, split in each.splits.items():
+            if is_test(name) and split.pictures and not store.has_photos(split.fingerprint):
+                most = CONCEPTS_PHOTOGRAPHED if each.protocol.binary else MOST_CLASSES_PHOTOGRAPHED
+                classes = split.members[:most]
+                count = 2 if 2 * len(classes) <= MOST_PHOTOS else 1
+                photos = [_thumbnails(split, images[:count].tolist()) for images in classes]
+                store.save_photos(split.fingerprint, photos)
+
+
+def _card(data: CellData, cells: Sequence[Cell], config: Config) -> Card:
     train, protocol = data.class_splits[0]["train"], data.protocol
     shown = 2 if protocol.binary else min(config.episodes.ways, 5, len(train.classes))
     return Card.model_validate(
@@ -49,6 +73,7 @@ def _card(data: CellData, config: Config) -> Card:
                 for splits in data.class_splits
             ],
             "example": [_example(train, row * len(train.classes) // shown) for row in range(shown)],
+            "text_samples": [] if data.own_text_features else list(_text_samples(cells)),
         }
     )
 
@@ -65,11 +90,6 @@ def _split_card(split: Split) -> SplitCard:
 
 
 def _example(split: Split, number: int) -> ExampleClass:
-    def thumbnails(indices: Sequence[int]) -> list[str]:
-        if split.pictures is None:
-            return []
-        return [base64.b64encode(strip(split.pictures, [index])).decode() for index in indices]
-
     members = split.members[number].tolist()
     support, query = members[:1], members[1:3]
     if split.queries is not None:
@@ -77,6 +97,44 @@ def _example(split: Split, number: int) -> ExampleClass:
     return ExampleClass(
         name=split.classes[number],
         text=next(iter(split.texts[number]), ""),
-        support=thumbnails(support),
-        query=thumbnails(query),
+        support=_thumbnails(split, support),
+        query=_thumbnails(split, query),
     )
+
+
+def _text_samples(cells: Sequence[Cell]) -> Iterator[TextSample]:
+    """Of test classes, unless no method reads their text."""
+    for language in dict.fromkeys(cell.axes["language"] for cell in cells):
+        readers = (
+            (name, cell.data.splits[name], choice)
+            for name in ("test", "train")
+            for cell in cells
+            if cell.axes["language"] == language and (choice := cell.text_choice(name, seed=0))
+        )
+        for name, split, choice in islice(readers, 1):
+            count = min(choice.count or SAMPLED_TEXTS, SAMPLED_TEXTS)
+            texts = replace(choice, count=count).texts(split)
+            shown = {
+                split.classes[number]: [_shortened(text) for text in texts[number][:SAMPLED_TEXTS]]
+                for number in (
+                    row * len(texts) // SAMPLED_CLASSES for row in range(SAMPLED_CLASSES)
+                )
+            }
+            yield TextSample(language=language, split=name, texts=shown)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…"
+
+
+def _thumbnails(split: Split, indices: Sequence[int]) -> list[str]:
+    def encoded(pictures: Pictures, index: int) -> str:
+        content = io.BytesIO()
+        _square(pictures, index).save(content, "JPEG", quality=85)
+        return base64.b64encode(content.getvalue()).decode()
+
+    return [encoded(split.pictures, index) for index in indices] if split.pictures else []
+
+
+def _square(pictures: Pictures, index: int) -> Image.Image:
+    return ImageOps.fit(pictures.read(int(index), THUMBNAIL), (THUMBNAIL, THUMBNAIL))

@@ -80,6 +80,7 @@ def make_card(splits=("test",), text="a small bird with a red belly", class_spli
     split = records.SplitCard(
         classes=classes,
         images=388,
+        fingerprint="same",
         images_per_class=list(range(45, 53)),
         description_words={7: 3, 9: 12, 10: 20, 14: 5},
     )
@@ -265,6 +266,10 @@ def _seed_trial(store, card, key, method, axes, seed, score, episodes, rng):
             "classes": classes,
             "accuracy": accuracy,
             "class_accuracy": [[0.3 + 0.08 * each for each in pair] for pair in classes],
+            "confusions": [[0, 0, 60], [0, 3, 30], [0, 5, 10], [3, 0, 5], [3, 3, 45]][
+                : 5 * width - 5
+            ],
+            "calibration": [[0, 0, 0]] * 8 + [[100, 85.0, 65], [50, 47.5, 40]],
         }
         trial.test[split] = records.Summary(
             mean=fmean(accuracy), sd=stdev(accuracy), episodes=episodes

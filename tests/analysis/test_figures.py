@@ -4,6 +4,7 @@ from PIL import Image
 from scipy import stats
 
 from analysis import figures
+from analysis.plots.canvas import method_look
 from analysis.plots.card import images_per_class
 from analysis.plots.gallery import gallery
 from analysis.plots.search import best_so_far
@@ -40,6 +41,7 @@ def heights(axes):
 def test_the_cells_decide_the_figures(plots):
     assert set(plots) == {
         *("shots", "gain", "ablations", "descriptions", "curves", "search", "data", "episode"),
+        "calibration",
         *("settings-maml", "settings-fumi", "settings-zero-shot"),
     }
 
@@ -91,6 +93,7 @@ def test_files_are_one_column_wide_and_dollars_stay_text(tmp_path, capsys):
     assert {path.stem for path in written} == {
         "methods-1-shot",
         "curves",
+        "calibration",
         "data",
         "episode",
         "captions",
@@ -107,3 +110,43 @@ def test_the_card_counts_a_concept_once_however_many_tasks_it_has():
     )
     assert images_per_class(split, fixed_tasks=False) == [8, 4]
     assert images_per_class(split, fixed_tasks=True) == [4, 4, 4]
+
+
+def test_no_figure_of_results_drops_a_method_silently(tmp_path):
+    methods = [f"own{letter}" for letter in "ABCDEFGHI"]
+    cells = [cell(name, 1, FUMI) for name in ("protonet", "maml", "fumi", *methods)]
+    cells += [cell("ownA", 1, FEW, language="shuffled_captions"), cell("zero_shot", 0)]
+    study = Study(write_study(tmp_path, cells))
+    drawn = {s.name: s.draw() for _, s in gallery(study) if s.name in ("gain", "ablations")}
+    gain, bars = ([t.get_text() for t in p.figure.legends[0].texts] for p in drawn.values())
+    assert gain == ["FuMI − MAML", "ownA − shuffled"]
+    assert "lack of a control: Zero-shot, ownB" in drawn["gain"].caption
+    assert set(bars) == {"ProtoNet", "MAML", "FuMI", *methods}
+    assert "with no cell here: Zero-shot" in drawn["ablations"].caption
+    looks = [method_look(study, method) for method in study.methods]
+    assert len({look["marker"] for look in looks}) == 13
+    assert len({look["color"] for look in looks}) == 12
+
+
+def test_calibration_is_accuracy_against_probability(plots):
+    line = plots["calibration"].figure.axes[0].lines[1]
+    assert line.get_xydata() == pytest.approx(np.array([[85, 65], [95, 80]]))
+    assert plots["calibration"].figure.legends[0].texts[0].get_text() == "MAML (18.3)"
+
+
+def test_several_data_sets_get_a_panel_each_and_a_diagram_of_ranks(tmp_path):
+    scores = {"birds": (MAML, FUMI), "shops": (FEW, FUMI), "fields": (FUMI, MAML)}
+    cells = [
+        cell(method, shots, row, dataset=name)
+        for name, rows in scores.items()
+        for method, row in zip(("maml", "fumi"), rows, strict=True)
+        for shots in (1, 5)
+    ]
+    sketches = {sketch.name: sketch for _, sketch in gallery(Study(write_study(tmp_path, cells)))}
+    panels = sketches["datasets"].draw().figure.axes
+    assert [axes.get_title() for axes in panels] == list(scores)
+    assert heights(panels[1])[0] == pytest.approx([np.mean(FEW)] * 2)
+    diagram = sketches["critical-difference"].draw()
+    labels = [label.get_text() for label in diagram.figure.axes[0].get_yticklabels()]
+    assert labels == ["FuMI  1.33", "MAML  1.67"]
+    assert "it needs 6" in diagram.caption

@@ -1,15 +1,23 @@
+import base64
+import csv
+import io
+import shutil
 from html.parser import HTMLParser
 
 import pytest
+from PIL import Image
 from ruamel.yaml import YAML
 
-from analysis import report
+from analysis import exports, frames, report
+from analysis.page import document
+from analysis.records import TextSample
 from analysis.stats.results import Study
 from analysis.store import Store
-from analysis.tabulate.diagnostics import hardest_classes
+from analysis.tabulate.diagnostics import hardest_classes, text_effects
 from tests.analysis.stores import HOSTILE, cell, make_card, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+LONG = "unbroken_" * 12
 
 
 class Page(HTMLParser):
@@ -28,36 +36,177 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    cells = [cell("meta"), cell("lsl", 1, [70.0, 71.0, "crashed"])]
-    return write_study(
-        tmp_path_factory.mktemp("study"),
+    """Two data sets, an ablation, failed trials and hostile names."""
+    cells = [
+        cell(method, 1, scores, language, dataset=dataset)
+        for dataset in (HOSTILE, LONG)
+        for method, language, scores in [
+            ("meta", "full", [60.0, 61.0, 63.0]),
+            ("lsl", "full", [70.0, 71.0, "crashed" if dataset == LONG else 74.0]),
+            ("lsl", "shuffled_captions", [60.0, 62.0, 61.0]),
+        ]
+    ]
+    sample = TextSample(language="full", split="train", texts={LONG: [HOSTILE]})
+    store = Store(tmp_path_factory.mktemp("study"))
+    write_study(
+        store.folder,
         cells,
         budget=4,
         name=HOSTILE,
-        card=make_card(label=HOSTILE, text=HOSTILE),
-        space={"lr": {"low": 0.1, "high": 0.2, "log": False}},
+        card=make_card(text=HOSTILE, text_samples=[sample]),
+        space={LONG: {"low": 0.1, "high": 0.2, "log": False}},
         paper="mu2020",
     )
+    manifest = store.manifest()
+    manifest.methods["meta"].latex = r"Meta-$\tau$"
+    manifest.skipped = [f"{name} is left out at 0 shots." for name in ("A", "B", "C")]
+    store.save_manifest(manifest)
+    photo = io.BytesIO()
+    Image.new("RGB", (96, 96), "teal").save(photo, "JPEG")
+    store.save_photos("same", 8 * [2 * [base64.b64encode(photo.getvalue()).decode()]])
+    return store.folder
 
 
 @pytest.fixture(scope="module")
-def page(folder):
-    return Page(report.write_report(folder))
+def written(folder):
+    with pytest.MonkeyPatch.context() as patch:  # One figure of a kind is quicker.
+        patch.setattr(document, "_MOST_OF_A_KIND", 1)
+        patch.setattr(document, "_MOST_BY_KIND", {})
+        return exports.write_outputs(folder)
+
+
+@pytest.fixture(scope="module")
+def page(written):
+    return Page(written[0])
 
 
 def test_it_is_self_contained(page):
-    assert all(link.startswith(("#", "data:image/png;base64,")) for link in page.links)
-    assert sum(link.startswith("data:") for link in page.links) == 9
+    assert all(link.startswith(("#", "data:")) for link in page.links)
 
 
 def test_users_text_stays_text(page):
     assert not page.tags & {"script", "b"}
-    assert page.texts.count(HOSTILE) == 3  # The title, the heading and the decoded description.
+    assert page.texts[0] == page.texts[2] == HOSTILE
+
+
+def test_it_opens_with_the_answer(page, folder):
+    assert page.texts[3] == exports.answer(folder)[0]
 
 
 def test_it_tells_what_failed(page):
-    assert {"LSL (1-shot, D = 20): 1 crashed", "because <b>crashed</b>"} <= set(page.texts)
-    assert page.texts.count("the loss became NaN") == 2
+    failed = f"LSL ({LONG}, 1-shot, D = 20): 1 crashed"
+    assert {failed, "because <b>crashed</b>"} <= set(page.texts)
+    assert page.texts.count("the loss became NaN") == 4
+    assert "A, B and C: each is left out at 0 shots." in page.texts
+
+
+def test_it_shows_confused_pairs_and_every_class_and_trial(page, folder):
+    first = page.texts.index("90 taken for the other (30.0%)")
+    names = Store(folder).manifest().cards[LONG].splits["test"].classes
+    assert page.texts[first - 1 :][:4:2] == [names[0], names[3]]
+    assert page.texts[first + 2] == "15 taken for the other (10.0%)"
+    assert set(names) <= set(page.texts)
+    assert page.texts.count("winner") == page.texts.count("pruned at 600") == 4
+
+
+def test_a_figure_that_it_has_no_room_for_is_named(page):
+    assert "also draws: settings-lsl." in page.texts
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    offline = ["quic", "background-networking", "component-update", "sync", "gpu"]
+    flags = ["--no-first-run", *(f"--disable-{name}" for name in offline)]
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium, args=flags)
+        yield browser
+        browser.close()
+
+
+def open_page(browser, path, width=1280, scheme="light"):
+    tab = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+    tab.goto(path.as_uri())
+    tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    return tab
+
+
+LAYOUT = """async () => {
+  const boxes = [...document.querySelectorAll('.scroll')];
+  boxes.forEach(box => box.scrollLeft = box.scrollWidth);
+  await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+  const edges = each => each.getBoundingClientRect();
+  const others = [...document.querySelectorAll('body *:not(.scroll, .scroll *)')];
+  return {
+    cut: others.filter(each => edges(each).right > innerWidth).map(each => each.outerHTML),
+    tooWide: document.documentElement.scrollWidth > innerWidth,
+    scrolls: boxes.map(box => box.scrollWidth > box.clientWidth),
+    cued: boxes.map(box => box.querySelector('.cue').checkVisibility({visibilityProperty: true})),
+    pinned: boxes.every(box => {
+      const name = edges(box.querySelector('td.pin, .trials td'));
+      return name.left > edges(box).left - 1 && name.right < edges(box).right - 100;
+    }),
+    broken: [...document.images].filter(image => !image.naturalWidth).length,
+    colours: ['backgroundColor', 'color'].map(
+      key => +getComputedStyle(document.body)[key].match(/\\d+/)[0]),
+  };
+}"""
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [390, 1280])
+def test_in_a_browser_nothing_is_cut_off_without_a_cue(browser, written, width, scheme):
+    found = open_page(browser, written[0], width, scheme).evaluate(LAYOUT)
+    assert (found["cut"], found["tooWide"], found["broken"]) == ([], False, 0)
+    assert found["cued"] == found["scrolls"]
+    assert found["pinned"]
+    assert any(found["scrolls"]) if width == 390 else not all(found["scrolls"])
+    paper, ink = found["colours"]
+    assert (ink - paper if scheme == "dark" else paper - ink) > 180
+
+
+def test_in_a_browser_the_downloads_are_the_right_files(browser, written, folder):
+    tab = open_page(browser, written[0])
+
+    def download(selector):
+        with tab.expect_download() as started:
+            tab.locator(selector).first.click()
+        return started.value.suggested_filename, started.value.path().read_bytes()
+
+    for suffix in ("pdf", "png"):
+        name, content = download(f"figure a[download$='.{suffix}']")
+        assert (name, content) == (f"datasets.{suffix}", (folder / "figures" / name).read_bytes())
+    assert download("a[download='results.csv']")[1] == (folder / "tables/results.csv").read_bytes()
+    _, *rows = csv.reader(io.StringIO(download(".table a[download$='.csv']")[1].decode()))
+    assert [row[:3] for row in rows] == [["Meta", "no", "61.3 ± 3.8"], ["LSL", "no", "71.7 ± 5.2"]]
+    latex = download(".table a[download$='.tex']")[1].decode()
+    assert (folder / "tables/results.tex").read_text(encoding="utf-8").startswith(latex)
+    assert "booktabs" in latex.splitlines()[0]
+    assert r"Meta-$\tau$ & no" in latex
+    tab.locator(".take pre").first.click()
+    assert tab.evaluate("getSelection().toString()").strip() == latex
+
+
+def test_confusions_as_a_frame(folder):
+    found = frames.confusions(folder, where={"method": "meta", "dataset": LONG}).query("seed == 1")
+    assert found["query_count"].tolist() == [60, 30, 10, 5, 45]
+    assert [name[-1] for name in found["predicted_class"]] == list("03503")
+
+
+def test_the_classes_that_language_helps_and_hurts(tmp_path):
+    write_study(tmp_path, [cell("maml"), cell("fumi", 1, [70.0, "pending", 70.0])], episodes=8)
+    for seed in (1, 3):
+        file = tmp_path / f"trials/cell1-{seed}/episodes.json"
+        text = file.read_text().replace("[0.3,", "[0.5,").replace(", 0.3]", ", 0.5]")
+        file.write_text(text.replace("0.38", "0.33"))
+    table = text_effects(Study(tmp_path).results, "test")
+    assert table.header[-1] == "FuMI − MAML"
+    assert [(row[0].text[-1], row[-1].text) for row in table.rows] == [
+        ("0", "+20.0"),
+        ("1", "−5.0"),
+    ]
 
 
 def test_it_holds_the_study_file(page, folder):

@@ -60,6 +60,8 @@ def test_latex_escapes():
 def test_latex_with_hostile_names_compiles(capsys, hostile, tmp_path):
     alphabet = escape("".join(map(chr, range(0x250))))
     body = printed(capsys, hostile, "latex", "--against", "maml")
+    body += printed(capsys, hostile, "latex", "--rows=shots", "--columns=method,mode")
+    body += printed(capsys, hostile, "latex", "--overall", "--margin=1")
     assert "paper.pdf" in compile_tex(tmp_path, f"{body}\n{alphabet}")
 
 

@@ -61,3 +61,10 @@ def test_birds_is_compared_at_20_descriptions(tmp_path):
     found = table(tmp_path, cells, paper="mu2020")
     assert [entry.text for entry in found.rows[0][3:]] == ["61.24 ± 0.96", "56.0 ± 12.7"]
     assert "classes 24, not 200" in found.notes[-1]
+
+
+def test_a_pixel_backbones_starting_weights_are_a_departure(tmp_path):
+    for start in (False, True):
+        cells = [cell("meta", backbone="conv4", authors_start=start)]
+        found = table(tmp_path / str(start), cells, paper="mu2020")
+        assert ("starting weights ours" in found.notes[-1]) != start

@@ -2,7 +2,7 @@ import pytest
 
 from analysis.stats.results import Study
 from analysis.store import Store
-from analysis.tabulate.settings import edge_warnings
+from analysis.wording.searches import edge_warnings
 from tests.analysis.stores import cell, write_study
 
 

@@ -1,0 +1,1 @@
+"""The report: what each section of the page shows. The markup is in `templates`."""

@@ -1,0 +1,100 @@
+"""The opening sentences say what the frames hold."""
+
+import pytest
+
+from analysis import exports, frames
+from analysis.wording.phrases import signed
+from tests.analysis.stores import across_cells, cell, make_card, write_study
+
+MAML = [60.0, 62.0, 61.5]
+
+
+def answer(folder, cells, **options):
+    return " ".join(exports.answer(write_study(folder, cells, **options)))
+
+
+@pytest.mark.parametrize(
+    ("gains", "holds", "sentence"),
+    [
+        (
+            [9.0, 9.5, 10.0],
+            "p_holm < 0.05 and difference > 0",
+            "Language adds {size:.1f} ± {ci:.1f} points to FuMI (against MAML).",
+        ),
+        (
+            [-4.0, -4.5, -4.2],
+            "p_holm < 0.05 and difference < 0",
+            "Language costs FuMI {size:.1f} ± {ci:.1f} points (against MAML).",
+        ),
+        (
+            [0.2, -0.1, 0.3],
+            "equivalent",
+            "less than 1 point of difference to FuMI (+{size:.1f} ± {ci:.1f} against MAML).",
+        ),
+        (
+            [3.0, -1.0, 0.5],
+            "p_holm > 0.05 and not equivalent",
+            "cannot tell whether language helps FuMI (+{size:.1f} ± {ci:.1f} against MAML).",
+        ),
+    ],
+)
+def test_a_gain_a_loss_an_equivalence_and_an_undecided_case(tmp_path, gains, holds, sentence):
+    fumi = [score + gain for score, gain in zip(MAML, gains, strict=True)]
+    text = answer(tmp_path, [cell("maml", 1, MAML), cell("fumi", 1, fumi)])
+    cells = frames.cells(tmp_path, against="no-language", margin=1)
+    (row,) = cells.dropna(subset="difference").query(holds).to_dict("records")
+    assert sentence.format(size=abs(row["difference"]), ci=row["difference_ci95"]) in text
+    assert text.lower().count("language") == 1
+    best = cells.loc[cells["mean"].idxmax()]
+    assert f"{best['method']} is best, at {best['mean']:.1f} ± {best['ci95']:.1f}%" in text.lower()
+    assert "5-way tests on Birds, with 8 test classes" in text
+    assert "Encoder: tiny" in text
+
+
+def test_a_lead_over_another_method_is_not_called_languages(tmp_path):
+    cells = [cell("protonet", 1, MAML), cell("prior", 1, [69.0, 71.0, 70.6]), cell("fumi")]
+    text = answer(tmp_path / "without", cells)
+    assert "Language adds" not in text
+    assert "adds to prior and FuMI. For the control, put `language: [full, shuffled_c" in text
+    assert "or add `maml` to its `methods`" in text
+    cells.append(cell("prior", 1, [67.0, 69.1, 68.5], "shuffled_captions"))
+    text = answer(tmp_path / "with", cells)
+    assert "adds 2.0 ± 0.2 points to prior (against shuffled text)" in text
+    assert "harm" not in text
+
+
+def test_the_harm_of_wrong_text_is_not_passed_off_as_a_gain(tmp_path):
+    cells = [
+        cell("maml", 1, MAML),
+        cell("tip"),
+        cell("tip", 1, [9.0, 8.0, 9.5], "shuffled_captions"),
+    ]
+    assert "Shuffled text puts tip below every method without text" in answer(tmp_path, cells)
+
+
+def test_across_data_sets_it_is_the_overall_row_for_each_encoder(tmp_path):
+    cells = across_cells(dataset=("a", "bb"), encoder=("x", "yyy"), class_split=(0, 1))
+    text = answer(tmp_path, cells, seeds=1, card=make_card(class_splits=2))
+    for row in (
+        frames.overall(tmp_path, against="no-language").query("method == 'am3'").itertuples()
+    ):
+        assert f"{row.encoder}: AM3 is best, at {row.mean:.1f} ± {row.ci95:.1f}%" in text
+        assert f"{row.difference:.1f} ± {row.difference_ci95:.1f}" in text
+    assert "interval over 2 class splits" in text
+
+
+@pytest.mark.parametrize(
+    ("maml", "fumi", "part"),
+    [
+        (["pending"], ["pending"], "No seed has a result yet"),
+        ([60.0], [70.0], "cannot tell whether language helps FuMI (+10.0 against MAML)"),
+        (MAML, [90.0, 92.1, "diverged"], "MAML scores 61.2 ± 2.6%. Not ranked"),
+        (MAML, [90.0, 92.1, "diverged"], "with seeds missing"),
+    ],
+)
+def test_it_claims_no_more_than_the_finished_seeds_show(tmp_path, maml, fumi, part):
+    assert part in answer(tmp_path, [cell("maml", 1, maml), cell("fumi", 1, fumi)])
+
+
+def test_a_small_difference_keeps_its_sign():
+    assert list(map(signed, (-0.01, 0.04, -0.001, 0.05))) == ["−0.01", "+0.04", "0.0", "+0.1"]
