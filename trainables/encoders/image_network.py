@@ -1,5 +1,6 @@
 """An image model of transformers or timm, and which of its outputs is the feature."""
 
+import contextlib
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from trainables.data.pool import Pictures
-from trainables.encoders import batches, files, loading, preprocessing
+from trainables.encoders import batches, bfloat16, files, loading, preprocessing
 from trainables.encoders.preprocessing import Preprocess
 from trainables.errors import InputError
 
@@ -84,7 +85,9 @@ class ImageNetwork:
         dtype = getattr(torch, self._encoding.precision)
         try:
             batch = torch.stack(pixels).to(self._device, dtype, memory_format=torch.channels_last)
-            output = self._forward(batch)
+            on_onednn = _on_onednn(self._encoding)
+            with bfloat16.OneDNNAttention() if on_onednn else contextlib.nullcontext():
+                output = self._forward(batch)
         except (ValueError, TypeError, RuntimeError, AssertionError, AttributeError) as error:
             side = pixels[0].shape[-1]
             raise InputError(
@@ -110,7 +113,7 @@ def _load_transformers(encoding: ImageEncoding, folder: Path) -> tuple[Preproces
         model.layernorm = torch.nn.Identity()  # ConvNeXt's is as wide as the last stage.
     if model.config.model_type == "vit_mae":  # Even in eval mode, it hides and shuffles patches.
         model.embeddings.random_masking = lambda patches, noise=None: (patches, None, None)
-    loading.make_ready(model.to(memory_format=torch.channels_last), encoding.precision)
+    _make_ready(model.to(memory_format=torch.channels_last), encoding)
     run = getattr(model, "get_image_features", model.forward)
     options = {}
     if encoding.size and "interpolate_pos_encoding" in inspect.signature(run).parameters:
@@ -152,7 +155,7 @@ def _load_timm(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forw
         data = timm.data.resolve_data_config(pretrained_cfg=config["pretrained_cfg"])
     except Exception as error:
         raise files.cannot_load(encoding.name, error) from None
-    loading.make_ready(model.to(memory_format=torch.channels_last), encoding.precision)
+    _make_ready(model.to(memory_format=torch.channels_last), encoding)
 
     def forward(pixels: Tensor) -> Tensor:
         if config["architecture"].startswith("vgg"):
@@ -165,6 +168,17 @@ def _load_timm(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forw
     if encoding.size:
         return preprocessing.resize_and_normalize(encoding.size, data["mean"], data["std"]), forward
     return timm.data.create_transform(**data), forward
+
+
+def _on_onednn(encoding: ImageEncoding) -> bool:
+    on_cpu = encoding.precision == "bfloat16" and loading.device() == "cpu"
+    return on_cpu and loading.onednn_has("bfloat16")
+
+
+def _make_ready(model: torch.nn.Module, encoding: ImageEncoding) -> None:
+    loading.make_ready(model, encoding.precision)
+    if _on_onednn(encoding):
+        bfloat16.pack_dense_layers(model)
 
 
 def _check_stage(encoding: ImageEncoding, stages: int) -> None:

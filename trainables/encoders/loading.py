@@ -95,14 +95,14 @@ def make_ready(model: nn.Module, precision: Precision) -> None:
     if precision == "bfloat16":
         _to_bfloat16(model)
     use_dense_layers(model)
-    if device() == "cpu" and _onednn_has(precision):
+    if device() == "cpu" and onednn_has(precision):
         for layer in model.modules():
             if type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((1, 1), (0, 0)):
                 layer.__class__ = _PointwiseConvolution
 
 
 def _to_bfloat16(model: nn.Module) -> None:
-    if device() == "cpu" and not _onednn_has("bfloat16"):
+    if device() == "cpu" and not onednn_has("bfloat16"):
         logging.getLogger("trainables").warning(
             "This processor has no bfloat16 arithmetic, so `data.precision: bfloat16` is much "
             "slower here than float32."
@@ -119,7 +119,7 @@ def _to_bfloat16(model: nn.Module) -> None:
                 parameter.data = parameter.data.bfloat16()
 
 
-def _onednn_has(precision: Precision) -> bool:
+def onednn_has(precision: Precision) -> bool:
     return torch.backends.mkldnn.is_available() and (
         precision == "float32" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
