@@ -35,14 +35,16 @@ class Store:
     def trial_folder(self, key: str) -> Path:
         return self.folder / "trials" / key
 
+    def has_manifest(self) -> bool:
+        return (self.folder / "manifest.json").is_file()
+
     def manifest(self) -> Manifest:
-        path = self.folder / "manifest.json"
-        if not path.is_file():
+        if not self.has_manifest():
             raise StoreError(
                 f"{self.folder} holds no study (no manifest.json). "
                 "Name a folder that `python -m study.run` wrote."
             )
-        return _read(path, _MANIFEST)
+        return _read(self.folder / "manifest.json", _MANIFEST)
 
     def trial(self, key: str) -> Trial | None:
         """The finished trial `key`, if there is one."""

@@ -10,7 +10,7 @@ episodes: {ways: 5, queries: 10, val: 100, test: 500}
 train: {steps: 200, eval_every: 50}
 grid: {shots: [0, 1, 5]}
 seeds: 3
-search: {trials: 6, per: [method]}  # 5 shots inherit the settings found at 1 shot
+search: {trials: 6, finalists: 2, reruns: 1, per: [method]}  # 5 shots inherit 1 shot's settings
 methods:
   protonet: {width: 128}
   maml: &short

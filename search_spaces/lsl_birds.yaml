@@ -7,7 +7,11 @@ episodes: {ways: 5, queries: 16, val: 200, test: 600}
 train: {steps: 60000, eval_every: 1000}
 grid:
   - {descriptions: [1, 5, 10, 20, 30, 40, 50, 60]}
-  - {method: [lsl], descriptions: [20], language: [color_only, no_color, shuffled_words, shuffled_captions]}
+  - {method: [lsl], descriptions: [20], language: [color_only, no_color, shuffled_words, mixed_captions]}
+  - {method: [lsl], language: [full, per_image], decode_from: image}  # Their footnote 1
 seeds: 5
 search: {trials: 0}
-methods: [meta, l3, lsl]
+methods:
+  meta: {authors_start: true}
+  l3: {authors_start: true}
+  lsl: {authors_start: true}

@@ -14,5 +14,5 @@ grid:
   - {method: [meta, l3, lsl]}
   - {method: [lsl], language: [color_only, no_color, shuffled_words, shuffled_captions]}
 seeds: 5
-search: {trials: 8}  # Trial 0 is the authors' setting. Untuned, Meta is a weak baseline.
+search: {trials: 12, finalists: 2}  # Trial 0 is the authors' setting. Untuned, Meta is a weak baseline.
 methods: [meta, l3, lsl]

@@ -16,6 +16,8 @@ from analysis.stats.sweeps import Sweep, sweeps, sweeps_along
 
 NO_LANGUAGE = "no-language"
 SHUFFLED = "shuffled_captions"
+WRONG_TEXT = (SHUFFLED, "mixed_captions")
+"""The ablations that leave no class its own text. The first that a study has is the control."""
 
 
 class Scored(typing.Protocol):
@@ -134,7 +136,7 @@ def all_pairs(sweep: Sweep, margin: float | None = None) -> list[Family]:
 
 def controls(result: Result) -> list[Result]:
     """What differs from it by language alone: its counterpart, and itself with shuffled text."""
-    if not result.reads_text or result.axes["language"] == SHUFFLED:
+    if not result.reads_text or result.axes["language"] in WRONG_TEXT:
         return []
     study = result.study
     point = study.filled(result.axes)
@@ -142,8 +144,8 @@ def controls(result: Result) -> list[Result]:
     found = [counterpart] if counterpart and not counterpart.reads_text else []
     # What is shuffled is the full text, so it is the control of nothing less.
     if result.axes["language"] == "full":
-        shuffled = study.at(point | {"language": SHUFFLED}).get(result.method)
-        found += [shuffled] if shuffled else []
+        shuffled = (study.at(point | {"language": each}).get(result.method) for each in WRONG_TEXT)
+        found += itertools.islice(filter(None, shuffled), 1)
     return found
 
 

@@ -135,6 +135,8 @@ class Manifest(BaseModel):
     """`manifest.json`: what the study file asks for today."""
 
     format: int = FORMAT
+    first_format: int = FORMAT
+    """The format that the study began in."""
     name: str
     version: str
     """The release of fewshot-study that wrote it."""

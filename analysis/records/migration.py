@@ -39,6 +39,7 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     ways = 1 if binary else manifest["config"]["episodes"]["ways"]
     return manifest | {
         "format": 2,
+        "first_format": 1,
         "cards": {card["label"]: card},
         "encodings": [names | encoders | {"keys": keys}],
         "setting_axes": manifest["axes"][len(("shots", "language", "descriptions")) :],

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.measures.comparisons import SHUFFLED, Comparison, controls, family, leaders
+from analysis.measures.comparisons import (
+    SHUFFLED,
+    WRONG_TEXT,
+    Comparison,
+    controls,
+    family,
+    leaders,
+)
 from analysis.measures.overall import Pooled
 from analysis.stats.axes import Point
 from analysis.stats.results import Result, Study
@@ -175,7 +182,9 @@ def _scope(results: Sequence[Result]) -> str:
 
 
 def _lacking_controls(study: Study, results: Sequence[Result]) -> Iterator[str]:
-    readers = {r.method: r for r in results if r.reads_text and r.axes["language"] != SHUFFLED}
+    readers = {
+        r.method: r for r in results if r.reads_text and r.axes["language"] not in WRONG_TEXT
+    }
     if not any(result.reads_text for result in study.results):
         yield "No method here reads text, so the study says nothing of language."
     controlled = {result.method for result in results if controls(result)}

@@ -20,7 +20,7 @@ from study.planning.identity import Identity
 from study.planning.inputs import Inputs
 from study.planning.plan import make_plan
 from study.recording import trial_folder
-from study.recording.card import make_cards
+from study.recording.card import make_cards, save_test_photos
 from study.recording.encodings import record_encodings
 from study.recording.manifest import make_manifest
 from study.search.state import SearchState
@@ -60,8 +60,7 @@ class Driver:
 
     def survey(self) -> None:
         """Find what the study's folder already holds."""
-        stored = (self.store.folder / "manifest.json").exists()
-        self.earlier = self.store.manifest() if stored else None
+        self.earlier = self.store.manifest() if self.store.has_manifest() else None
         earlier = self.earlier.encodings if self.earlier else []
         self._encodings = record_encodings(self.plan.data, earlier)
         self.identity = Identity(self.config)
@@ -77,6 +76,7 @@ class Driver:
         self.fetch_encoders()
         self.inputs.prepare(list(self.schedule.needs()))
         trial_folder.save_image_names(self.plan.data, self.store)
+        save_test_photos(self.plan.data, self.store)
 
     def next_request(self) -> tuple[Job, TrialRequest] | None:
         job = self.schedule.take()
@@ -140,7 +140,7 @@ class Driver:
         self._manifest_due, self._manifest_seconds = None, time.monotonic() - began
 
     def manifest(self) -> records.Manifest:
-        return make_manifest(
+        manifest = make_manifest(
             self.config,
             self._command,
             self.plan,
@@ -149,6 +149,8 @@ class Driver:
             self._cards,
             self._encodings,
         )
+        manifest.first_format = (self.earlier or manifest).first_format
+        return manifest
 
     @functools.cached_property
     def _cards(self) -> dict[str, records.Card]:

@@ -1,6 +1,7 @@
 """One run of a study, from its file to its tables."""
 
 import contextlib
+import logging
 import re
 import shlex
 from argparse import Namespace
@@ -18,7 +19,7 @@ from study.execution.display import Display
 from study.execution.driver import Driver
 from study.execution.summary import plan_text, version_changes
 from study.file.config import parse_config
-from study.file.reading import find_study_file, read_values
+from study.file.reading import as_released, find_study_file, read_values
 from study.tracking.location import browse_command, tracking_uri
 from study.tracking.publishing import publish, start_tracker
 from study.tracking.tracker import Tracker
@@ -64,12 +65,23 @@ def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
         config = parse_config(read_values(path, arguments.set, arguments.data))
         slug = re.sub(r"\W+", "-", config.name.lower()).strip("-")[:60] or digest(config.name)
         store = Store(arguments.out or Path("runs", slug))
+        if as_released(path) != path and _began_in_format_1(store):
+            logging.getLogger(__name__).warning(
+                "%s began with an earlier release's %s, and goes on with that. For today's, give "
+                "another --out.",
+                *(store.folder, path.name),
+            )
+            config = parse_config(read_values(as_released(path), arguments.set, arguments.data))
         driver = Driver(config, store, _command(arguments), progress)
         driver.survey()
         _check_name(driver, arguments)
     except InputError as error:
         raise InputError(f"{arguments.space}: {error}") from None
     return driver
+
+
+def _began_in_format_1(store: Store) -> bool:
+    return store.has_manifest() and store.manifest().first_format == 1
 
 
 def _check_name(driver: Driver, arguments: Namespace) -> None:

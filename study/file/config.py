@@ -111,6 +111,7 @@ class DataKeys(EncoderKeys):
     split_seed: Natural = 0
     max_images: Count | None = None
     max_test_images: Count | None = None
+    caption_photos: Count | None = None
     views: Annotated[Natural, Field(le=100)] = 0
     template: Annotated[list[Template], BeforeValidator(as_list), Field(min_length=1)] = ["{}"]
     raw_names: bool = False
@@ -205,16 +206,17 @@ def parse_config(values: Mapping[str, Any]) -> Config:
     if "data" not in values and not values["datasets"]:
         raise InputError("`data` is missing. Add it.")
     config: Config = checked(Config, values, "")
-    config.grid = [kept for block in config.grid if (kept := _without(block, off)) is not None]
+    blocks = (_without(block, off, [*config.methods, *off]) for block in config.grid)
+    config.grid = [block for block in blocks if block is not None]
     if not config.grid:
         raise InputError("grid: every method that it names is set to false. Name another.")
     return config
 
 
-def _without(block: dict[str, Any], off: list[str]) -> dict[str, Any] | None:
+def _without(block: dict[str, Any], off: list[str], listed: list[str]) -> dict[str, Any] | None:
     """A block of the grid without the methods that are switched off; None if it had no others."""
     named = as_list(block.get("method", []))
-    kept = [name for name in named if method_name(name) not in off]
+    kept = [name for name in named if method_name(name, listed) not in off]
     if len(kept) == len(named):
         return block
     return {**block, "method": kept} if kept else None

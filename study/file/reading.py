@@ -3,7 +3,7 @@
 import difflib
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from ruamel.yaml.reader import ReaderError
 
 import search_spaces
 from trainables.errors import InputError
-from trainables.methods import BUILT_IN
+from trainables.methods import BUILT_IN, RESERVED
 
 SHIPPED = Path(search_spaces.__file__).parent
+_AS_RELEASED = SHIPPED / "format_1"
 MAX_BYTES = 1_000_000
 MAX_EXTENDS = 10
 MAX_EXPANDED = 2_000_000
@@ -55,13 +56,30 @@ def find_study_file(space: str, folder: Path = Path()) -> Path:
 
 def read_values(path: Path, assignments: Sequence[str] = (), data: Sequence[str] = ()) -> Values:
     """`assignments` are the command's `--set`, and `data` its `--data`."""
-    values = _extended(path, ())
+    values = assigned(_extended(path, ()), assignments)
+    for given in data:
+        _set_path(values, given)
+    if isinstance(methods := values.get("methods"), dict):
+        values["methods"] = _in_lower_case(methods)
+    return _tidy(values, Path.cwd())
+
+
+def assigned(values: Values, assignments: Sequence[str]) -> Values:
+    """`values`, changed in place by each `--set`."""
     for assignment in assignments:
         _assign(values, assignment)
         _tidy(values, Path.cwd())
-    for given in data:
-        _set_path(values, given)
-    return _tidy(values, Path.cwd())
+    return values
+
+
+def as_released(path: Path) -> Path:
+    """A shipped file as it was first released, so that what was built on it keeps its numbers."""
+    first = _AS_RELEASED / path.name
+    return first if _is_shipped(path) and first.is_file() else path
+
+
+def _is_shipped(path: Path) -> bool:
+    return path.resolve().parent == SHIPPED.resolve()
 
 
 def _set_path(values: Values, given: str) -> None:
@@ -108,6 +126,8 @@ def _extended(path: Path, children: tuple[Path, ...]) -> Values:
         found = find_study_file(parent, path.parent)
     except InputError as error:
         raise InputError(f"{where}extends: {error}") from None
+    if not _is_shipped(path):
+        found = as_released(found)
     return _merge(_extended(found, (*children, path.resolve())), values)
 
 
@@ -177,9 +197,23 @@ def _unshared(value: Any) -> Any:
     return [_unshared(item) for item in value] if isinstance(value, list) else value
 
 
-def method_name(name: object) -> str:
-    """Built-in methods answer to any letter case, as the papers spell them."""
-    return str(name).lower() if str(name).lower() in BUILT_IN else str(name)
+def method_name(name: object, listed: Collection[str] = ()) -> str:
+    """Built-in methods answer to any letter case, unless the study lists its own by that name."""
+    text = str(name)
+    return text.lower() if text.lower() in BUILT_IN and text not in listed else text
+
+
+def _reserved_name(name: object) -> str:
+    """Whether another name is built in is not known until every file and `--set` is read."""
+    return str(name).lower() if str(name).lower() in RESERVED else str(name)
+
+
+def _in_lower_case(methods: Values) -> Values:
+    found: Values = {}
+    for name, keys in methods.items():
+        has_source = isinstance(keys, dict) and "source" in keys
+        found = _merge(found, {name if has_source else method_name(name): keys}, depth=1)
+    return found
 
 
 def _tidy(values: Values, folder: Path) -> Values:
@@ -196,7 +230,7 @@ def _tidy(values: Values, folder: Path) -> Values:
         methods = dict.fromkeys(methods)
     if isinstance(methods, dict):
         values["methods"] = {
-            method_name(n): {} if keys is None or keys is True else keys
+            _reserved_name(n): {} if keys is None or keys is True else keys
             for n, keys in methods.items()
         }
         if len(values["methods"]) < len(methods):
@@ -236,7 +270,7 @@ def _assign(values: Values, assignment: str) -> None:
     if keys[0] == "extends":
         raise InputError("--set cannot change `extends`. Write it in a file.")
     if keys[0] == "methods" and len(keys) > 1:
-        keys[1] = method_name(keys[1])
+        keys[1] = _reserved_name(keys[1])
     plain = keys == ["name"] or (keys[-1] == "template" and not text.startswith(("[", "'", '"')))
     value = text if plain else _parse(text, f"--set {dotted}: ")
     if keys[-1] in _TEXT_KEYS and isinstance(value, int | float):

@@ -10,7 +10,7 @@ from typing import Any
 from study.file.config import Section, checked, checked_field, field_names, field_type
 from study.file.reading import unknown
 from trainables.errors import InputError
-from trainables.methods import BUILT_IN
+from trainables.methods import BUILT_IN, RESERVED
 from trainables.methods.base import Method
 from trainables.methods.registry import MethodSource
 
@@ -179,7 +179,7 @@ def _source(name: str, written: object) -> MethodSource:
             error = unknown("methods: unknown method", name, BUILT_IN)
             raise InputError(f"{error} Your own needs `source: FILE.py:CLASS`.")
         return MethodSource(name)
-    if name in BUILT_IN:
+    if name in RESERVED:
         raise InputError(f"methods.{name} is built in. Give your own method another name.")
     file, _, class_name = str(written).rpartition(":")
     if not file or not class_name.isidentifier():

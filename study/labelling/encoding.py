@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from study.file.config import DataKeys, EncoderKeys, checked, checked_field, field_names
-from study.file.reading import _assign, _tidy, unknown
+from study.file.reading import assigned, unknown
 from study.labelling.episode import Examples
 from study.planning.preparation import class_text, image_array, text_choice
 from trainables import encoders
@@ -57,12 +56,10 @@ class Preprocessing:
 
 def assigned_keys(assignments: Sequence[str]) -> dict[str, Any]:
     """The keys of `data` that `--set` gives."""
-    values: dict[str, Any] = {"data": {}}
     for assignment in assignments:
         if not assignment.strip().startswith("data."):
             raise InputError(f"--set {assignment}: write data.KEY=VALUE, as in data.exclude=misc.")
-        _assign(values, assignment)
-    return _tidy(values, Path.cwd())["data"]
+    return assigned({"data": {}}, assignments)["data"]
 
 
 def layout_options(data: Mapping[str, Any], with_encoder: bool) -> Options:

@@ -55,7 +55,7 @@ def load_model(
     """The model that best suits this many shots, among those with these axes and this seed."""
     store = Store(folder)
     manifest = store.manifest()
-    method = method_name(method)
+    method = method_name(method, manifest.methods)
     if method not in manifest.methods:
         raise unknown("The study has no method", method, manifest.methods)
     if seed is not None and seed not in manifest.seeds:
@@ -75,6 +75,8 @@ def load_model(
     cell, trials = min(finished, key=lambda found: _rank(found[0], found[1], shots))
     trial = max(trials, key=_validation)
     model = _rebuild(store.trial_folder(trial.key), trial, manifest)
+    if model.method.captions_at_test:
+        raise InputError(f"{label} is an upper bound for a study, and labels nothing. Use l3.")
     card, encoding = manifest.cards[cell.dataset], manifest.encoding(cell)
     if not model.pixels and card.own_features:
         raise InputError(

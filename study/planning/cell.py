@@ -26,6 +26,7 @@ class Cell:
 
     def text_choice(self, split: str, seed: int) -> TextChoice | None:
         """How a trial reads this split's descriptions, if it does."""
-        if self.language_use == "never" or (self.language_use == "training" and split != "train"):
+        at_test = self.language_use == "always" or self.entry.method.captions_at_test
+        if self.language_use == "never" or not (at_test or split == "train"):
             return None
         return text_choice(self.axes, self.data.keys, seed, self.data.pool.described)

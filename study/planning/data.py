@@ -148,6 +148,7 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
         "data.split": keys.split,
         "data.max_images": keys.max_images,
         "data.max_test_images": keys.max_test_images,
+        "data.caption_photos": keys.caption_photos,
         "data.views": keys.views,
         "episodes.val_shots": config.episodes.val_shots is not None,
     }
@@ -162,7 +163,10 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
     if not all_classes:
         only = ["data.max_test_images", "data.views", "episodes.val_shots"]
         refuse(only, "it is for `protocol: all_classes`")
+        if pool.captioned is None:
+            refuse(["data.caption_photos"], "its text describes classes, and not single photos")
         return NWayEpisodes
+    refuse(["data.caption_photos"], "with all classes at once, no test image's caption is read")
     refuse(["class_splits"], "with all classes at once, images are split and not classes")
     if pool.pictures is None:
         refuse(["data.views"], "it has features and no pictures")
@@ -171,7 +175,8 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
 
 def _rule(config: Config, keys: DataKeys, number: int) -> SplitRule:
     shares = tuple(keys.split) if keys.split else SHARES if config.class_splits > 1 else None
-    return SplitRule(shares, keys.split_seed, number, keys.max_images, keys.max_test_images)
+    most = keys.max_images, keys.max_test_images
+    return SplitRule(shares, keys.split_seed, number, *most, keys.caption_photos)
 
 
 def _encoder_name(keys: DataKeys, split: Split) -> str:

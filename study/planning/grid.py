@@ -49,8 +49,8 @@ def read_grid(config: Config, default_shots: int = 1) -> Grid:
     blocks = []
     for written in config.grid:
         block = _block(written, axes)
-        for name in map(method_name, _values("method", written.get("method", list(entries)))):
-            if name not in entries:
+        for spelling in _values("method", written.get("method", list(entries))):
+            if (name := method_name(spelling, entries)) not in entries:
                 raise unknown("grid.method: `methods` does not list", name, entries)
             entry = entries[name]
             blocks.append((entry, {n: at for n, at in block.items() if axes[n].applies_to(entry)}))

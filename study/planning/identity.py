@@ -148,7 +148,10 @@ class Identity:
         if (key := (id(split.classes), id(split.texts), choice)) not in self._texts:
             colors = sorted(choice.colors) if choice.language in BY_COLOR else None
             names = [choice.names(split)] if choice.language == "no_names" else []
-            content = digest(choice.before_ablation(split), *names)
+            pairs = (
+                [choice.image_captions(split).tolist()] if choice.language == "per_image" else []
+            )
+            content = digest(choice.before_ablation(split), *names, *pairs)
             self._texts[key] = [content, choice.language, choice.seed, colors]
         return self._texts[key]
 

@@ -72,8 +72,11 @@ class Inputs:
             files[name] = dict(self._image_files(cell, split))
             if (choice := cell.text_choice(name, need.seed)) and cell.language_use == "always":
                 files[name]["text"] = self._text_file(cell, split, choice)
-            elif choice:
+            elif choice and name == "train":
                 files[name] |= self._caption_files(cell, split, choice)[1]
+            elif choice:
+                tokens = tokenize(choice.texts(split), self.vocabulary(cell, need.seed))
+                files[name]["captions"] = shared_array(tokens)
         if "images" not in files["train"]:  # At 0 shots of all classes, only its width matters.
             other = next(fields["images"] for fields in files.values() if "images" in fields)
             files["train"]["images"] = shared_array(np.array(np.load(other, mmap_mode="r")[:0]))
@@ -113,6 +116,8 @@ class Inputs:
             texts = choice.texts(split)
             vocabulary = build_vocabulary(texts)
             files = {"captions": shared_array(tokenize(texts, vocabulary))}
+            if choice.language == "per_image":
+                files["image_captions"] = shared_array(choice.image_captions(split))
             if vectors := cell.data.keys.word_vectors:
                 files["word_vectors"] = cached_array(
                     digest(word_vectors_identity(vectors), vocabulary),

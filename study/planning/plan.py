@@ -141,6 +141,8 @@ def _cell(
         values |= {"language": None, "descriptions": None}
     else:
         _check_text(use, fixed["language"], data, config)
+        if entry.method.captions_at_test and not all(all(s.texts) for s in data.splits.values()):
+            raise _LeftOut(f"{_on(data, config)} because some test classes have no text".lstrip())
     labels = (axis.describe(values[name]) for name, axis in grid.axes.items())
     return Cell(
         digest(entry.name, {name: value for name, value in values.items() if value is not None}),
@@ -202,6 +204,10 @@ def _check_text(use: str, language: str, data: CellData, config: Config) -> None
             raise _LeftOut(f"with {language}{on}, because the data has text features and no text")
     elif not any(data.splits["train"].texts) and data.splits["train"].classes:
         raise _LeftOut(f"{on} because the data has no text and no class names".lstrip())
+    elif language == "per_image" and use == "always":
+        raise _LeftOut("with per_image, because it reads one text feature for a whole class")
+    elif language == "per_image" and data.splits["train"].captioned is None:
+        raise _LeftOut(f"with per_image{on}, because the text describes classes and not photos")
     elif language == "no_names" and not data.pool.described:
         raise _LeftOut(f"with no_names{on}, because the classes' names are their only text")
 

@@ -39,7 +39,7 @@ def make_manifest(
         methods={
             name: records.MethodInfo(
                 label=entry.label,
-                language=entry.method.language,
+                language="always" if entry.method.captions_at_test else entry.method.language,
                 counterpart=entry.method.counterpart,
                 latex=entry.latex,
             )

@@ -34,11 +34,14 @@ def read(options: Options) -> Pool:
     pictures = ImageFiles.of(photos[number] for number in numbers)
     # By the class's own number, so that a part of the data set keeps the split of the whole.
     parts = [_SPLIT_BY_REMAINDER[(number - 1) % 4] for number in numbers]
+    members = consecutive([len(photos[number]) for number in numbers])
+    texts, places = zip(*(_captions(captions, photos[number]) for number in numbers), strict=True)
     return Pool(
         label="CUB" if len(photos) == 200 else f"CUB ({len(photos)} classes)",
         classes=tuple(names[number] for number in numbers),
-        members=consecutive([len(photos[number]) for number in numbers]),
-        texts=tuple(_captions(captions, photos[number]) for number in numbers),
+        members=members,
+        texts=texts,
+        captioned=tuple(images[at] for images, at in zip(members, places, strict=True)),
         pictures=pictures,
         pixel_range=pictures.pixel_range,
         class_split={
@@ -99,8 +102,8 @@ def _photos_by_class(root: Path, names: dict[int, str]) -> dict[int, list[Path]]
     return photos
 
 
-def _captions(captions: Path, photos: list[Path]) -> tuple[str, ...]:
-    """A class's captions: every photo's first, then every photo's second, and so on."""
+def _captions(captions: Path, photos: list[Path]) -> tuple[tuple[str, ...], list[int]]:
+    """Every photo's first caption, then its second and so on; and the place of each one's photo."""
     folder = _entry(captions, photos[0].parent.name)
     present = {name.casefold(): name for name in os.listdir(folder)}  # noqa: PTH208
     wanted = [f"{photo.stem}.txt" for photo in photos]
@@ -115,11 +118,12 @@ def _captions(captions: Path, photos: list[Path]) -> tuple[str, ...]:
             # The published captions hold U+FFFD where their writers typed a no-break space.
             lines = (tidy(line.replace("\ufffd", " "), str(file)) for line in _lines(file))
             by_photo.append([line for line in lines if line])
-        return json.dumps([line for rank in zip_longest(*by_photo) for line in rank if line])
+        return json.dumps(by_photo)
 
-    if not (texts := tuple(json.loads(remembered("cub captions", files, parse)))):
+    ranks = zip_longest(*json.loads(remembered("cub captions by photo", files, parse)))
+    if not (found := [(line, place) for rank in ranks for place, line in enumerate(rank) if line]):
         raise InputError(f"The caption files in {folder} are all empty. {_SOURCE}")
-    return texts
+    return tuple(line for line, _ in found), [place for _, place in found]
 
 
 def _entry(folder: Path, name: str) -> Path:

@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -62,7 +62,7 @@ class FolderClasses:
                 unused=self.left_out,
                 exclusion=exclusion,
             )
-        captions = tuple(map(_captions, self.kept))
+        captions = tuple(tuple(_captions(each)) for each in self.kept)
         bare = [each.name for each, texts in zip(self.kept, captions, strict=True) if not texts]
         if bare and any(captions):
             _log.warning("The table's captions are not used: these have none: %s.", listed(bare))
@@ -110,7 +110,11 @@ def read(options: Options) -> Pool:
             "descriptions, add that file (columns class, description) or set data.descriptions.",
             root,
         )
-    return classes.pool(root.resolve().name, texts)
+    pool = classes.pool(root.resolve().name, texts)
+    if classes.descriptions or texts is None:
+        return pool
+    pairs = zip(pool.members, classes.kept, strict=True)
+    return replace(pool, captioned=tuple(rows[[*_captions(c).values()]] for rows, c in pairs))
 
 
 def find_classes(root: Path, options: Options, keep_empty: bool = False) -> FolderClasses:
@@ -155,10 +159,13 @@ def _put_in_order(classes: list[ListedClass]) -> None:
     classes.sort(key=lambda each: (name_key(each.name), each.name))
 
 
-def _captions(each: ListedClass) -> tuple[str, ...]:
-    """Where a class has training and test images, the test images' captions would leak."""
-    paths = each.training_images()
-    return tuple(dict.fromkeys(text for path in paths for text in each.captions.get(path, ())))
+def _captions(each: ListedClass) -> dict[str, int]:
+    """Each with its image's place. Those of a class's published test images would leak."""
+    training, places = each.training_images(), dict[str, int]()
+    for place, path in enumerate(each.images):
+        for text in each.captions.get(path, ()) if path in training else ():
+            places.setdefault(text, place)
+    return places
 
 
 def _advice(listing: Listing, kept: Sequence[ListedClass]) -> str:

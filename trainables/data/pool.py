@@ -7,9 +7,12 @@ import logging
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+
+from trainables.data.names import name_as_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -86,6 +89,8 @@ class Split:
     """`[classes, 2]`: each fixed task's query image, and 1 if that satisfies the concept."""
     text_features: np.ndarray | None = None
     """`[classes, T]`, where they come with the data set."""
+    captioned: tuple[np.ndarray, ...] | None = None
+    """As in `Pool`, with -1 for an image that is not in the split."""
 
     def __len__(self) -> int:
         return len(self.pictures or self.features or ())
@@ -99,8 +104,17 @@ class Split:
         images = features if pictures is None else pictures
         assert images is not None
         fingerprint = images.fingerprint(renumbered)
+        captioned = self.captioned and tuple(
+            np.where(np.isin(described, kept), np.searchsorted(rows, described), -1)
+            for described, kept in zip(self.captioned, members, strict=True)
+        )
         return replace(
-            self, members=renumbered, fingerprint=fingerprint, pictures=pictures, features=features
+            self,
+            members=renumbered,
+            fingerprint=fingerprint,
+            pictures=pictures,
+            features=features,
+            captioned=captioned,
         )
 
 
@@ -128,6 +142,19 @@ class Pool:
     """The values that are black and white in its 16-bit, 32-bit and float images, if it has any."""
     advice: str = "Add classes"
     """What to do if its classes are too few, as the start of a sentence."""
+    captioned: tuple[np.ndarray, ...] | None = None
+    """For each class, the image that each of its texts describes, where they are captions."""
+
+    def with_captions_of(self, images: Members) -> "Pool":
+        """Only the captions of these images of each class. One with none keeps its name."""
+        assert self.captioned is not None
+        texts, captioned = [], []
+        for number, described in enumerate(self.captioned):
+            kept = np.isin(described, images[number])
+            name = (name_as_text(self.classes[number]),)
+            texts.append(tuple(compress(self.texts[number], kept)) or name)
+            captioned.append(described[kept] if kept.any() else np.array([-1]))
+        return replace(self, texts=tuple(texts), captioned=tuple(captioned))
 
     def select(self, classes: Sequence[int], members: Members | None = None) -> Split:
         """The split of these classes, with all their images or with `members` of each."""
@@ -140,6 +167,7 @@ class Pool:
             self.pictures,
             self.features,
             text_features=None if self.text_features is None else self.text_features[[*classes]],
+            captioned=self.captioned and tuple(self.captioned[number] for number in classes),
         ).subset(chosen)
 
 

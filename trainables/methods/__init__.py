@@ -1,6 +1,6 @@
 """The built-in methods, one file each. Adding one edits nothing else but this list."""
 
-BUILT_IN = {
+RESERVED = {
     "protonet": "ProtoNet",
     "maml": "MAML",
     "am3": "AM3",
@@ -15,11 +15,16 @@ BUILT_IN = {
     "zero_shot": "ZeroShot",
     "cross_modal": "CrossModal",
     "text_prior": "TextPrior",
+}
+"""No own method may take these names. It may take a later one, as it could before that came."""
+
+BUILT_IN = RESERVED | {
     "tip_adapter": "TipAdapter",
     "gda": "GDA",
     "proker": "ProKeR",
     "text_gp": "TextGP",
     "protonet_lsl": "ProtoNetLSL",
     "maml_lsl": "MAMLLSL",
+    "l3_oracle": "L3Oracle",
 }
 """Each method's module in this package, and its class there."""

@@ -71,6 +71,8 @@ class Method(nn.Module, Generic[S]):
     """Laid over `search_space` in a search with several finalists."""
     language: ClassVar[Literal["never", "training", "always"]] = "never"
     """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
+    captions_at_test: ClassVar[bool] = False
+    """Its language is `training`, yet it gets `Episodes.captions` in evaluation too."""
     min_shots: ClassVar[int] = 1
     max_shots: ClassVar[int | None] = None
     label: ClassVar[str] = ""

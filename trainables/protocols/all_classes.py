@@ -29,11 +29,15 @@ class AllClasses(Protocol):
     def split(cls, pool: Pool, rule: SplitRule) -> dict[str, Split]:
         """Every class is in each. `val` is empty unless it was published."""
         parts: dict[str, list[np.ndarray]] = {"train": [], "val": [], "test": []}
+        untested = []
         for number in range(len(pool.classes)):
             train, val, test = _split_images(pool, number, rule)
+            untested.append(np.concatenate([train, val]))
             parts["train"].append(capped(pool, number, train, rule.max_images))
             parts["val"].append(capped(pool, number, val, rule.max_images))
             parts["test"].append(capped(pool, number, test, rule.max_test_images))
+        if pool.captioned:  # A test image's own caption would give it away.
+            pool = pool.with_captions_of(untested)
         classes = range(len(pool.classes))
         return {name: pool.select(classes, members) for name, members in parts.items()}
 

@@ -1,6 +1,6 @@
 """Seeded splits of a pool, which depend on no library's random generator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,16 +23,19 @@ class SplitRule:
     """Per class."""
     max_test_images: int | None = None
     """Per class, where images are split."""
+    caption_photos: int | None = None
+    """So many photos of a validation or test class give its captions, and are in no episode."""
 
 
 def split_classes(pool: Pool, rule: SplitRule) -> dict[str, Split]:
     parts = pool.class_split if pool.class_split and not rule.shares else _drawn(pool, rule)
-    return {
-        name: pool.select(
-            classes, [capped(pool, c, pool.members[c], rule.max_images) for c in classes]
-        )
-        for name, classes in parts.items()
-    }
+    apart = _captions_apart(pool, rule.caption_photos) if rule.caption_photos else pool
+    splits = {}
+    for name, classes in parts.items():
+        source = pool if name == "train" else apart
+        members = [capped(source, c, source.members[c], rule.max_images) for c in classes]
+        splits[name] = source.select(classes, members)
+    return splits
 
 
 def capped(pool: Pool, number: int, images: np.ndarray, most: int | None) -> np.ndarray:
@@ -40,6 +43,13 @@ def capped(pool: Pool, number: int, images: np.ndarray, most: int | None) -> np.
     if most is None:
         return images
     return np.sort(shuffled(images, f"sample/{name_key(pool.classes[number])}")[:most])
+
+
+def _captions_apart(pool: Pool, count: int) -> Pool:
+    assert pool.captioned is not None
+    held = [np.unique(described)[:count] for described in pool.captioned]
+    members = tuple(map(np.setdiff1d, pool.members, held))
+    return replace(pool.with_captions_of(held), members=members)
 
 
 def _drawn(pool: Pool, rule: SplitRule) -> dict[str, list[int]]:

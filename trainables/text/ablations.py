@@ -4,16 +4,25 @@ import hashlib
 import re
 import typing
 from collections.abc import Collection, Sequence
+from itertools import chain, islice
 from typing import Literal
 
 from trainables.text.vocabulary import UNKNOWN_WORD, Texts, words
 
 Language = Literal[
-    "full", "color_only", "no_color", "shuffled_words", "shuffled_captions", "names", "no_names"
+    "full",
+    "color_only",
+    "no_color",
+    "shuffled_words",
+    "shuffled_captions",
+    "names",
+    "no_names",
+    "mixed_captions",
+    "per_image",
 ]
 LANGUAGES: tuple[str, ...] = typing.get_args(Language)
 
-SEEDED = ("shuffled_words", "shuffled_captions")
+SEEDED = ("shuffled_words", "shuffled_captions", "mixed_captions")
 BY_COLOR = ("color_only", "no_color")
 
 _HUES = """
@@ -52,6 +61,10 @@ def ablate(
         ]
     if language == "shuffled_captions":
         return [list(texts[giver]) for giver in other_classes(len(texts), seed)]
+    if language == "mixed_captions":
+        pooled = list(chain.from_iterable(texts))
+        dealt = (pooled[index] for index in _permutation(len(pooled), str(seed)))
+        return [list(islice(dealt, len(descriptions))) for descriptions in texts]
     palette = {color.lower() for color in colors}
     return [
         [_rewrite(text, language, seed, palette) for text in descriptions] for descriptions in texts
@@ -79,7 +92,7 @@ def _rewrite(text: str, language: Language, seed: int, colors: set[str]) -> str:
     elif language == "shuffled_words":
         tokens = words(text)
         text = " ".join(tokens[index] for index in _permutation(len(tokens), f"{seed}/{text}"))
-    return text if language in ("full", "names") or words(text) else UNKNOWN_WORD
+    return text if language in ("full", "names", "per_image") or words(text) else UNKNOWN_WORD
 
 
 def other_classes(count: int, seed: int) -> list[int]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from trainables.data.names import name_as_text
 from trainables.data.pool import Split
 from trainables.text.ablations import COLOR_WORDS, Language, ablate, first_descriptions
@@ -35,3 +37,14 @@ class TextChoice:
     def texts(self, split: Split) -> list[list[str]]:
         plain = self.before_ablation(split)
         return ablate(plain, self.language, self.seed, self.colors, self.names(split))
+
+    def image_captions(self, split: Split) -> np.ndarray:
+        """`[images, most]`: the places of each image's own among its class's texts, then -1."""
+        assert split.captioned is not None
+        places: list[list[int]] = [[] for _ in range(len(split))]
+        for described in split.captioned:
+            for place, image in enumerate(described[: self.count].tolist()):
+                if image >= 0:
+                    places[image].append(place)
+        most = max(1, *map(len, places))
+        return np.array([row + [-1] * (most - len(row)) for row in places], np.int64)

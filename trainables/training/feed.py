@@ -30,9 +30,9 @@ class EpisodeBuilder:
         self.query_size = first.query.shape[1]
         shots = self.support_size // self.ways if episodes.shots is None else episodes.shots
         self._labels = on_device(np.arange(self.ways).repeat(shots), device)
-        self._text, self._origins = (
+        self._text, self._captions, self._origins = (
             None if array is None else on_device(array, device)
-            for array in (episodes.queries.text, episodes.origins)
+            for array in (episodes.queries.text, episodes.queries.captions, episodes.origins)
         )
 
     def build(
@@ -54,6 +54,8 @@ class EpisodeBuilder:
         support, query = by_episode(embedded)
         support_inputs, query_inputs = by_episode(inputs) if inputs else (None, None)
         text = None if self._text is None else self._text[classes]
+        if captions is None and self._captions is not None:
+            captions = self._captions[classes]
         return Episodes(
             self.ways,
             support,
@@ -77,9 +79,9 @@ class TrainingFeed:
         self._model, self._spec, self._device = model, spec, device
         self.bfloat16 = spec.precision == "bfloat16"
         self.images = on_device(arrays.images, device)
-        self.text, self.word_vectors, self._captions = (
+        self.text, self.word_vectors, self._captions, self._image_captions = (
             None if array is None else on_device(array, device)
-            for array in (arrays.text, arrays.word_vectors, arrays.captions)
+            for array in (arrays.text, arrays.word_vectors, arrays.captions, arrays.image_captions)
         )
         self._arrays, protocol, settings = arrays, spec.protocol, model.method.settings
         if isinstance(settings, TrainedSettings):
@@ -118,12 +120,19 @@ class TrainingFeed:
             embedded.float().split(sizes),
             inputs.split(sizes) if method.keeps_inputs else None,
             labels.view(batch, -1),
-            self._random_captions(classes),
+            self._random_captions(classes, images.split(sizes)),
         )
 
-    def _random_captions(self, classes: Tensor) -> Tensor | None:
+    def _random_captions(self, classes: Tensor, images: Sequence[Tensor]) -> Tensor | None:
         if self._captions is None:
             return None
         shape = (*classes.shape, self._captions_per_class)
         random = torch.randint(2**31 - 1, shape, device=self._device)
-        return self._captions[classes[..., None], random % self._caption_counts[classes][..., None]]
+        places = random % self._caption_counts[classes][..., None]
+        if self._image_captions is not None:  # An image with none keeps one of its class's.
+            by_class = torch.cat([part.view(*classes.shape, -1) for part in images], 2)
+            choices = self._image_captions[by_class]
+            counts = (choices >= 0).sum(-1)
+            chosen = choices.gather(-1, (random % counts.clamp(min=1))[..., None])[..., 0]
+            places = chosen.where(counts > 0, places)
+        return self._captions[classes[..., None], places]

@@ -1,0 +1,13 @@
+# Table 1 and Figures 3 and 5 of Mu et al. 2020, on CUB. Give the data with --data.
+# The paper starts from GloVe: add --set data.word_vectors=glove.840B.300d.txt
+name: lsl birds
+paper: mu2020
+data: {kind: cub, pixels: 84}
+episodes: {ways: 5, queries: 16, val: 200, test: 600}
+train: {steps: 60000, eval_every: 1000}
+grid:
+  - {descriptions: [1, 5, 10, 20, 30, 40, 50, 60]}
+  - {method: [lsl], descriptions: [20], language: [color_only, no_color, shuffled_words, shuffled_captions]}
+seeds: 5
+search: {trials: 0}
+methods: [meta, l3, lsl]
