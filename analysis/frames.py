@@ -111,8 +111,8 @@ def classes(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
 
 def confusions(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     """A row per finished seed, test class and class that its queries were given, itself too."""
-    rows = [
-        cell | {"split": split, "class": true, "predicted_class": given, "query_count": queries}
+    rows: list[Row] = [
+        {**cell, "split": split, "class": true, "predicted_class": given, "query_count": queries}
         for cell, result, run in _finished(folders, where)
         for (split, true, given), queries in run_mistakes(result, run).confusions.items()
     ]

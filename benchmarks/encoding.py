@@ -9,7 +9,7 @@ import math
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ PLAIN_BATCH = 64 if ON_GPU else 16
 clock = time.perf_counter if ON_GPU else time.process_time
 
 
-def median_seconds(rivals: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def median_seconds(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """They take turns, so a busy moment slows them all alike."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):

@@ -1,9 +1,9 @@
 """How far labels made with no study can be trusted, and the memory that they take.
 
-python -m benchmarks.labelling trust A.npz B.npz ... [--shots 5] [--draws 5]
+python -m benchmarks.labelling trust STUDY_FILE [--shots 5] [--draws 5]
 python -m benchmarks.labelling memory
 
-Each `.npz` is a features file with a `split`, and all are from one encoder.
+The study file names several data sets, with `protocol: all_classes` and one paired encoder.
 """
 
 import argparse
@@ -24,7 +24,7 @@ _MISLABELLED_SHARE = 0.05
 _IMAGE_COUNTS = (1000, 10_000)
 
 
-class Data(NamedTuple):
+class LabelledFeatures(NamedTuple):
     train: np.ndarray
     train_labels: np.ndarray
     test: np.ndarray
@@ -32,11 +32,24 @@ class Data(NamedTuple):
     text: np.ndarray | None
 
 
-def load(path: Path) -> Data:
-    with np.load(path) as file:
-        features, labels, split = file["features"], file["labels"], file["split"]
-        train, test = split == "train", split == "test"
-        return Data(features[train], labels[train], features[test], labels[test], file.get("text"))
+def load(study_file: Path) -> dict[str, LabelledFeatures]:
+    from study.file.config import parse_config
+    from study.file.reading import read_values
+    from study.planning.data import load_data
+    from study.planning.preparation import class_text, image_array, text_choice
+    from trainables.encoders.download import no_progress
+
+    sets = {}
+    for data in load_data(parse_config(read_values(study_file))):
+        arrays = []
+        for split in (data.splits["train"], data.splits["test"]):
+            features = np.load(image_array(split, data.keys, False, no_progress))
+            labels = np.arange(len(split.classes)).repeat([*map(len, split.members)])
+            arrays += [features[np.concatenate(split.members)], labels]
+        choice = text_choice({"language": "names", "descriptions": None}, data.keys, 0, False)
+        text = class_text(data.splits["train"], choice, data.keys, no_progress)
+        sets[data.dataset] = LabelledFeatures._make([*arrays, text])
+    return sets
 
 
 def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
@@ -44,7 +57,9 @@ def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, probability - right)).sum() / len(right))
 
 
-def one_draw(data: Data, others: dict[str, Data], shots: int, seed: int) -> dict[str, float]:
+def one_draw(
+    data: LabelledFeatures, others: dict[str, LabelledFeatures], shots: int, seed: int
+) -> dict[str, float]:
     from study.predict import FewShotClassifier
 
     rng, classes = np.random.default_rng(seed), np.unique(data.train_labels)
@@ -85,8 +100,8 @@ def one_draw(data: Data, others: dict[str, Data], shots: int, seed: int) -> dict
     }
 
 
-def trust(paths: list[Path], shots: int, draws: int) -> None:
-    sets = {path.stem: load(path) for path in paths}
+def trust(study_file: Path, shots: int, draws: int) -> None:
+    sets = load(study_file)
     means = {}
     for name, data in sets.items():
         others = {other: each for other, each in sets.items() if other != name}
@@ -135,14 +150,14 @@ def memory() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["trust", "memory"])
-    parser.add_argument("features", nargs="*", type=Path)
+    parser.add_argument("study_file", nargs="?", type=Path)
     parser.add_argument("--shots", type=int, default=5)
     parser.add_argument("--draws", type=int, default=5)
     arguments = parser.parse_args()
     if arguments.what == "memory":
         memory()
     else:
-        trust(arguments.features, arguments.shots, arguments.draws)
+        trust(arguments.study_file, arguments.shots, arguments.draws)
 
 
 if __name__ == "__main__":

@@ -136,7 +136,12 @@ class MadeUpStudy:
             "class_splits": [{"test": split}],
             "example": [],
         }
-        encoders = {"encoder": "none", "keys": {}, "image_encoder": None, "text_encoder": None}
+        encoders: dict[str, object] = {
+            "encoder": "none",
+            "keys": {},
+            "image_encoder": None,
+            "text_encoder": None,
+        }
         return records.Manifest.model_validate(
             {
                 "name": "benchmark",

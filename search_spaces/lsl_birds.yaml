@@ -8,7 +8,7 @@ train: {steps: 60000, eval_every: 1000}
 grid:
   - {descriptions: [1, 5, 10, 20, 30, 40, 50, 60]}
   - {method: [lsl], descriptions: [20], language: [color_only, no_color, shuffled_words, mixed_captions]}
-  - {method: [lsl], language: [full, per_image], decode_from: image}  # Their footnote 1
+  - {method: [lsl], language: [full, per_image], decode_from: image}
 seeds: 5
 search: {trials: 0}
 methods:

@@ -119,7 +119,9 @@ def rankings(studies: Sequence[Study]) -> list[Ranking]:
         rows = tasks[tuple(point.values())]
         datasets = list(dict.fromkeys(name for row in rows.values() for name in row))
         settings = ordered(list(rows), of_task=False)
-        pooled = {Pooled(rows[tuple(at.values())], datasets): point | at for at in settings}
+        pooled: dict[Pooled, Point] = {
+            Pooled(rows[tuple(at.values())], datasets): point | at for at in settings
+        }
         found.append(Ranking(point, pooled))
     return found
 

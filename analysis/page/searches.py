@@ -42,9 +42,14 @@ def trials_csv(study: Study) -> str:
     for placed in placed_searches(study):
         name, search = search_name(study, placed), placed.search
         rows += [
-            {"search": name, "trial": number, "status": trial.status}
-            | {"winner": trial.key == search.winner, "val_accuracy": score(trial)}
-            | {f"setting_{key}": trial.settings.get(key) for key in search.space}
+            {
+                "search": name,
+                "trial": number,
+                "status": trial.status,
+                "winner": trial.key == search.winner,
+                "val_accuracy": score(trial),
+                **{f"setting_{key}": trial.settings.get(key) for key in search.space},
+            }
             for number, trial in study.search_trials(search)
         ]
     return as_csv(rows)

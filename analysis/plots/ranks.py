@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
@@ -26,7 +27,10 @@ def _diagram(ranking: Ranking) -> Plot:
     figure, (axes,) = panels(title, height=0.55 + 0.17 * len(rows) + 0.09 * len(runs))
     top = -0.5 * len(runs) - 0.7
     for position, (row, rank) in enumerate(zip(rows, ranks, strict=True)):
-        look = method_look(row.first.study, row.first.method) | {"linestyle": "-", "lw": 0.7}
+        look: dict[str, Any] = method_look(row.first.study, row.first.method) | {
+            "linestyle": "-",
+            "lw": 0.7,
+        }
         axes.plot([1, rank, rank], [position, position, top], markevery=[1], clip_on=False, **look)
     for number, (first, last) in enumerate(runs):
         height = [top + 0.5 * (number + 1)] * 2

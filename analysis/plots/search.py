@@ -35,7 +35,7 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
         if any(trial.best for _, trial in study.search_trials(placed.search))
     ]
     begun.sort(key=lambda placed: int(placed.point["shots"] or 0))
-    names = [name for name in ("dataset", "encoder") if name in study.axes]
+    names: list[str] = [name for name in ("dataset", "encoder") if name in study.axes]
     headline = {name: study.headline[name] for name in names}
     progress: _Groups = {}
     sketches = []
@@ -79,7 +79,7 @@ def _progress(study: Study, title: str, groups: _Groups, expected: bool = False)
     drawn = set()
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
-            style = method_look(study, search.method) | {"ms": 3}
+            style: dict[str, Any] = method_look(study, search.method) | {"ms": 3}
             if expected:
                 curve = expected_best(study, search)
                 axes.plot(range(1, len(curve) + 1), curve, markevery=[-1], **style)

@@ -74,7 +74,7 @@ def _bars(sweep: Sweep) -> Plot:
                     thickness * 0.85,
                     xerr=found.half_width,
                     error_kw={"elinewidth": 0.8, "capsize": 1.5, "ecolor": "#222222"},
-                    **paint | ({"facecolor": "white"} if column[method].missing else {}),
+                    **dict(paint, facecolor="white") if column[method].missing else paint,
                 )
     legend |= _baselines(axes, sweep, vertical=True)
     floor, *others = {chance(result) for result in results}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -70,4 +71,5 @@ def _lines(axes: Axes, trials: list[Trial], look: Look) -> None:
             axes.plot(steps, scores, **line)
     chosen = [trial.best for trial in trials if trial.best]
     scores = [100 * point.val_accuracy for point in chosen]
-    axes.plot([point.step for point in chosen], scores, ms=3, **look | {"linestyle": "none"})
+    dots: dict[str, Any] = look | {"linestyle": "none"}
+    axes.plot([point.step for point in chosen], scores, ms=3, **dots)

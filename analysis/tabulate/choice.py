@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from analysis.measures.comparisons import Reference, families
 from analysis.render.layout import Table
 from analysis.stats.pivot import Pivot
-from analysis.stats.results import Study
+from analysis.stats.results import Result, Study
 from analysis.stats.sweeps import sweeps
 from analysis.tabulate.accuracy import pivot_table, split_tables, studies_table, sweep_table
 from analysis.tabulate.differences import (
@@ -49,7 +49,7 @@ def chosen_tables(pivot: Pivot, reference: Reference | None, margin: float | Non
     tables: list[Table | None] = [pivot_table(pivot)]
     shown = set(pivot.results.values())
     for study in dict.fromkeys(result.study for result in pivot.results.values()):
-        found, listed = [], set()
+        found, listed = [], set[tuple[Result, Result]]()
         for family in families(study, reference, margin) if reference else ():
             new = [c for c in family if c.result in shown and (c.result, c.reference) not in listed]
             listed.update((c.result, c.reference) for c in new)

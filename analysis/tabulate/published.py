@@ -199,7 +199,7 @@ def _differences(study: Study, publication: Publication, results: list[Result]) 
         ours: Value = str(data.get(key))
         brought = key == "image_encoder" and card.kind == "inat_anim"
         if brought:
-            ours: Value = str(data.get("features") or theirs)
+            ours = str(data.get("features") or theirs)
         if _letters(theirs) not in _letters(str(ours)) and "frozen" in backbones:
             found.append((key.replace("_", " "), ours, theirs))
     for (section, key), value in publication.config.items():

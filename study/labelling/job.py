@@ -15,7 +15,7 @@ from study.labelling.labeller import DEFAULT_METHOD, untrained_method
 from study.labelling.labels import Columns, find_images, label_blocks
 from study.labelling.sheet import Sheet
 from study.labelling.sources import Prepared, from_encoder, from_study, reads_text
-from study.labelling.stored_model import load_model
+from study.labelling.stored_model import choose_model
 from study.labelling.support import find_support, mean_shots
 from trainables import encoders
 from trainables.data.folder import FolderClasses
@@ -76,9 +76,7 @@ class LabellingJob:
         self, classes: FolderClasses, progress: encoders.OnProgress
     ) -> tuple[Prepared, dict[str, Any], list[str]]:
         assert self.study and self.method
-        stored = load_model(
-            self.study, self.method, mean_shots(classes), self.cell, self.seed, progress
-        )
+        stored = choose_model(self.study, self.method, mean_shots(classes), self.cell, self.seed)
         why = " (the best on validation)" if self.seed is None else ""
         attrs = {"method": stored.cell.method, "cell": stored.axes, "seed": stored.trial.seed}
         note = f"Using {stored}{why}. --cell and --seed choose another."

@@ -74,9 +74,10 @@ def support_pool(method: type[Method], keys: DataKeys, classes: FolderClasses) -
 def from_study(stored: StoredModel, classes: FolderClasses, progress: OnProgress) -> Prepared:
     model, keys = stored.model, stored.keys
     classes = _usable(stored, classes)
+    stored.require_its_encoders(progress)
     texts = classes.texts(_EXCLUSION) if model.task.text_width else None
     choice = _text_choice(stored, classes, described=texts is not None)
-    pool = classes.pool("", texts, stored.pixel_range)
+    pool = classes.pool("", texts, stored.encoding.pixel_range)
     _warn_of_differences(stored, pool)
     preprocessing = Preprocessing(keys, model.pixels, pool.pixel_range)
     examples = preprocessing.examples(pool, choice, progress)
@@ -133,7 +134,7 @@ def _usable(stored: StoredModel, classes: FolderClasses) -> FolderClasses:
         )
     if task.shots == 0:
         return _text_alone(classes, stored)
-    fewest = max(method.fewest_shots(stored.trial.settings), not task.text_width)
+    fewest = max(method.fewest_shots(vars(method.settings)), not task.text_width)
     check_shots(stored.label, shots, int(fewest), method.max_shots)
     if bare := [name for name, count in shots.items() if not count]:
         log.warning("These classes have no images, and are known by text alone: %s.", listed(bare))

@@ -9,13 +9,13 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from analysis.records import Cell, Manifest, Trial
+from analysis.records import Cell, Encoding, Manifest, Trial
 from analysis.store import METHOD_FILE, WEIGHTS, Store, StoreError
 from study.file.config import DataKeys, checked
 from study.file.reading import method_name, unknown
 from study.planning.preparation import image_encoding, text_encoding
 from study.recording.encodings import require_unchanged
-from trainables.encoders.download import OnProgress, no_progress
+from trainables.encoders.download import OnProgress
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
 from trainables.methods.registry import MethodSource
@@ -31,7 +31,7 @@ class StoredModel:
     cell: Cell
     trial: Trial
     keys: DataKeys
-    pixel_range: tuple[float, float] | None
+    encoding: Encoding
     training_classes: list[str]
     """Empty with all classes at once, where nothing is learnt from one class for another."""
 
@@ -39,18 +39,24 @@ class StoredModel:
     def axes(self) -> dict[str, object]:
         return {axis: value for axis, value in self.cell.axes.items() if value is not None}
 
+    def require_its_encoders(self, progress: OnProgress) -> None:
+        images, text = self.encoding.image_encoder, self.encoding.text_encoder
+        if images and not self.model.pixels:
+            require_unchanged(images, image_encoding(self.keys), self.trial.versions, progress)
+        if text and self.model.task.text_width:
+            require_unchanged(text, text_encoding(self.keys), self.trial.versions, progress)
+
     def __str__(self) -> str:
         axes = " ".join(f"{axis}={value}" for axis, value in self.axes.items())
         return f"{self.label} at {axes}, seed {self.trial.seed}"
 
 
-def load_model(
+def choose_model(
     folder: Path,
     method: str,
     shots: float,
     axes: Mapping[str, object],
     seed: int | None,
-    progress: OnProgress = no_progress,
 ) -> StoredModel:
     """The model that best suits this many shots, among those with these axes and this seed."""
     store = Store(folder)
@@ -90,12 +96,8 @@ def load_model(
             "cannot be encoded to match those. Use a method that reads no text."
         )
     keys = checked(DataKeys, encoding.keys, "data")
-    if not model.pixels and encoding.image_encoder:
-        require_unchanged(encoding.image_encoder, image_encoding(keys), trial.versions, progress)
-    if model.task.text_width and encoding.text_encoder:
-        require_unchanged(encoding.text_encoder, text_encoding(keys), trial.versions, progress)
     trained = [] if model.task.all_classes else card.class_splits[cell.class_split]["train"].classes
-    return StoredModel(model, label, cell, trial, keys, encoding.pixel_range, trained)
+    return StoredModel(model, label, cell, trial, keys, encoding, trained)
 
 
 def _matching_cells(manifest: Manifest, method: str, axes: Mapping[str, object]) -> list[Cell]:

@@ -14,7 +14,7 @@ from analysis.records import FORMAT
 from analysis.report import write_report
 from analysis.store import Store, StoreError
 from study.execution.lifecycle import open_study
-from study.labelling.stored_model import load_model
+from study.labelling.stored_model import choose_model
 from study.predict import predict
 from study.run import parse_arguments
 from tests.study.in_process import finish, open_in_process
@@ -51,7 +51,7 @@ def test_its_report_shows_its_decoded_descriptions(stored):
 
 @pytest.mark.parametrize("method", ["am3", "lsl"])
 def test_its_models_load(stored, method):
-    assert load_model(stored, method, 1, {}, 1).trial.seed == 1
+    assert choose_model(stored, method, 1, {}, 1).trial.seed == 1
 
 
 def test_running_it_again_repeats_nothing(stored):

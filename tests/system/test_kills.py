@@ -11,7 +11,9 @@ import pytest
 from analysis.store import Store
 from study.execution.lifecycle import run_study
 from study.run import parse_arguments
-from tests.study.execution.small_studies import features_study
+from tests.study.execution.small_studies import features_study, write_features
+from tests.study.in_process import run_in_process
+from tests.study.study_files import write_study
 from tests.system.lab import Lab, alive, can_run, family, wait_until
 from trainables.errors import InputError
 
@@ -53,6 +55,35 @@ def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
     assert lab.csv() == undisturbed.table
     assert lab.weights() == undisturbed.weights()
     lab.assert_one_run_per_trial()
+
+
+def test_kill_9_changes_no_digit_of_a_search_with_halving_and_finalists(lab, tmp_path):
+    space = write_study(
+        tmp_path / "study.yaml",
+        data=write_features(tmp_path / "features.npz"),
+        episodes={"ways": 3, "queries": 5, "val": 20, "test": 20},
+        train={"steps": 90, "eval_every": 30, "checkpoint_seconds": 0},
+        seeds=2,
+        search={"trials": 9, "finalists": 3},
+        resources={"cpu": 0.5},
+        methods={"protonet": {"width": 4, "train_queries": 2}},
+    )
+    expected = run_in_process(space, tmp_path / "alone").schedule.results
+    process = lab.start(space)
+    wait_until(lambda: len(lab.trials()) >= 5, process)
+    started = family(process)
+    process.kill()
+    process.wait()
+    wait_until(lambda: not alive(started), patience=30)
+    assert len(lab.trials()) < len(expected)
+
+    lab.run(space)
+    assert lab.trials() == set(expected)
+    assert "pruned" in {trial.status for trial in expected.values()}
+    for key, trial in expected.items():
+        found = Store(lab.study).trial(key)
+        for field in ("settings", "status", "curve", "fresh_val_accuracy", "test"):
+            assert getattr(found, field) == getattr(trial, field)
 
 
 def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(

@@ -62,7 +62,7 @@ class RowCache:
             by_shard = defaultdict(list)
             for name in names:
                 by_shard[places[name][0]].append(name)
-            found = {}
+            found: dict[str, np.ndarray] = {}
             for shard, wanted in by_shard.items():
                 with safe_open(shard, "numpy") as file:
                     rows = file.get_slice("rows")

@@ -64,7 +64,8 @@ def _serve(parent: Connection, stack: Path) -> None:
     with stack.open("w") as file:
         faulthandler.enable(file)
         try:
-            for event in execute(*parent.recv(), fetch=_array):
+            request, gpus = parent.recv()
+            for event in execute(request, gpus, _array):
                 parent.send(event)
         except Exception as error:
             parent.send(f"{type(error).__name__}: {error}")

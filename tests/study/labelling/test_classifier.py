@@ -17,8 +17,8 @@ def draw(shots, noise, seed=1, classes=20):
 
 @pytest.mark.parametrize("method", ["text_gp", "simpleshot"])
 def test_probabilities_and_the_estimate_hold_on_new_images(method):
-    fitted = [FewShotClassifier(method=method).fit(*draw(10, 1.7, seed)) for seed in range(5)]
-    features, labels = draw(50, 1.7, seed=99)
+    fitted = [FewShotClassifier(method=method).fit(*draw(10, 1.7, seed)) for seed in range(15)]
+    features, labels = draw(250, 1.7, seed=99)
     accuracy = np.mean([each.score(features, labels) for each in fitted])
     estimate = np.mean([each.assessment_.accuracy for each in fitted])
     probability = np.mean([each.predict_proba(features).max(1).mean() for each in fitted])

@@ -187,7 +187,7 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
         if "captions" in order.arrays["train"] and job.cell.axes["language"] == "color_only":
             first = np.load(order.arrays["train"]["captions"])[0, 0]
             assert spell(first, order.spec.vocabulary) == "red red"
-    unchanged = 1  # No caption holds its class's name, so `no_names` is `full`.
+    unchanged = 2  # No caption holds its class's name, and `per_image` only pairs the same text.
     assert {name for name, _ in handed} == set(readers) >= {"am3", "fumi", "l3", "lsl"}
     assert {split for name, split in handed if name in ("l3", "lsl")} == {"train"}
     assert {split for name, split in handed if name == "fumi"} == {"train", "val", "test"}

@@ -213,3 +213,10 @@ def test_a_timm_model_without_timm_names_the_extra(tmp_path, split, monkeypatch)
     Path(tmp_path, "config.json").write_text('{"architecture": "vgg16", "pretrained_cfg": {}}')
     with pytest.raises(InputError, match=r"fewshot-study\[timm\]"):
         encode(split, str(tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "siglip"])
+def test_a_bfloat16_row_does_not_depend_on_its_neighbours(model, split, kind):
+    some = SimpleNamespace(pictures=split.pictures.take(np.array([7, 2, 9])))
+    every, few = (encode(s, model(kind), None, None, 1, "bfloat16") for s in (split, some))
+    assert np.array_equal(few, every[[7, 2, 9]])

@@ -57,3 +57,12 @@ def test_d_takes_the_first_descriptions_and_is_capped():
     texts = [("a", "b", "c"), ("d",)]
     assert first_descriptions(texts, 2) == [["a", "b"], ["d"]]
     assert first_descriptions(texts, None) == [["a", "b", "c"], ["d"]]
+
+
+def test_mixed_captions_deals_the_same_captions_out_across_the_classes():
+    texts = [[f"{owner} {number}" for number in range(20 + owner)] for owner in range(5)]
+    mixed = ablate(texts, "mixed_captions", seed=3)
+    assert list(map(len, mixed)) == list(map(len, texts))
+    assert sorted(t for each in mixed for t in each) == sorted(t for each in texts for t in each)
+    assert all(len({text[0] for text in each}) >= 4 for each in mixed)
+    assert ablate(texts, "mixed_captions", seed=3) == mixed != ablate(texts, "mixed_captions", 4)
