@@ -135,6 +135,34 @@ def cpu_seconds(process: subprocess.Popen) -> Counter[str]:
     return totals
 
 
+def many_episodes(folder: Path) -> None:
+    labels = np.arange(500).repeat(25)
+    features = np.random.default_rng(0).normal(size=(len(labels), 16)).astype(np.float32)
+    np.savez(folder / "features.npz", features=features, labels=labels)
+    for ways, episodes in ((100, 3000), (5, 1_000_000)):
+        process = start(
+            folder,
+            data={"kind": "features", "path": "features.npz"},
+            episodes={"ways": ways, "val": 10, "test": episodes},
+            search={"trials": 0},
+            seeds=1,
+            methods=["simpleshot"],
+        )
+        peaks: Counter[str] = Counter()
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, IndexError):  # One has ended.
+                command = psutil.Process(process.pid)
+                for member in (command, *command.children(recursive=True)):
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    kind = "the command" if member is command else "any other process"
+                    peaks[kind] = max(peaks[kind], int(status.split("VmHWM:")[1].split()[0]))
+            time.sleep(0.25)
+        if process.returncode:
+            raise SystemExit((folder / "log").read_text())
+        found = ", ".join(f"{kind} {peak / 1e3:,.0f} MB" for kind, peak in peaks.items())
+        print(f"Peak memory with {episodes:,} {ways}-way test episodes: {found}")
+
+
 def more_images(folder: Path) -> None:
     for images in SIZES:
         root = folder / str(images)
@@ -194,7 +222,7 @@ def worker_memory(process: subprocess.Popen) -> tuple[int, int]:
 
 
 def main() -> None:
-    functions = slow_trials, trivial_trials, seed_searches, more_images, step_times
+    functions = slow_trials, trivial_trials, seed_searches, many_episodes, more_images, step_times
     parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -55,7 +55,7 @@ def trial(name, backbone, binary, **settings):
             images=10,
             side=None if backbone == "frozen" else 36,
             text_width=32 if method.language == "always" else 0,
-            words=words if split == "train" else 0,
+            words=words if split == "train" or method.captions_at_test else 0,
         )
         for seed, split in enumerate(["train", "val", "test"])
     }

@@ -23,11 +23,9 @@ from tests.trainables.data.layouts import write_folder
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=[1])
-def stored(request, tmp_path):
-    return Path(
-        shutil.copytree(HERE / f"format-{request.param}", tmp_path / f"format-{request.param}")
-    )
+@pytest.fixture
+def stored(tmp_path):
+    return Path(shutil.copytree(HERE / "format-1", tmp_path / "format-1"))
 
 
 def test_its_results_are_unchanged(stored):
@@ -101,3 +99,27 @@ def test_its_own_file_gives_its_scores_again(with_encoders, tmp_path):
         stored = Store(with_encoders / "study").trial(key)
         assert trial.best.val_loss == pytest.approx(stored.best.val_loss, rel=1e-3)
         assert trial.test["test"].mean == pytest.approx(stored.test["test"].mean)
+
+
+@pytest.fixture(params=["episodes", "all_classes"])
+def format_2(request, tmp_path):
+    """A study's folder. Its file and its table lie beside it, with the same name."""
+    return Path(shutil.copytree(HERE / "format-2", tmp_path / "stored")) / request.param
+
+
+def test_format_2_opens_whole_and_has_nothing_to_do(format_2):
+    expected, cells = pd.read_csv(format_2.with_suffix(".csv")), frames.cells(format_2)
+    for column in ("method", "interval", "class_splits", "mean", "ci95"):
+        assert cells[column].tolist() == pytest.approx(expected[column].tolist())
+    assert len(frames.confusions(format_2)) and len(frames.searches(format_2))
+    assert finish(open_in_process(format_2.with_suffix(".yaml"), format_2)) == []
+
+
+def test_format_2s_own_file_gives_its_scores_again(format_2, tmp_path):
+    driver = open_in_process(format_2.with_suffix(".yaml"), tmp_path / "again")
+    finish(driver)
+    for key, trial in driver.schedule.results.items():
+        stored = Store(format_2).trial(key)
+        assert (trial.settings, trial.status) == (stored.settings, stored.status)
+        means = [[test.mean for test in each.test.values()] for each in (trial, stored)]
+        assert means[0] == pytest.approx(means[1])

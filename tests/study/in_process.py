@@ -7,22 +7,28 @@ from study.run import parse_arguments
 
 def open_in_process(space, out, *sets):
     """The driver of a study that is checked and planned, as for `--dry-run`."""
-    flags = ["--space", str(space), "--out", str(out), *(f"--set={own}" for own in sets)]
+    flags = [
+        "--space",
+        str(space),
+        "--out",
+        str(out),
+        *(f"--set={assignment}" for assignment in sets),
+    ]
     return open_study(parse_arguments(flags), lambda *progress: None)
 
 
-def deliver(driver, job, order):
-    for event in execute(order, gpus=[]):
+def deliver(driver, job, request):
+    for event in execute(request, gpus=[]):
         driver.receive(job, event)
 
 
-def finish(driver, carry=deliver):
-    """Run what is missing, each trial by `carry`. Returns the jobs that ran."""
+def finish(driver, run=deliver):
+    """Run what is missing, each trial by `run`. Returns the jobs that ran."""
     driver.prepare()
     ran = []
     while taken := driver.next_request():
         ran.append(taken[0])
-        carry(driver, *taken)
+        run(driver, *taken)
     driver.save_manifest()
     return ran
 

@@ -203,7 +203,7 @@ def test_a_diverged_trial_is_a_result(first, tmp_path, trials):
 
 def test_a_lost_worker_is_retried_from_its_checkpoint(first, tmp_path, monkeypatch):
     starts, train = [], Trainer.train
-    monkeypatch.setattr(Trainer, "train", lambda *own: starts.append(own[1]) or train(*own))
+    monkeypatch.setattr(Trainer, "train", lambda *given: starts.append(given[1]) or train(*given))
 
     def lose_after_one_step(driver, job, order):
         if order.checkpoint:

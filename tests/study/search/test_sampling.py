@@ -39,10 +39,10 @@ def run_search(score, count, lag=2):
 def test_the_opening_is_the_defaults_and_then_each_quarter_of_each_range():
     first, *opening = (search.suggest(SPACE, index, []) for index in range(5))
     assert first == SPACE.start
-    assert sorted(own["lr"] for own in opening) == [3.16e-5, 3.16e-4, 3.16e-3, 3.16e-2]
-    assert sorted(own["width"] for own in opening) == [10, 30, 50, 70]
-    assert {own["scaling"] for own in opening} == {"none", "center", "unit"}
-    assert {own["batch"] for own in opening} == {4}
+    assert sorted(settings["lr"] for settings in opening) == [3.16e-5, 3.16e-4, 3.16e-3, 3.16e-2]
+    assert sorted(settings["width"] for settings in opening) == [10, 30, 50, 70]
+    assert {settings["scaling"] for settings in opening} == {"none", "center", "unit"}
+    assert {settings["batch"] for settings in opening} == {4}
 
 
 def test_a_trial_sees_those_that_are_at_least_the_lag_before_it():
@@ -57,8 +57,10 @@ def test_optuna_gets_nearer_to_an_optimum_than_the_opening_or_chance():
 
     rng, later, chance = np.random.default_rng(0), [], []
     for optimum in [(1e-3, 20), (1e-4, 60), (1e-2, 40)]:
-        trials = run_search(lambda own, at=optimum: trial([closeness(own, *at)], own), 25)
-        scores = [own.best.val_accuracy for own in trials]
+        trials = run_search(
+            lambda settings, at=optimum: trial([closeness(settings, *at)], settings), 25
+        )
+        scores = [past.best.val_accuracy for past in trials]
         assert max(scores[5:]) > max(scores[:5])
         later += scores[15:]
         for _ in range(300):
@@ -76,13 +78,13 @@ def test_suggestions_repeat_and_stay_in_range_whatever_befell_earlier_trials():
             ran = status in ("complete", "pruned")
             return trial([settings["width"] / 80] if ran else [], settings, status)
 
-        return [own.settings for own in run_search(score, 12)]
+        return [past.settings for past in run_search(score, 12)]
 
     suggested = searched()
     assert suggested == searched()
-    for own in suggested:
-        assert 1e-5 <= own["lr"] <= 1e-1 and own["lr"] == float(f"{own['lr']:.3g}")
-        assert type(own["width"]) is int and 0 <= own["width"] <= 80
+    for settings in suggested:
+        assert 1e-5 <= settings["lr"] <= 1e-1 and settings["lr"] == float(f"{settings['lr']:.3g}")
+        assert type(settings["width"]) is int and 0 <= settings["width"] <= 80
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 9])
@@ -92,9 +94,9 @@ def test_thresholds_prune_exactly_what_optunas_median_pruner_does(count):
     history += [trial(rng.random(3)), trial([1, 1], status="pruned")]
     pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=20, n_min_trials=3)
     study = optuna.create_study(direction="maximize", pruner=pruner)
-    for own in history:
-        values = {point.step: point.val_accuracy for point in own.curve}
-        state = optuna.trial.TrialState[own.status.upper()]
+    for past in history:
+        values = {point.step: point.val_accuracy for point in past.curve}
+        state = optuna.trial.TrialState[past.status.upper()]
         study.add_trial(optuna.trial.create_trial(state=state, value=1, intermediate_values=values))
 
     thresholds, verdicts = search.thresholds(history, steps=60), set()

@@ -90,7 +90,7 @@ def test_pruning(script, thresholds, status, last):
 def test_the_last_step_is_validated_off_the_interval():
     *progress, outcome = run(steps=5)
     assert [point.step for point in outcome.curve] == [2, 4, 5]
-    assert [len(own.curve) for own in progress] == [1, 2]
+    assert [len(event.curve) for event in progress] == [1, 2]
     assert outcome.test["test"].class_accuracy.shape == (6, 3)
 
 
