@@ -105,9 +105,9 @@ def test_no_variance_or_one_seed_never_shows_equivalence():
 @pytest.mark.parametrize(("samples", "sd"), [(3, 0.1), (5, 0.5), (10, 1.5)])
 def test_false_claims_of_equivalence_at_the_margin(samples, sd):
     """The rate is 5% exactly where the spread is small, so it is allowed two standard errors."""
-    studies = np.random.default_rng(samples).normal(1, sd, (4000, samples))
+    studies = np.random.default_rng(samples).normal(1, sd, (50_000, samples))
     claims = np.mean([estimate(study).p_equivalence(1) < 0.05 for study in studies.tolist()])
-    assert claims <= 0.05 + 2 * (0.05 * 0.95 / 4000) ** 0.5
+    assert claims <= 0.05 + 2 * (0.05 * 0.95 / len(studies)) ** 0.5
 
 
 def test_a_mean_of_two_estimates_is_welchs_test():
