@@ -1,6 +1,6 @@
 # The two papers' matched pairs on three splits of cub127's classes. Give the data with --data.
 name: cub127 claims
-data: {kind: cub, label: cub127, precision: bfloat16}
+data: {kind: cub, label: cub127}
 class_splits: 3
 episodes: {ways: 5, queries: 20, val: 100, test: 500}
 train: {episodes: 2400, steps: 600, eval_every: 200}

@@ -7,7 +7,6 @@ data:
   paired: true
   image_encoder: google/siglip-base-patch16-224
   text_encoder: google/siglip-base-patch16-224
-  precision: bfloat16
   template: a photo of a {}.
 datasets:
   EuroSAT: {path: ../../data/features/eurosat.npz}

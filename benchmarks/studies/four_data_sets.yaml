@@ -5,7 +5,6 @@ data:
   kind: folder
   max_images: 20
   image_size: 112
-  precision: bfloat16
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 datasets:
   cub127: {kind: cub, path: ../../data/cub127}
