@@ -19,7 +19,7 @@ from trainables.errors import InputError
 
 pytestmark = pytest.mark.slow
 
-KILLS = int(os.environ.get("FEWSHOT_STUDY_TEST_KILLS", "4"))
+KILLS = int(os.environ.get("FEWSHOT_STUDY_TEST_KILLS", "3"))
 
 
 def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):

@@ -21,6 +21,9 @@ def test_with_cached_models_it_stays_on_loopback(lab, space, tmp_path):
         shutil.copytree(space.parent / kind, model / "snapshots" / ("0" * 40))
         (model / "refs").mkdir()
         (model / "refs" / "main").write_text("0" * 40)
+        # A download also notes that the model has no pooling of its own.
+        (model / ".no_exist" / ("0" * 40)).mkdir(parents=True)
+        (model / ".no_exist" / ("0" * 40) / "modules.json").touch()
     # The command must switch telemetry off itself. MLflow also does so wherever it sees a test.
     quieting = ("MLFLOW_", "DO_NOT_TRACK", "PYTEST_", "CI", "RAY_", "HF_")
     lab.env = {key: value for key, value in lab.env.items() if not key.startswith(quieting)}

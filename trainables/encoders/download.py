@@ -20,6 +20,8 @@ Reads = Literal["images", "text"]
 _MODULES = "modules.json"
 """It lists the layers that sentence-transformers puts after a text model."""
 _MEGABYTE = 10**6
+_unanswered: set[Path] = set()
+"""Models whose pooling this process could not ask about. Asking again costs another timeout."""
 
 
 def no_progress(what: str, done: int, total: int) -> None:
@@ -34,7 +36,7 @@ def fetch(name: str, reads: Reads, progress: OnProgress = no_progress) -> Path:
         return folder
     folder = files.local_folder(name)
     usable = folder is not None and _is_usable(folder, reads)
-    if folder and usable and (reads == "images" or _pooling_is_known(folder)):
+    if folder and usable and (reads == "images" or _needs_no_asking(folder)):
         return folder
     try:
         return _download(name, folder, reads, progress)
@@ -45,6 +47,7 @@ def fetch(name: str, reads: Reads, progress: OnProgress = no_progress) -> Path:
             raise
         if not (folder and usable):
             raise files.cannot_load(name, error) from None
+    _unanswered.add(folder)
     logging.getLogger("trainables").warning(
         "Hugging Face could not be asked whether %s has a pooling of its own. Run once with the "
         "network to settle that.",
@@ -59,8 +62,8 @@ def _is_usable(folder: Path, reads: Reads) -> bool:
     return bool(files.weight_files(folder) and (timm or files.matching(folder, needed)))
 
 
-def _pooling_is_known(folder: Path) -> bool:
-    return (folder / _MODULES).is_file() or _absence_mark(folder).is_file()
+def _needs_no_asking(folder: Path) -> bool:
+    return folder in _unanswered or (folder / _MODULES).is_file() or _absence_mark(folder).is_file()
 
 
 def _absence_mark(folder: Path) -> Path:

@@ -99,7 +99,9 @@ def test_editing_its_source_reruns_it_and_nothing_else(finished, tmp_path):
     source.write_text(source.read_text().replace(".softmax(-1)", ".sigmoid()"))
     after = run(copy)
     assert after.schedule.complete
-    assert len(started(after, "gated").keys() - started(before, "gated").keys()) == 2 + 3 * 2
+    searched, finalists, seeds = 2, 2, 3 * 2
+    new = started(after, "gated").keys() - started(before, "gated").keys()
+    assert len(new) == searched + finalists + seeds
     assert started(after, "protonet") == started(before, "protonet")
 
 

@@ -51,7 +51,7 @@ def photos(path):
 
 
 def huge_image(path):
-    Image.new("1", (9500, 9500)).save(photos(path) / "class_00" / "huge.png")
+    Image.new("1", (17_500, 17_500)).save(photos(path) / "class_00" / "huge.png")
 
 
 def long_description(path):
@@ -81,7 +81,7 @@ CASES = {
         keys(grid=[{"shots": n, "width": HUNDRED, "batch": HUNDRED} for n in range(1, 10)]),
         TRIALS,
     ),
-    "image": (huge_image, "huge.png is over the limit of 89,478,485 pixels"),
+    "image": (huge_image, "huge.png is over the limit of 300,000,000 pixels"),
     "description": (long_description, "10,001 characters, and the limit is 10,000"),
 }
 CAPPED = (

@@ -108,8 +108,10 @@ def test_a_pooling_is_fetched_for_a_model_that_came_without_it(hub, model, tmp_p
     partly_downloaded("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
     hub.folder = None
     assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, model("bert")))
-    assert "could not be asked" in caplog.text
+    encoders.fetch(NAME, "text")
+    assert caplog.text.count("could not be asked") == 1
 
+    encoders.download._unanswered.clear()  # As in the next run.
     hub.folder = folder
     with pytest.raises(InputError, match=r"has changed since this model was trained \(version 1"):
         require_unchanged(EncoderRecord(name=NAME), TextEncoding(NAME), {}, quiet)
