@@ -69,6 +69,9 @@ class Plot:
         undated = {"CreationDate": None} if kind == "pdf" else None
         with style():
             if engine := self.figure.get_layout_engine():  # Once is enough for every format.
+                for axes in self.figure.axes:
+                    for line in axes.lines:  # An empty, unclipped one would claim the corner.
+                        line.set_in_layout(False)
                 engine.execute(self.figure)
                 self.figure.set_layout_engine(None)
             self.figure.savefig(content, format=kind, dpi=300, metadata=undated)

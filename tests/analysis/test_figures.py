@@ -134,6 +134,15 @@ def test_calibration_is_accuracy_against_probability(plots):
     assert plots["calibration"].figure.legends[0].texts[0].get_text() == "MAML (18.3)"
 
 
+def test_a_method_with_too_few_queries_to_draw_squeezes_no_panel(tmp_path, monkeypatch):
+    monkeypatch.setattr("analysis.plots.calibration._FEWEST_QUERIES", 10**6)
+    cells = [cell("maml", 1, MAML, dataset=name) for name in "abcd"]
+    sketches = {sketch.name: sketch for _, sketch in gallery(Study(write_study(tmp_path, cells)))}
+    plot = sketches["calibration"].draw()
+    plot.render("png")
+    assert min(axes.get_position().width for axes in plot.figure.axes) > 0.3
+
+
 def test_several_data_sets_get_a_panel_each_and_a_diagram_of_ranks(tmp_path):
     scores = {"birds": (MAML, FUMI), "shops": (FEW, FUMI), "fields": (FUMI, MAML)}
     cells = [
