@@ -17,6 +17,7 @@ datasets:
     kind: folder
     path: ../../data/grocery/dataset
     classes_at: leaves
+    raw_names: true
     max_images: 20
     max_test_images: 10
     # These have fewer than 20 training images.

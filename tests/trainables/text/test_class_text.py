@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from trainables.data.pool import Split
@@ -23,6 +25,17 @@ def test_a_template_applies_to_full_language_only_where_names_are_the_text():
     assert TextChoice(templates=TEMPLATES).texts(SPLIT)[1] == ["An annual crop."]
     bare = TextChoice(described=False, templates=TEMPLATES[:1])
     assert bare.texts(SPLIT) == [["a photo of a Snowy owl."], ["a photo of a AnnualCrop."]]
+
+
+def test_in_a_template_hyphens_between_words_are_spaces():
+    split = replace(SPLIT, classes=("Arla-Low-Fat-3", "grade A-, 1-2"))
+    form = ("a {}.",)
+    assert TextChoice("names", templates=form).texts(split) == [
+        *(["a Arla Low Fat 3."], ["a grade A-, 1-2."])
+    ]
+    assert TextChoice("names").texts(split)[0] == ["Arla-Low-Fat-3"]
+    raw = TextChoice("names", templates=form, raw_names=True)
+    assert raw.texts(split)[0] == ["a Arla-Low-Fat-3."]
 
 
 def test_no_names_takes_out_the_name_however_it_is_written():
