@@ -6,8 +6,8 @@ data:
   image_encoder: microsoft/resnet-50
   image_size: 64
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
-episodes: {ways: 5, queries: 10, val: 100, test: 500}
-train: {steps: 200, eval_every: 50}
+episodes: {ways: 5, queries: 10, val: 60, test: 300}
+train: {steps: 150, eval_every: 50}
 grid: {shots: [0, 1, 5]}
 seeds: 3
 search: {trials: 6, finalists: 2, reruns: 1, per: [method]}  # 5 shots inherit 1 shot's settings
