@@ -1,9 +1,9 @@
 # The two papers' matched pairs on three splits of cub127's classes. Give the data with --data.
 name: cub127 claims
-data: {kind: cub, label: cub127}
+data: {kind: cub, label: cub127, max_images: 40}
 class_splits: 3
 episodes: {ways: 5, queries: 20, val: 100, test: 500}
-train: {episodes: 2400, steps: 600, eval_every: 200}
+train: {episodes: 1600, steps: 400, eval_every: 200}
 grid:
   - {shots: [1], descriptions: [20]}
   - {method: [am3, fumi, text_prior], shots: [1], descriptions: [20], language: [shuffled_captions]}
