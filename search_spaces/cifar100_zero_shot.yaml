@@ -8,7 +8,8 @@ data:
   image_encoder: google/siglip-base-patch16-224
   text_encoder: google/siglip-base-patch16-224
   template: a photo of a {}.
-  raw_names: true  # As published, underscores included.
+  names: cifar100_mteb_names.csv  # MTEB's copy spells crab as cra. For the true names, set this to null.
+  raw_names: true  # Underscores stay, as they do there.
 grid: {shots: [0]}
 seeds: 1
 methods: [zero_shot]

@@ -1,3 +1,4 @@
+import pandas
 import pytest
 from ruamel.yaml import YAML
 
@@ -28,6 +29,13 @@ def opened(name, small, out):
     path = SHIPPED / f"{name}.yaml"
     if config_of(path).datasets:  # Small already.
         return open_in_process(path, out)
+    if names := getattr(config_of(path).data, "names", None):  # It is for those classes alone.
+        classes = pandas.read_csv(names)["folder"]
+        photos = write_folder(out.with_name("photos"), len(classes), 10, side=2)
+        for folder, cls in zip(sorted(photos.glob("class_*")), classes, strict=True):
+            folder.rename(photos / cls)
+        (photos / "descriptions.csv").unlink(missing_ok=True)
+        return open_in_process(path, out, f"data.path={photos}")
     return open_in_process(path, out, *small[config_of(path).data.kind])
 
 
