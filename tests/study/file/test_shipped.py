@@ -31,10 +31,9 @@ def opened(name, small, out):
         return open_in_process(path, out)
     if names := getattr(config_of(path).data, "names", None):  # It is for those classes alone.
         classes = pandas.read_csv(names)["folder"]
-        photos = write_folder(out.with_name("photos"), len(classes), 10, side=2)
-        for folder, cls in zip(sorted(photos.glob("class_*")), classes, strict=True):
+        photos = write_folder(out.with_name("photos"), len(classes), 10, side=2, descriptions=0)
+        for folder, cls in zip(sorted(photos.iterdir()), classes, strict=True):
             folder.rename(photos / cls)
-        (photos / "descriptions.csv").unlink(missing_ok=True)
         return open_in_process(path, out, f"data.path={photos}")
     return open_in_process(path, out, *small[config_of(path).data.kind])
 
