@@ -16,6 +16,8 @@ from trainables.encoders.preprocessing import has_further_steps
 from trainables.encoders.rows import RowCache
 from trainables.errors import InputError
 
+IMAGE_VERSION = 1
+"""Raise it when an image's feature changes. 2 is taken, as part of some cached rows' key."""
 _CHANNELS_LAST = re.compile(
     "swin_|swinv2_(?!cr)|mambaout|sequencer|hieradet|sam2_hiera|deepseek_vit|qwen3_vit"
 )

@@ -13,6 +13,8 @@ from trainables.encoders.download import OnProgress, fetch, no_progress
 from trainables.encoders.rows import Block, RowCache
 from trainables.encoders.text_network import Recipe, TextEncoding, TextNetwork, read_recipe
 
+TEXT_VERSION = 3
+"""Raise it when a text's feature changes."""
 _WORDLESS_TOKENIZERS = ("t5", "mt5", "switch_transformers", "deberta-v2", "mbart", "splinter")
 """Version 1 took these models' tokenizers for whole when their files were missing."""
 
