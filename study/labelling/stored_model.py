@@ -42,9 +42,9 @@ class StoredModel:
     def require_its_encoders(self, progress: OnProgress) -> None:
         images, text = self.encoding.image_encoder, self.encoding.text_encoder
         if images and not self.model.pixels:
-            require_unchanged(images, image_encoding(self.keys), self.trial.versions, progress)
+            require_unchanged(images, image_encoding(self.keys), self.trial.code_versions, progress)
         if text and self.model.task.text_width:
-            require_unchanged(text, text_encoding(self.keys), self.trial.versions, progress)
+            require_unchanged(text, text_encoding(self.keys), self.trial.code_versions, progress)
 
     def __str__(self) -> str:
         axes = " ".join(f"{axis}={value}" for axis, value in self.axes.items())
