@@ -52,7 +52,9 @@ def report_figures(study: Study) -> tuple[list[Drawing], dict[str, list[str]]]:
     return drawings, left_out
 
 
-def save_page(study: Study, figures: Sequence[Drawing], left_out: dict[str, list[str]]) -> Path:
+def save_page(
+    study: Study, figures: Sequence[Drawing], left_out: dict[str, list[str]], photos: bool = True
+) -> Path:
     environment = Environment(
         loader=PackageLoader("analysis"),
         autoescape=True,
@@ -68,6 +70,7 @@ def save_page(study: Study, figures: Sequence[Drawing], left_out: dict[str, list
     page = environment.get_template("report.html").render(
         manifest=study.manifest,
         figures=figures,
+        with_photos=photos,
         left_out=left_out,
         answer=answer_paragraphs(study),
         data=data_names(study.results),
@@ -83,7 +86,8 @@ def save_page(study: Study, figures: Sequence[Drawing], left_out: dict[str, list
         trials_csv=trials_csv(study),
         **_provenance(study),
     )
-    path = study.store.folder / "report.html"
+    path = (study.store.folder if photos else study.store.scratch) / "report.html"
+    path.parent.mkdir(exist_ok=True)
     partial = path.with_suffix(".partial")
     try:
         partial.write_text(page, encoding="utf-8")

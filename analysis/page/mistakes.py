@@ -74,4 +74,4 @@ def _confused_pairs(results: Sequence[Result], split: str) -> tuple[list[list[Co
         f"The pairs that {cell_name(best)}, the most accurate method, confuses most, over all "
         "finished seeds. A share is of all that class's queries."
     )
-    return found, note + " The photos are test images, not always mistaken ones." * bool(photos)
+    return found, note

@@ -13,6 +13,7 @@ from analysis.stats.results import Study
 class Drawing:
     section: str
     name: str
+    kind: str
     caption: str
     files: dict[str, bytes]
     """By their suffix."""
@@ -21,7 +22,7 @@ class Drawing:
 def draw(section: str, sketch: Sketch) -> Drawing:
     plot = sketch.draw()
     files = {suffix: plot.render(suffix) for suffix in ("pdf", "png")}
-    return Drawing(section, sketch.name, one_line(plot.caption), files)
+    return Drawing(section, sketch.name, sketch.kind, one_line(plot.caption), files)
 
 
 def save_figures(study: Study, drawings: Iterable[Drawing]) -> list[Path]:

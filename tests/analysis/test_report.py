@@ -10,11 +10,12 @@ from ruamel.yaml import YAML
 
 from analysis import exports, frames, report
 from analysis.page import document
+from analysis.page.embedding import data_uri
 from analysis.records import TextSample
 from analysis.stats.results import Study
 from analysis.store import Store
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
-from tests.analysis.stores import HOSTILE, cell, make_card, write_study
+from tests.analysis.stores import HOSTILE, cell, make_card, png, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 LONG = "unbroken_" * 12
@@ -68,16 +69,35 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def written(folder):
+def shareable(folder):
     with pytest.MonkeyPatch.context() as patch:  # One figure of a kind is quicker.
         patch.setattr(document, "_MOST_OF_A_KIND", 1)
         patch.setattr(document, "_MOST_BY_KIND", {})
-        return exports.write_outputs(folder)
+        return exports.write_outputs(folder, photos=False)
+
+
+@pytest.fixture(scope="module")
+def written(folder, shareable):
+    return folder / "report.html"
 
 
 @pytest.fixture(scope="module")
 def page(written):
-    return Page(written[0])
+    return Page(written)
+
+
+def test_the_copy_for_a_server_has_the_answer_and_no_photo(folder, shareable, page):
+    photos = {f"data:image/jpeg;base64,{Store(folder).photos('same')[0][0]}"}
+    photos.add(data_uri(png(200, 128), "png"))
+    photos |= {data_uri((folder / f"figures/episode.{s}").read_bytes(), s) for s in ("pdf", "png")}
+    copy = Page(shareable[0])
+    assert photos <= set(page.links)
+    assert not photos & set(copy.links)
+    previews = [sum("image/webp" in link for link in each.links) for each in (copy, page)]
+    assert previews[0] == previews[1] - 1
+    assert copy.texts[3] == page.texts[3]
+    stems = {path.stem for path in shareable}
+    assert "episode" not in stems and {"report", "results", "datasets"} <= stems
 
 
 def test_it_is_self_contained(page):
@@ -158,7 +178,7 @@ LAYOUT = """async () => {
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("width", [390, 1280])
 def test_in_a_browser_nothing_is_cut_off_without_a_cue(browser, written, width, scheme):
-    found = open_page(browser, written[0], width, scheme).evaluate(LAYOUT)
+    found = open_page(browser, written, width, scheme).evaluate(LAYOUT)
     assert (found["cut"], found["tooWide"], found["broken"]) == ([], False, 0)
     assert found["cued"] == found["scrolls"]
     assert found["pinned"]
@@ -168,7 +188,7 @@ def test_in_a_browser_nothing_is_cut_off_without_a_cue(browser, written, width, 
 
 
 def test_in_a_browser_the_downloads_are_the_right_files(browser, written, folder):
-    tab = open_page(browser, written[0])
+    tab = open_page(browser, written)
 
     def download(selector):
         with tab.expect_download() as started:
