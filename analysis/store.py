@@ -1,6 +1,7 @@
 """A study's folder. Every write is whole or absent, so a reader may come at any moment."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from analysis.records import FORMAT, Decoded, EpisodeScores, ImagePredictions, Manifest, Trial
 from analysis.records.arrays import EpisodeArrays, episode_arrays
-from analysis.records.migration import migrate
+from analysis.records.migration import migrated_manifest, migrated_trial
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ EPISODES = "episodes.json"
 DECODED = "decoded.json"
 PREDICTIONS = "predictions.json"
 METHOD_FILE = "method.py"
+_STUDY_PARTS = ("trials", "crashes", "images", "tables", "figures", "report.html", "manifest.json")
 
 
 class StoreError(Exception):
@@ -120,6 +122,20 @@ class Store:
         self._crash_file(trial.key).unlink(missing_ok=True)
         self._checkpoint_file(trial.key).unlink(missing_ok=True)
 
+    def set_aside(self) -> Path:
+        """Move the study into a subfolder, named after its format, where it still opens.
+
+        The manifest goes last, so a move that was cut short goes on into the same subfolder.
+        """
+        name = f"format-{self.manifest().format}"
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        kept = next(self.folder / n for n in names if not Store(self.folder / n).has_manifest())
+        kept.mkdir(exist_ok=True)
+        for part in _STUDY_PARTS:
+            if (self.folder / part).exists():
+                (self.folder / part).rename(kept / part)
+        return kept
+
     def _names_file(self, fingerprint: str) -> Path:
         return self.folder / "images" / f"{Path(fingerprint).name}.json"
 
@@ -143,8 +159,8 @@ class Store:
             partial.unlink(missing_ok=True)
 
 
-_MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Annotated[Manifest, BeforeValidator(migrate)])
-_TRIAL = TypeAdapter(Trial)
+_MANIFEST = TypeAdapter[Manifest](Annotated[Manifest, BeforeValidator(migrated_manifest)])
+_TRIAL = TypeAdapter[Trial](Annotated[Trial, BeforeValidator(migrated_trial)])
 _EPISODES = TypeAdapter(dict[str, EpisodeScores])
 _PREDICTIONS = TypeAdapter(dict[str, ImagePredictions])
 _NAMES = TypeAdapter(list[str])

@@ -117,8 +117,8 @@ class Cell(BaseModel):
     """Classes per test episode; 1 in yes-or-no tasks."""
     val_shots: int = 0
     """With all classes at once, the images per class that its search used beside the support."""
-    versions: dict[str, str] = {}
-    """Of the code that decides its results, by name. A version of 1 is left out."""
+    code_versions: dict[str, str] = {}
+    """Of the code that decides its results, by name. One that is missing is 1."""
     search: str | None = None
     """The id of the search that tunes it, or its first seed. None where nothing is searched."""
     seed_searches: dict[int, str] = {}
@@ -131,12 +131,20 @@ class Cell(BaseModel):
     """Trial key by seed. Empty until its search ends; a key is listed before its trial has run."""
 
 
+class LeftOut(BaseModel):
+    """Points of the grid that a method cannot run."""
+
+    method: str
+    """Its label."""
+    reason: str
+    """As the end of "… is left out"."""
+
+
 class Manifest(BaseModel):
     """`manifest.json`: what the study file asks for today."""
 
     format: int = FORMAT
-    first_format: int = FORMAT
-    """The format that the study began in."""
+    """The one that it is stored in."""
     name: str
     version: str
     """The release of fewshot-study that wrote it."""
@@ -155,8 +163,7 @@ class Manifest(BaseModel):
     methods: dict[str, MethodInfo]
     cells: list[Cell]
     searches: list[Search]
-    skipped: list[str] = []
-    """A sentence for each point of the grid that a method cannot run."""
+    skipped: list[LeftOut] = []
 
     def encoding(self, cell: Cell) -> Encoding:
         wanted = cell.dataset, cell.encoder

@@ -1,4 +1,4 @@
-"""An earlier format's manifest in today's shape. Its trial folders are read as they are."""
+"""An earlier format's manifest and trials in today's shape. Nothing on disk changes."""
 
 from typing import Any
 
@@ -11,15 +11,53 @@ _COUNTERPARTS_IN_FORMAT_1 = {
     "lsl": "meta",
     "cross_modal": "logistic",
 }
+_META = {"embedding": "mlp", "identity_start": False, "authors_start": False}
+_FUMI = {"tanh": False, "bias_start": False, "head_penalty": 0.0, "zero_shot": False}
+_UNRECORDED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
+    "am3": {"text_scaling": "none"},
+    "fumi": {"text_scaling": "none", **_FUMI},
+    **dict.fromkeys(("meta", "l3", "lsl"), _META),
+}
+"""Settings that came later, at the values that its trials had."""
 
 
-def migrate(manifest: Any) -> Any:
-    if not isinstance(manifest, dict) or manifest.get("format") != 1:
+def migrated_manifest(manifest: Any) -> Any:
+    if not isinstance(manifest, dict) or manifest.get("format") not in (1, 2):
         return manifest
     try:
-        return _from_format_1(manifest)
+        return _from_format_2(_from_format_1(manifest) if manifest["format"] == 1 else manifest)
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"it lacks or misstates {error}") from None
+
+
+def migrated_trial(trial: Any) -> Any:
+    """Also a format-1 manifest's cell, which names its method and settings likewise."""
+    if isinstance(trial, dict) and trial.get("format", 1) == 1 and trial.get("settings"):
+        trial["settings"] |= _UNRECORDED_IN_FORMAT_1.get(str(trial.get("method")), {})
+    return trial
+
+
+def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Its study file gets what it left to defaults that have since moved."""
+    config = manifest["config"]
+    config.setdefault("class_splits", 1)
+    config["search"].setdefault("finalists", 1)
+    for keys in (config["data"], *(encoding["keys"] for encoding in manifest["encodings"])):
+        keys["caption_photos"] = keys.get("caption_photos") or 0
+    for name, written in config["methods"].items():
+        had = [cell["settings"] or {} for cell in manifest["cells"] if cell["method"] == name]
+        spaces = [search["space"] for search in manifest["searches"] if search["method"] == name]
+        varied = set(manifest["axes"]).union(*spaces)
+        for setting, value in had[0].items() if had else ():
+            if setting not in varied and all(each.get(setting) == value for each in had):
+                written.setdefault(setting, value)
+    for cell in manifest["cells"]:
+        cell["code_versions"] = cell.pop("versions", {})
+    parts = (sentence.partition(" is left out") for sentence in manifest.get("skipped", []))
+    skipped = [{"method": method, "reason": reason.strip(" .")} for method, _, reason in parts]
+    for each in skipped:
+        each["reason"] = each["reason"].replace(": no block", "because no block")
+    return manifest | {"skipped": skipped}
 
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -38,12 +76,10 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     }
     ways = 1 if binary else manifest["config"]["episodes"]["ways"]
     return manifest | {
-        "format": 2,
-        "first_format": 1,
         "cards": {card["label"]: card},
         "encodings": [names | encoders | {"keys": keys}],
         "setting_axes": manifest["axes"][len(("shots", "language", "descriptions")) :],
-        "cells": [cell | names | {"ways": ways} for cell in manifest["cells"]],
+        "cells": [migrated_trial(cell) | names | {"ways": ways} for cell in manifest["cells"]],
         "methods": {
             name: info | {"counterpart": _COUNTERPARTS_IN_FORMAT_1.get(name)}
             for name, info in manifest["methods"].items()

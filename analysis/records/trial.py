@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-FORMAT = 2
+FORMAT = 3
 
 Value = bool | int | float | str | None
 ProtocolName = Literal["episodes", "yes_no", "all_classes"]
@@ -16,6 +16,8 @@ class EncoderRecord(BaseModel):
     revision: str | None = None
     checksum: str | None = None
     """Of its weights. None where it was never loaded, and in format 1."""
+    recipe: str | None = None
+    """A hash of a text model's prefix, pooling and dense layers."""
 
 
 class TrialData(BaseModel):
@@ -71,7 +73,7 @@ class Trial(BaseModel):
     """Of the cell that ran it. Format 1 has neither these nor `data`."""
     data: TrialData | None = None
     code_versions: dict[str, str] = {}
-    """As `Cell.versions`."""
+    """As `Cell.code_versions`."""
     training_episodes: int | None = None
     """Steps taken times episodes a step. None in format 1."""
     fresh_val_accuracy: float | None = None
@@ -80,7 +82,7 @@ class Trial(BaseModel):
     best: Point | None = None
     """The checkpoint chosen on validation. None if the trial failed, or had no validation."""
     test: dict[str, Summary] = {}
-    """By test split. Only a complete seed trial has any."""
+    """By test split. A seed has them, also one that diverged after a finite checkpoint."""
     temperature: float | None = None
     """Scores divided by this give calibrated probabilities on its validation episodes."""
     leak: str | None = None
@@ -88,6 +90,7 @@ class Trial(BaseModel):
     task: dict[str, Any] = {}
     """What the model was built for, so that it can be built again."""
     versions: dict[str, str] = {}
+    """Of Python and the libraries."""
     device: str = ""
     host: str = ""
     started: float = 0.0
@@ -95,8 +98,13 @@ class Trial(BaseModel):
     seconds: float = 0.0
 
     @property
+    def tested(self) -> bool:
+        return bool(self.test)
+
+    @property
     def failed(self) -> bool:
-        return self.status in ("diverged", "crashed")
+        """It left no result."""
+        return self.status in ("diverged", "crashed") and not self.tested
 
 
 class EpisodeScores(BaseModel):

@@ -120,7 +120,7 @@ class Display(logging.Handler):
 
 def _progress_line(job: Job, trial: Trial) -> str | None:
     """A search whose trials take milliseconds gets one line in all."""
-    if job.kind == "search" and job.search.in_one_worker:
+    if job.kind == "search" and job.search.brief:
         winner = job.search.winner
         if not (winner and winner.best):
             return None

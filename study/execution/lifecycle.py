@@ -1,29 +1,33 @@
 """One run of a study, from its file to its tables."""
 
 import contextlib
-import logging
-import re
 import shlex
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from analysis.exports import answer
+from analysis.records import FORMAT
 from analysis.store import Store
 from analysis.tables import summary
+from analysis.wording.phrases import skipped_sentences
 from study.command import COMPLETE, INCOMPLETE
 from study.execution import cluster, encoding
 from study.execution.display import Display
 from study.execution.driver import Driver
 from study.execution.summary import plan_text, version_changes
 from study.file.config import parse_config
-from study.file.reading import as_released, find_study_file, read_values
+from study.file.reading import find_study_file, read_values
+from study.planning.checks import check_data
+from study.planning.data import load_data
+from study.planning.grid import read_grid
+from study.planning.plan import make_plan
+from study.recording.folders import default_folder, refuse_other_data
 from study.tracking.location import browse_command, tracking_uri
 from study.tracking.publishing import publish, start_tracker
 from study.tracking.tracker import Tracker
-from trainables.cache import digest
 from trainables.encoders import OnProgress
 from trainables.errors import InputError
 
@@ -37,14 +41,12 @@ def run_study(arguments: Namespace) -> int:
         if arguments.dry_run:
             print(plan_text(driver))
             return COMPLETE
-        for sentence in driver.plan.skipped:
+        for sentence in skipped_sentences(driver.plan.skipped):
             display.say(sentence)
         with _locked(driver.store):
-            driver.survey()  # Again: another run may have ended since the first look.
-            _check_name(driver, arguments)
+            claim_folder(driver, display.say)
             if not driver.schedule.finished:
                 _check_resources(driver, arguments.address)
-                driver.fetch_encoders()  # What arrives decides which trials are finished.
             for sentence in version_changes(driver):
                 display.say(sentence)
             tracker = None if driver.schedule.finished else _run(driver, arguments, uri, display)
@@ -60,39 +62,31 @@ def run_study(arguments: Namespace) -> int:
 
 
 def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
+    """Read and check the file and the data, and plan. This writes nothing to the study's folder."""
     path = find_study_file(arguments.space)
     try:
         config = parse_config(read_values(path, arguments.set, arguments.data))
-        slug = re.sub(r"\W+", "-", config.name.lower()).strip("-")[:60] or digest(config.name)
-        store = Store(arguments.out or Path("runs", slug))
-        if as_released(path) != path and _began_in_format_1(store):
-            logging.getLogger(__name__).warning(
-                "%s began with an earlier release's %s, and goes on with that. For today's, give "
-                "another --out.",
-                *(store.folder, path.name),
-            )
-            config = parse_config(read_values(as_released(path), arguments.set, arguments.data))
-        driver = Driver(config, store, _command(arguments), progress)
-        driver.survey()
-        _check_name(driver, arguments)
+        read_grid(config)
+        plan = make_plan(config, load_data(config))
+        check_data(plan, config)
+        store = Store(arguments.out or default_folder(config, plan, bool(arguments.data)))
+        driver = Driver(config, plan, store, _command(arguments), progress)
+        refuse_other_data(driver.earlier, plan, store.folder)
     except InputError as error:
         raise InputError(f"{arguments.space}: {error}") from None
     return driver
 
 
-def _began_in_format_1(store: Store) -> bool:
-    return store.has_manifest() and store.manifest().first_format == 1
-
-
-def _check_name(driver: Driver, arguments: Namespace) -> None:
-    """Two names can give one default folder, where the second study would hide the first."""
-    earlier, name = driver.earlier, driver.config.name
-    if earlier and earlier.name != name and not arguments.out:
-        folder = shlex.quote(str(driver.store.folder))
-        raise InputError(
-            f"the name {name!r} gives the folder of the study {earlier.name!r}. Give this one its "
-            f"own with --out DIR or, if it is that study renamed, go on with --out {folder}."
+def claim_folder(driver: Driver, say: Callable[[str], None]) -> None:
+    """Call it with the lock held: another run may have ended since the first look."""
+    store = driver.store
+    if store.has_manifest() and store.manifest().format < FORMAT:
+        say(
+            f"{store.folder} held a study of an earlier release, whose trials cannot be reused. "
+            f"It is now, whole, in {store.set_aside()}."
         )
+    driver.survey()
+    refuse_other_data(driver.earlier, driver.plan, store.folder)
 
 
 def _command(arguments: Namespace) -> str:

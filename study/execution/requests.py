@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.store import WEIGHTS, Store
 from study.execution.schedule import Job, Schedule
-from study.execution.worker import RestOfSearch, TrialRequest
+from study.execution.worker import TrialRequest
 from study.file.config import Config
 from study.planning.inputs import Inputs
 from study.planning.preparation import pixel_view
@@ -18,12 +18,12 @@ def make_request(
     job: Job, config: Config, schedule: Schedule, inputs: Inputs, store: Store
 ) -> TrialRequest:
     cell, search, train = job.cell, job.search, config.train
-    method, halves = cell.entry.method, bool(search.group.finalists)
+    method = cell.entry.method
 
     def length(settings: Mapping[str, Any]) -> tuple[int, int]:
         return train.length(method.Settings(**settings).batch if method.trains() else 1)
 
-    thresholds, rungs, trained, rest = {}, {}, None, None
+    rungs, trained = {}, None
     rerun = search.rerun(job.number) if job.kind == "search" else None
     if job.kind == "seed":
         settings = schedule.settings[cell][job.seed]
@@ -34,13 +34,8 @@ def make_request(
         settings = (search.finalists or [])[rerun[0]].settings
     else:
         seen = search.seen_by(job.number)
-        settings = sampling.suggest(cell.space, job.number, seen, opening=not halves)
-        if halves:
-            rungs = rung_thresholds(length(settings)[0], seen, lambda t: length(t.settings)[0])
-        else:
-            thresholds = sampling.thresholds(seen, length(settings)[0])
-        if search.in_one_worker:
-            rest = RestOfSearch(cell.space, list(search.finished), search.group.budget, search.lag)
+        settings = sampling.suggest(cell.space, job.number, seen)
+        rungs = rung_thresholds(length(settings)[0], seen, lambda t: length(t.settings)[0])
     steps, eval_every = length(settings)
     view = pixel_view(cell.data.keys)
     spec = TrialSpec(
@@ -56,13 +51,11 @@ def make_request(
         select=train.select,
         patience=train.patience,
         precision=train.precision if method.trains() else "float32",
-        thresholds=thresholds,
         rungs=rungs,
-        untrained_checkpoint=config.search.halving,
         fresh_validation=rerun is not None,
         cuda_graph=train.cuda_graph,
         checkpoint_seconds=train.checkpoint_seconds,
     )
     threads = max(1, int(config.resources.cpu))
     files = dict(inputs.files(job.need))
-    return TrialRequest(spec, files, store.checkpoint(job.key), threads, trained, rest)
+    return TrialRequest(spec, files, store.checkpoint(job.key), threads, trained)

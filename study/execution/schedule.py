@@ -1,7 +1,8 @@
 """What is finished and what can run next, worked out from the trial folders alone."""
 
+import math
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +14,9 @@ from study.planning.inputs import Need
 from study.planning.plan import Plan
 from study.search.state import SearchState
 from trainables.protocols.base import SEARCH_SEED
+
+BATCH_SECONDS = 0.5
+"""Shorter trials go out together, since sending one costs about as much as running it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Job:
     def need(self) -> Need:
         return Need(self.cell, self.seed, self.kind == "seed")
 
+    @property
+    def likeness(self) -> Hashable:
+        """Trials that share it take about as long."""
+        cell = self.cell
+        return cell.entry.name, self.kind, cell.protocol, cell.data.dataset, cell.data.encoder
+
 
 class Schedule:
     def __init__(self, plan: Plan, identity: Identity, store: Store, lag: int) -> None:
@@ -58,6 +68,9 @@ class Schedule:
         self._same_training: dict[str, list[str]] = {}
         """For a seed's key, the keys of those that train the same model, itself among them."""
         self._waiting: dict[str, list[Job]] = defaultdict(list)
+        self._seconds: dict[Hashable, float] = {}
+        """Of the latest trial of each likeness, where the method does not train."""
+        self._alone: set[str] = set()
         self.searches = [
             SearchState(group, seed, identity.search_id(group, seed) * bool(group.budget), lag)
             for group in plan.groups
@@ -78,27 +91,32 @@ class Schedule:
         """Every cell has a test result for every seed."""
         return self.finished and all(
             len(keys := self.seed_keys[cell].values()) == self._plan.seeds
-            and all(self.results[key].status == "complete" for key in keys)
+            and all(self.results[key].tested for key in keys)
             for cell in self._plan.cells
         )
 
-    def take(self) -> Job | None:
-        """A trial that can start now. Searches go first, since seeds wait on them."""
+    def take(self, idle: int = 1) -> list[Job]:
+        """The next batch for one of so many idle workers. Searches go first: seeds wait on them."""
         ready = self._ready["search"] or self._ready["seed"]
-        return ready.popleft() if ready else None
+        batch, seconds, share = list[Job](), 0.0, math.ceil(len(ready) / idle)
+        while len(batch) < share:
+            alone = ready[0].key in self._alone
+            seconds += math.inf if alone else self._seconds.get(ready[0].likeness, math.inf)
+            if batch and seconds > BATCH_SECONDS:
+                break
+            batch.append(ready.popleft())
+        return batch
 
-    def take_next_of(self, search: SearchState) -> Job | None:
-        """That search's next trial, if it can start now."""
-        job = next((job for job in reversed(self._ready["search"]) if job.search is search), None)
-        if job:
-            self._ready["search"].remove(job)
-        return job
-
-    def put_back(self, job: Job) -> None:
-        self._ready[job.kind].appendleft(job)
+    def put_back(self, jobs: Sequence[Job]) -> None:
+        """Each then goes out alone, so that a trial which ends its worker can be told."""
+        for job in reversed(jobs):
+            self._alone.add(job.key)
+            self._ready[job.kind].appendleft(job)
 
     def record(self, job: Job, trial: Trial) -> None:
         self.results[job.key] = trial
+        if not job.cell.entry.method.trains():
+            self._seconds[job.likeness] = trial.seconds
         self._ready["seed"].extend(self._waiting.pop(job.key, []))
         if job.kind == "search":
             for search in self._by_id[job.search.id]:

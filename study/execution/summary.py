@@ -2,17 +2,15 @@
 
 from collections import Counter, defaultdict
 
+from analysis.wording.phrases import skipped_sentences
 from study.execution.driver import Driver
 from study.planning.data import CellData
+from study.planning.identity import code_versions
 from study.planning.inputs import splits_to_encode
 from study.planning.plan import Plan
 from trainables import encoders
 
 MOST_CELLS_LISTED = 60
-FINALISTS_ADVICE = (
-    "For a fairer search, set `search.finalists: 3`: it tries more settings in the same time, and "
-    "no one seed picks the winner."
-)
 
 
 def plan_text(driver: Driver) -> str:
@@ -25,10 +23,9 @@ def plan_text(driver: Driver) -> str:
         f"{plan.trials - plan.search_trials} over {plan.seeds} seeds. "
         f"{len(driver.schedule.results)} are finished."
     )
-    searched = any(group.budget and group.anchor.entry.method.trains() for group in plan.groups)
-    advice = [FINALISTS_ADVICE] if searched and not driver.config.search.halving else []
     sizes = [_size_by_axis(plan), *_images_to_encode(driver)]
-    return "\n".join([*lines, *plan.skipped, *version_changes(driver), *sizes, *advice, total])
+    notes = [*skipped_sentences(plan.skipped), *version_changes(driver)]
+    return "\n".join([*lines, *notes, *sizes, f"Its folder is {driver.store.folder}.", total])
 
 
 def version_changes(driver: Driver) -> list[str]:
@@ -41,12 +38,12 @@ def version_changes(driver: Driver) -> list[str]:
     for cell in driver.plan.cells:
         if (old := stored.get(cell.id)) is None:
             continue
-        now = driver.identity.versions(cell)
+        now = code_versions(cell)
         keys = set(old.trials.values())
         for search in filter(None, [old.search, *old.seed_searches.values()]):
             keys.update(searches[search].trials, *searches[search].finalists.values())
-        for name in now.keys() | old.versions.keys():
-            if (was := old.versions.get(name, "1")) != (current := now.get(name, "1")):
+        for name in now.keys() | old.code_versions.keys():
+            if (was := old.code_versions.get(name, "1")) != (current := now.get(name, "1")):
                 outdated[f"{name} has changed (version {was}, now {current})"] |= keys
     counts = {
         change: sum(
@@ -78,7 +75,7 @@ def _cell_lines(plan: Plan) -> list[str]:
             if group.budget and cell is group.anchor:
                 each = " per seed" * cell.protocol.searches_each_seed
                 tuning = f"{group.budget} search trials{each} over {', '.join(cell.space.ranges)}"
-                tuning += f", then {group.finalists} finalists" * bool(group.finalists)
+                tuning += f", then {group.finalists} finalists" * bool(group.reruns)
             elif group.budget:
                 tuning = f"settings from {group.anchor.name}"
             lines.append(f"  {cell.name}: {tuning}")

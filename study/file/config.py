@@ -23,6 +23,7 @@ from trainables.errors import InputError
 from trainables.text.vocabulary import words
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+SEEDS_OF_ONE_SPLIT = 5
 
 
 def _not_boolean(value: Any) -> Any:
@@ -111,7 +112,7 @@ class DataKeys(EncoderKeys):
     split_seed: Natural = 0
     max_images: Count | None = None
     max_test_images: Count | None = None
-    caption_photos: Count | None = None
+    caption_photos: Natural | None = None
     views: Annotated[Natural, Field(le=100)] = 0
     template: Annotated[list[Template], BeforeValidator(as_list), Field(min_length=1)] = ["{}"]
     raw_names: bool = False
@@ -150,15 +151,10 @@ class TrainKeys(Section):
 
 class SearchKeys(Section):
     trials: Natural = 12
-    per: Words = ["method", "shots"]
+    per: Words = ["method", "shots", "language"]
     lag: Count = 2
-    finalists: Count = 1
+    finalists: Count = 3
     reruns: Annotated[Count, Field(le=100)] = 2
-
-    @property
-    def halving(self) -> bool:
-        """Successive halving, and all else that finalists turn on."""
-        return self.finalists > 1 and self.trials > 0
 
 
 class Resources(Section):
@@ -180,14 +176,21 @@ class Config(Section):
     data: DataKeys = DataKeys()
     datasets: dict[Name, dict[str, Any]] = {}
     encoders: dict[Name, dict[str, Any]] = {}
-    class_splits: Annotated[Count, Field(le=1000)] = 1
+    class_splits: Annotated[Count, Field(le=1000)] = 5
     episodes: EpisodeKeys = EpisodeKeys()
     train: TrainKeys = TrainKeys()
     grid: Annotated[list[dict[str, Any]], BeforeValidator(as_list), Field(min_length=1)] = [{}]
-    seeds: Count = 5
+    seeds: Count = 1
     search: SearchKeys = SearchKeys()
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
     resources: Resources = Resources()
+
+    def settle(self, one_split: bool) -> None:
+        """Fill in the defaults that depend on whether the data comes with its one split."""
+        if one_split and "class_splits" not in self.model_fields_set:
+            self.class_splits = 1
+        if self.class_splits == 1 and "seeds" not in self.model_fields_set:
+            self.seeds = SEEDS_OF_ONE_SPLIT
 
 
 def parse_config(values: Mapping[str, Any]) -> Config:

@@ -13,10 +13,9 @@ from ruamel.yaml.reader import ReaderError
 
 import search_spaces
 from trainables.errors import InputError
-from trainables.methods import BUILT_IN, RESERVED
+from trainables.methods import BUILT_IN
 
 SHIPPED = Path(search_spaces.__file__).parent
-_AS_RELEASED = SHIPPED / "format_1"
 MAX_BYTES = 1_000_000
 MAX_EXTENDS = 10
 MAX_EXPANDED = 2_000_000
@@ -59,27 +58,16 @@ def read_values(path: Path, assignments: Sequence[str] = (), data: Sequence[str]
     values = assigned(_extended(path, ()), assignments)
     for given in data:
         _set_path(values, given)
-    if isinstance(methods := values.get("methods"), dict):
-        values["methods"] = _in_lower_case(methods)
-    return _tidy(values, Path.cwd())
+    return _tidy(values, Path.cwd(), _methods_of(values))
 
 
 def assigned(values: Values, assignments: Sequence[str]) -> Values:
     """`values`, changed in place by each `--set`."""
     for assignment in assignments:
+        listed = _methods_of(values)
         _assign(values, assignment)
-        _tidy(values, Path.cwd())
+        _tidy(values, Path.cwd(), listed)
     return values
-
-
-def as_released(path: Path) -> Path:
-    """A shipped file as it was first released, so that what was built on it keeps its numbers."""
-    first = _AS_RELEASED / path.name
-    return first if _is_shipped(path) and first.is_file() else path
-
-
-def _is_shipped(path: Path) -> bool:
-    return path.resolve().parent == SHIPPED.resolve()
 
 
 def _set_path(values: Values, given: str) -> None:
@@ -116,19 +104,16 @@ def _extended(path: Path, children: tuple[Path, ...]) -> Values:
     values = _parse(content, where)
     if not isinstance(values, dict):
         raise InputError(f"{where}A study file is a mapping with `name`, `data` and `methods`.")
-    values = _tidy(values, path.absolute().parent)
-    parent = values.pop("extends", None)
-    if parent is None:
-        return values
+    if (parent := values.pop("extends", None)) is None:
+        return _tidy(values, path.absolute().parent)
     if not isinstance(parent, str):
         raise InputError(f"{where}`extends` takes the name of one file.")
     try:
         found = find_study_file(parent, path.parent)
     except InputError as error:
         raise InputError(f"{where}extends: {error}") from None
-    if not _is_shipped(path):
-        found = as_released(found)
-    return _merge(_extended(found, (*children, path.resolve())), values)
+    base = _extended(found, (*children, path.resolve()))
+    return _merge(base, _tidy(values, path.absolute().parent, _methods_of(base)))
 
 
 def _parse(content: bytes | str, where: str) -> Any:
@@ -203,20 +188,11 @@ def method_name(name: object, listed: Collection[str] = ()) -> str:
     return text.lower() if text.lower() in BUILT_IN and text not in listed else text
 
 
-def _reserved_name(name: object) -> str:
-    """Whether another name is built in is not known until every file and `--set` is read."""
-    return str(name).lower() if str(name).lower() in RESERVED else str(name)
+def _methods_of(values: Values) -> list[str]:
+    return list(methods) if isinstance(methods := values.get("methods"), dict) else []
 
 
-def _in_lower_case(methods: Values) -> Values:
-    found: Values = {}
-    for name, keys in methods.items():
-        has_source = isinstance(keys, dict) and "source" in keys
-        found = _merge(found, {name if has_source else method_name(name): keys}, depth=1)
-    return found
-
-
-def _tidy(values: Values, folder: Path) -> Values:
+def _tidy(values: Values, folder: Path, listed: Collection[str] = ()) -> Values:
     """`methods` in its one form, and paths made absolute from `folder`."""
 
     def absolute(path: str) -> str:
@@ -229,8 +205,9 @@ def _tidy(values: Values, folder: Path) -> Values:
     if isinstance(methods, list) and all(isinstance(name, str) for name in methods):
         methods = dict.fromkeys(methods)
     if isinstance(methods, dict):
+        own = [str(n) for n, keys in methods.items() if isinstance(keys, dict) and "source" in keys]
         values["methods"] = {
-            _reserved_name(n): {} if keys is None or keys is True else keys
+            method_name(n, [*listed, *own]): {} if keys is None or keys is True else keys
             for n, keys in methods.items()
         }
         if len(values["methods"]) < len(methods):
@@ -270,7 +247,7 @@ def _assign(values: Values, assignment: str) -> None:
     if keys[0] == "extends":
         raise InputError("--set cannot change `extends`. Write it in a file.")
     if keys[0] == "methods" and len(keys) > 1:
-        keys[1] = _reserved_name(keys[1])
+        keys[1] = method_name(keys[1], _methods_of(values))
     plain = keys == ["name"] or (keys[-1] == "template" and not text.startswith(("[", "'", '"')))
     value = text if plain else _parse(text, f"--set {dotted}: ")
     if keys[-1] in _TEXT_KEYS and isinstance(value, int | float):

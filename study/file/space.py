@@ -10,7 +10,7 @@ from typing import Any
 from study.file.config import Section, checked, checked_field, field_names, field_type
 from study.file.reading import unknown
 from trainables.errors import InputError
-from trainables.methods import BUILT_IN, RESERVED
+from trainables.methods import BUILT_IN
 from trainables.methods.base import Method
 from trainables.methods.registry import MethodSource
 
@@ -58,19 +58,15 @@ class Space:
 class MethodEntry:
     """One item under `methods`."""
 
-    def __init__(self, name: str, written: Mapping[str, Any], wider: bool = False) -> None:
-        self.name, self._wider = name, wider
+    def __init__(self, name: str, written: Mapping[str, Any]) -> None:
+        self.name = name
         self.source = _source(name, written.get("source"))
         self.method: type[Method] = self.source.load()
         self.label = (
             (vars(self.method).get("label") or name) if self.source.code else self.method.label
         )
         self.settings = field_names(self.method.Settings)
-        declared = {
-            **self.method.search_space,
-            **(self.method.wider_space if wider else {}),
-            **written,
-        }
+        declared = {**self.method.search_space, **written}
         declared.pop("source", None)
         self.latex: str | None = None
         if "latex_label" in declared and "latex_label" not in self.settings:
@@ -113,9 +109,7 @@ class MethodEntry:
         return checked_field(self.method.Settings, name, value, where)
 
     def _defaults(self, shots: int, binary: bool, pixels: bool = False) -> dict[str, Any]:
-        defaults = {**vars(self.method.Settings()), **self.method.defaults(shots, binary)}
-        if self._wider and not pixels:
-            defaults |= self.method.wider_defaults(shots, binary)
+        defaults = vars(self.method.Settings()) | self.method.defaults(shots, binary, pixels)
         where = f"methods.{self.name}"
         for name in defaults:
             if name not in self.settings:
@@ -179,8 +173,6 @@ def _source(name: str, written: object) -> MethodSource:
             error = unknown("methods: unknown method", name, BUILT_IN)
             raise InputError(f"{error} Your own needs `source: FILE.py:CLASS`.")
         return MethodSource(name)
-    if name in RESERVED:
-        raise InputError(f"methods.{name} is built in. Give your own method another name.")
     file, _, class_name = str(written).rpartition(":")
     if not file or not class_name.isidentifier():
         raise InputError(f"methods.{name}.source: write FILE.py:CLASS, as in mine.py:MyMethod.")

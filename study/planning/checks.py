@@ -22,7 +22,11 @@ def check_data(plan: Plan, config: Config) -> None:
     for data in plan.data:
         cells = [cell for cell in plan.cells if cell.data is data]
         where = f"datasets.{data.dataset}: " if config.datasets else ""
-        if problem := _too_few_classes(data, config) or _too_few_images(data, cells):
+        if (
+            problem := _too_few_classes(data, config)
+            or _too_few_images(data, cells)
+            or _one_text(data, cells)
+        ):
             raise InputError(f"{where}{problem}.")
         if data.keys.word_vectors and not os.path.isfile(data.keys.word_vectors):  # noqa: PTH113
             raise InputError(
@@ -64,10 +68,30 @@ def _too_few_images(data: CellData, cells: list[Cell]) -> str | None:
                 # Dropping classes moves others between splits, so the advice must hold for all.
                 most = max(need.shots + max(asked, protocol.queries) for need, asked in needs)
                 problem += f", or drop such classes with `data.min_images: {most}`"
+            if data.keys.caption_photos and "train" not in splits:
+                problem += (
+                    f", or `data.caption_photos`, which holds back {data.keys.caption_photos}"
+                )
             cell = needs[protocol, queries]
             setting = f"`methods.{cell.entry.name}.train_queries`"
             return f"{cell.name} {problem.replace('its `train_queries`', setting)}"
     return None
+
+
+def _one_text(data: CellData, cells: list[Cell]) -> str | None:
+    """Any verdict on language would be about nothing."""
+    reader = next((cell for cell in cells if cell.axes["language"] not in (None, "names")), None)
+    splits = data.splits.values()
+    if data.own_text_features:
+        texts = {row.tobytes() for split in splits for row in split.text_features}  # type: ignore[union-attr]
+    else:
+        texts = {frozenset(texts) for split in splits for texts in split.texts}  # type: ignore[misc]
+    if reader is None or len(texts) > 1:
+        return None
+    return (
+        f"Every class of {data.pool.label} has the same text, so {reader.entry.label} has no "
+        "language to learn from. Give each class its own, or run only methods that read none"
+    )
 
 
 def _checked_apart(data: CellData) -> list[dict[str, Split]]:

@@ -10,7 +10,6 @@ from analysis.records.manifest import OWN_FEATURES
 from study.file.config import Config, DataKeys, EncoderKeys, checked, checked_field, field_names
 from study.file.reading import unknown
 from trainables.data import READERS
-from trainables.data.images import warn_of_shared_photos
 from trainables.data.pool import ConceptPool, Pool, Split
 from trainables.errors import InputError
 from trainables.protocols.all_classes import AllClasses
@@ -18,6 +17,8 @@ from trainables.protocols.base import Protocol
 from trainables.protocols.n_way import NWayEpisodes
 from trainables.protocols.splitting import SHARES, SplitRule
 from trainables.protocols.yes_no import YesNoTasks
+
+MOST_CAPTION_PHOTOS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,23 +64,21 @@ class CellData:
 
 
 def load_data(config: Config) -> list[CellData]:
+    """It also settles `config`'s splits and seeds, which depend on the data."""
     encoders: dict[str | None, dict[str, Any]] = {
         name: checked(EncoderKeys, keys, f"encoders.{name}").model_dump(exclude_unset=True)
         for name, keys in config.encoders.items()
     }
     datasets = dataset_keys(config)
     options = {name: _options(keys, _where(name)) for name, keys in datasets.items()}
-    loaded = []
-    for name, keys in datasets.items():
-        try:
-            pool = _reader(keys, _where(name)).read(options[name])
-        except InputError as error:
-            raise (InputError(f"datasets.{name}: {error}") if name else error) from None
-        pool = replace(pool, label=keys.label or name or pool.label)
-        protocol = _protocol(config, keys, pool)
-        numbers = range(config.class_splits)
+    pools = {name: _pool(name, keys, options[name]) for name, keys in datasets.items()}
+    config.settle(all(_has_one_split(config, datasets[name], pools[name]) for name in pools))
+    loaded, numbers = [], range(config.class_splits)
+    for name, pool in pools.items():
+        protocol = _protocol(config, keys := datasets[name], pool)
+        if protocol is NWayEpisodes and keys.caption_photos is None:
+            keys = keys.model_copy(update={"caption_photos": _caption_photos(pool)})
         splits = [protocol.split(pool, _rule(config, keys, number)) for number in numbers]
-        warn_of_shared_photos(splits[0])
         for encoder, overrides in (encoders or {None: {}}).items():
             merged = keys.model_copy(update=overrides)
             names = name or pool.label, encoder or _encoder_name(merged, splits[0]["train"])
@@ -108,6 +107,27 @@ def dataset_keys(config: Config) -> dict[str | None, DataKeys]:
     for key in extra - taken:
         raise unknown("data: unknown key", key, [*sorted(taken), *DataKeys.model_fields])
     return found
+
+
+def _pool(name: str | None, keys: DataKeys, options: Any) -> Pool | ConceptPool:
+    try:
+        pool = _reader(keys, _where(name)).read(options)
+    except InputError as error:
+        raise (InputError(f"datasets.{name}: {error}") if name else error) from None
+    return replace(pool, label=keys.label or name or pool.label)
+
+
+def _has_one_split(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> bool:
+    if isinstance(pool, ConceptPool) or config.protocol == "all_classes":
+        return True
+    return bool(pool.class_split) and not (keys.split or pool.generated)
+
+
+def _caption_photos(pool: Pool | ConceptPool) -> int:
+    """A fifth of the smallest class, so that a query's own caption is never in its class's text."""
+    if isinstance(pool, ConceptPool) or pool.captioned is None:
+        return 0
+    return min(max(1, min(map(len, pool.members)) // 5), MOST_CAPTION_PHOTOS)
 
 
 def _where(name: str | None) -> str:
@@ -176,7 +196,7 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
 def _rule(config: Config, keys: DataKeys, number: int) -> SplitRule:
     shares = tuple(keys.split) if keys.split else SHARES if config.class_splits > 1 else None
     most = keys.max_images, keys.max_test_images
-    return SplitRule(shares, keys.split_seed, number, *most, keys.caption_photos)
+    return SplitRule(shares, keys.split_seed, number, *most, keys.caption_photos or 0)
 
 
 def _encoder_name(keys: DataKeys, split: Split) -> str:

@@ -33,8 +33,7 @@ class Grid:
 
 def read_grid(config: Config, default_shots: int = 1) -> Grid:
     """It needs no data, which can take minutes to read the first time."""
-    wider = config.search.halving
-    entries = {name: MethodEntry(name, written, wider) for name, written in config.methods.items()}
+    entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
     known = study_axes(config, entries, default_shots)
     named = dict.fromkeys(name for block in config.grid for name in block if name != "method")
     for name in named:

@@ -40,20 +40,16 @@ class Inputs:
         self._images: dict[tuple[Any, ...], dict[str, Path]] = {}
         self._text: dict[tuple[Any, ...], Path] = {}
         self._captions: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, Path]]] = {}
-        self._fetched: set[tuple[str, Reads]] = set()
 
-    def fetch_encoders(self, needs: Sequence[Need]) -> bool:
-        """Download what is missing. True if any encoder is asked for that was not before."""
+    def fetch_encoders(self, needs: Sequence[Need]) -> None:
         wanted: set[tuple[str, Reads]] = set()
         for cell in {need.cell for need in needs}:
             if not (cell.space.pixels or cell.data.own_features):
                 wanted.add((cell.data.keys.image_encoder, "images"))
             if cell.language_use == "always" and not cell.data.own_text_features:
                 wanted.add((cell.data.keys.text_encoder, "text"))
-        for name, reads in (new := sorted(wanted - self._fetched)):
+        for name, reads in sorted(wanted):
             encoders.fetch(name, reads, self._progress)
-        self._fetched |= wanted
-        return bool(new)
 
     def prepare(self, needs: Sequence[Need]) -> None:
         """Fill the cache, loading each encoder once."""

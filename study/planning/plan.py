@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from analysis.records import LeftOut
+from analysis.wording.phrases import skipped_sentences
 from study.file.config import Config
 from study.file.space import MethodEntry
 from study.planning.axes import ALL, AUTO, TUNED, Axis
@@ -31,9 +33,9 @@ class Group:
     budget: int
     search_seeds: Sequence[int]
     """It has a search for each."""
-    finalists: int = 0
-    reruns: int = 0
-    """Of each finalist, on further seeds. Both are 0 where the best trial simply wins."""
+    finalists: int
+    reruns: int
+    """Of each finalist, on further seeds. A lone finalist needs none."""
 
     @property
     def search_trials(self) -> int:
@@ -51,7 +53,7 @@ class Plan:
     data: Sequence[CellData]
     cells: list[Cell]
     groups: list[Group]
-    skipped: list[str]
+    skipped: list[LeftOut]
     seeds: int
 
     @property
@@ -63,7 +65,7 @@ class Plan:
         return len(self.cells) * self.seeds + self.search_trials
 
 
-class _LeftOut(Exception):
+class _CannotRun(Exception):
     """Why a method cannot run a point, as the end of "… is left out"."""
 
 
@@ -85,22 +87,22 @@ def make_plan(config: Config, data: Sequence[CellData]) -> Plan:
         try:
             cell = _cell(entry, point, fixed, grid, placed[place], config)
             cells.setdefault(cell.id, cell)
-        except _LeftOut as reason:
-            skipped.add(f"{entry.label} is left out {reason}.")
+        except _CannotRun as reason:
+            skipped.add((entry.label, str(reason)))
         check_size(len(cells) * config.seeds)
     for name in grid.entries.keys() - {entry.name for entry, _ in grid.blocks}:
-        skipped.add(f"{grid.entries[name].label} is left out: no block of the grid names it.")
+        skipped.add((grid.entries[name].label, "because no block of the grid names it"))
+    left_out = [LeftOut(method=method, reason=reason) for method, reason in sorted(skipped)]
     if not cells:
-        raise InputError(
-            f"No method can run any point of the grid. {' '.join(sorted(skipped)[:20])}"
-        )
+        reasons = " ".join(skipped_sentences(left_out)[:20])
+        raise InputError(f"No method can run any point of the grid. {reasons}")
 
     order = list(grid.entries)
     ordered = sorted(cells.values(), key=lambda cell: order.index(cell.entry.name))
     used = list(dict.fromkeys(cell.data for cell in ordered))
     used.sort(key=data.index)
     groups = _groups(ordered, grid.axes, config)
-    plan = Plan(grid.axes, used, ordered, groups, sorted(skipped), config.seeds)
+    plan = Plan(grid.axes, used, ordered, groups, left_out, config.seeds)
     check_size(plan.trials)
     return plan
 
@@ -124,7 +126,7 @@ def _cell(
     space = entry.space(protocol.shots, protocol.binary, on_grid)
     if space.pixels and not data.has_pixels:
         network = ", ".join(f"{name} {space.start[name]}" for name in entry.method.architecture)
-        raise _LeftOut(f"with {network}, because the data has features and no pixels")
+        raise _CannotRun(f"with {network}, because the data has features and no pixels")
     searched = bool(config.search.trials and space.ranges)
     if isinstance(protocol, AllClasses):
         searched = searched and protocol.val_shots > 0
@@ -142,7 +144,7 @@ def _cell(
     else:
         _check_text(use, fixed["language"], data, config)
         if entry.method.captions_at_test and not all(all(s.texts) for s in data.splits.values()):
-            raise _LeftOut(f"{_on(data, config)} because some test classes have no text".lstrip())
+            raise _CannotRun(f"{_on(data, config)} because some test classes have no text".lstrip())
     labels = (axis.describe(values[name]) for name, axis in grid.axes.items())
     return Cell(
         digest(entry.name, {name: value for name, value in values.items() if value is not None}),
@@ -171,7 +173,9 @@ def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Proto
     ways, classes = point.get("test_ways", sizes.ways), len(data.splits["test"].classes)
     ways = classes if ways == ALL else ways
     if sizes.ways <= classes < ways:
-        raise _LeftOut(f"at {ways} test ways{_on(data, config)}, with only {classes} test classes")
+        raise _CannotRun(
+            f"at {ways} test ways{_on(data, config)}, with only {classes} test classes"
+        )
     test_ways = None if ways == sizes.ways else ways
     return NWayEpisodes(shots, sizes.ways, sizes.queries, sizes.val, sizes.test, test_ways)
 
@@ -181,35 +185,35 @@ def _check_method(
 ) -> None:
     method, shots = entry.method, protocol.shots
     if protocol.binary and not method.binary:
-        raise _LeftOut("because it cannot run yes-or-no tasks")
+        raise _CannotRun("because it cannot run yes-or-no tasks")
     if method.needs_training_classes() and not protocol.has_training_classes:
-        raise _LeftOut("because it needs training classes, and all classes are tested at once")
+        raise _CannotRun("because it needs training classes, and all classes are tested at once")
     if method.paired and not data.paired:
-        raise _LeftOut(
+        raise _CannotRun(
             f"{_on(data, config)} because it needs one paired model, such as SigLIP, as image and "
             "text encoder".lstrip()
         )
     if shots < fewest_shots or (method.max_shots is not None and shots > method.max_shots):
-        raise _LeftOut(f"at {shots} shot{'s' * (shots != 1)}, which it cannot run")
+        raise _CannotRun(f"at {shots} shot{'s' * (shots != 1)}, which it cannot run")
     if method.text_only_if_paired and not (shots or data.paired):
-        raise _LeftOut(f"at 0 shots{_on(data, config)}, which needs a paired encoder")
+        raise _CannotRun(f"at 0 shots{_on(data, config)}, which needs a paired encoder")
     if isinstance(protocol, NWayEpisodes) and protocol.test_ways and not method.any_ways:
-        raise _LeftOut("at other test ways than `episodes.ways`, the size of its head")
+        raise _CannotRun("at other test ways than `episodes.ways`, the size of its head")
 
 
 def _check_text(use: str, language: str, data: CellData, config: Config) -> None:
     on = _on(data, config)
     if data.own_text_features and use == "always":
         if language not in ("full", "shuffled_captions"):
-            raise _LeftOut(f"with {language}{on}, because the data has text features and no text")
+            raise _CannotRun(f"with {language}{on}, because the data has text features and no text")
     elif not any(data.splits["train"].texts) and data.splits["train"].classes:
-        raise _LeftOut(f"{on} because the data has no text and no class names".lstrip())
+        raise _CannotRun(f"{on} because the data has no text and no class names".lstrip())
     elif language == "per_image" and use == "always":
-        raise _LeftOut("with per_image, because it reads one text feature for a whole class")
+        raise _CannotRun("with per_image, because it reads one text feature for a whole class")
     elif language == "per_image" and data.splits["train"].captioned is None:
-        raise _LeftOut(f"with per_image{on}, because the text describes classes and not photos")
+        raise _CannotRun(f"with per_image{on}, because the text describes classes and not photos")
     elif language == "no_names" and not data.pool.described:
-        raise _LeftOut(f"with no_names{on}, because the classes' names are their only text")
+        raise _CannotRun(f"with no_names{on}, because the classes' names are their only text")
 
 
 def _on(data: CellData, config: Config) -> str:
@@ -233,12 +237,11 @@ def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list
             heirs = [c for c in left if c.space.ranges.items() <= anchor.space.ranges.items()]
             each_seed = anchor.searched and anchor.protocol.searches_each_seed
             seeds = range(config.seeds) if each_seed else [SEARCH_SEED]
-            group = Group(anchor, heirs, search.trials * anchor.searched, seeds)
+            budget = search.trials * anchor.searched
             # A seed's own search has no further seeds, and no fresh images, to try finalists on.
-            if search.halving and anchor.searched and not each_seed:
-                finalists = min(search.finalists, search.trials)
-                group = replace(group, finalists=finalists, reruns=search.reruns)
-            groups.append(group)
+            finalists = min(1 if each_seed else search.finalists, budget)
+            reruns = search.reruns * (finalists > 1)
+            groups.append(Group(anchor, heirs, budget, seeds, finalists, reruns))
             placed = set(heirs)
             left = [cell for cell in left if cell not in placed]
     return groups

@@ -7,7 +7,7 @@ from analysis import records
 from study.execution.schedule import Schedule
 from study.file.config import Config
 from study.planning.cell import Cell
-from study.planning.identity import Identity
+from study.planning.identity import code_versions
 from study.planning.plan import Group, Plan
 from study.search.state import SearchState
 from trainables.protocols.all_classes import AllClasses
@@ -20,7 +20,6 @@ def make_manifest(
     command: str,
     plan: Plan,
     schedule: Schedule,
-    identity: Identity,
     cards: Mapping[str, records.Card],
     encodings: list[records.Encoding],
 ) -> records.Manifest:
@@ -45,7 +44,7 @@ def make_manifest(
             )
             for name, entry in entries.items()
         },
-        cells=[_cell(cell, groups[cell], schedule, identity) for cell in plan.cells],
+        cells=[_cell(cell, groups[cell], schedule) for cell in plan.cells],
         searches=[_search(search) for search in schedule.searches if search.group.budget],
         skipped=plan.skipped,
     )
@@ -73,7 +72,7 @@ def _search(search: SearchState) -> records.Search:
     )
 
 
-def _cell(cell: Cell, group: Group, schedule: Schedule, identity: Identity) -> records.Cell:
+def _cell(cell: Cell, group: Group, schedule: Schedule) -> records.Cell:
     searches = {seed: _search_name(group, seed) for seed in group.search_seeds if group.budget}
     each_seed = bool(searches) and SEARCH_SEED not in searches
     protocol, searched = cell.protocol, group.anchor.protocol
@@ -87,7 +86,7 @@ def _cell(cell: Cell, group: Group, schedule: Schedule, identity: Identity) -> r
         class_split=cell.data.class_split,
         ways=test_ways or protocol.ways(len(cell.data.splits["train"].classes)),
         val_shots=searched.val_shots if isinstance(searched, AllClasses) else 0,
-        versions=identity.versions(cell),
+        code_versions=code_versions(cell),
         search=next(iter(searches.values()), None),
         seed_searches=searches if each_seed else {},
         inherited=group.inherits(cell),

@@ -12,6 +12,7 @@ from analysis import records, store
 from study.execution.schedule import Job
 from study.execution.worker import Report
 from study.planning.data import CellData
+from study.planning.identity import code_versions
 from study.recording.card import strip
 from trainables.data.pool import Split
 from trainables.training.spec import Description, Evaluation, TrialSpec, Validation
@@ -29,7 +30,6 @@ def trial_record(
     spec: TrialSpec,
     report: Report,
     encodings: Sequence[records.Encoding],
-    code_versions: dict[str, str],
 ) -> records.Trial:
     outcome = report.outcome
     return records.Trial(
@@ -43,7 +43,7 @@ def trial_record(
         settings=spec.settings,
         axes=job.cell.axes,
         data=_trial_data(job, encodings),
-        code_versions=code_versions,
+        code_versions=code_versions(job.cell),
         curve=[point(validation) for validation in outcome.curve],
         best=point(outcome.best) if outcome.best else None,
         test={name: _summary(result) for name, result in outcome.test.items()},
@@ -52,7 +52,7 @@ def trial_record(
         temperature=outcome.temperature,
         leak=outcome.leak,
         task=outcome.task,
-        versions={**dict(report.versions), **_driver_versions()},
+        versions={**dict(report.libraries), **_driver_libraries()},
         device=report.device,
         host=report.host,
         started=report.started,
@@ -163,6 +163,6 @@ def _decoded_files(descriptions: list[Description], split: Split) -> dict[str, b
 
 
 @functools.cache
-def _driver_versions() -> dict[str, str]:
+def _driver_libraries() -> dict[str, str]:
     names = ("ray", "optuna", "transformers")
     return {name: found.version for name in names for found in distributions(name=name)}

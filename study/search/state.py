@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from analysis.records import Trial
 from study.planning.identity import longer_history, rerun_key, search_trial_key
 from study.planning.plan import Group
-from study.search import sampling
 from study.search.finalists import best_finalist, choose_finalists
 
 
@@ -38,16 +37,16 @@ class SearchState:
 
     @property
     def winner(self) -> Trial | None:
-        if not self.ended:
+        if not (self.ended and self.finalists):
             return None
-        if not self.finalists:
-            return sampling.winner(self.finished)
+        if not self.group.reruns:
+            return self.finalists[0]
         reruns = [self.finished[numbers] for numbers in self.rerun_numbers()]
         return best_finalist(self.finalists, reruns)
 
     @property
-    def in_one_worker(self) -> bool:
-        """Its trials take less time than sending them out one by one would."""
+    def brief(self) -> bool:
+        """Its trials are so many and so short that they are shown and tracked as one."""
         return self.group.anchor.protocol.searches_each_seed
 
     def rerun_numbers(self) -> list[slice]:
@@ -74,7 +73,7 @@ class SearchState:
             self.keys.append(rerun_key(self.finalists[rerun[0]].key, self.seed_of(number)))
         else:
             seen = self._visible(number)
-            if (number if self.in_one_worker else seen) > len(self.finished):
+            if seen > len(self.finished):
                 return None
             self.keys.append(search_trial_key(self.id, number, self.histories[seen]))
         return self.keys[-1]
@@ -83,7 +82,8 @@ class SearchState:
         return self.finished[: self._visible(number)]
 
     def _visible(self, number: int) -> int:
-        return sampling.visible(number, self.lag, opening=not self.group.finalists)
+        """How many of its first trials decide this one."""
+        return max(0, number - self.lag + 1)
 
     def _catch_up(self, results: Mapping[str, Trial]) -> None:
         while len(self.finished) < len(self.keys):

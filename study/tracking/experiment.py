@@ -56,7 +56,7 @@ def find_experiment(client: Any, destination: Destination) -> Any:
     folder, name = destination.folder, destination.name
     apart = f"{name[:150]} ({folder.name[:60]}, {digest(str(folder))[:6]})"
     found = client.get_experiment_by_name(apart) or client.get_experiment_by_name(name)
-    if found and found.name == name and not _belongs(client, found, destination):
+    if found and found.name == name and not _belongs(found, destination):
         found, name = None, apart
     tags = {FOLDER: str(folder), ORIGIN: destination.origin}
     if found is None:
@@ -73,13 +73,8 @@ def find_experiment(client: Any, destination: Destination) -> Any:
     return found
 
 
-def _belongs(client: Any, experiment: Any, destination: Destination) -> bool:
-    owner = experiment.tags.get(FOLDER)
-    if owner is None:  # Earlier releases named the folder on runs alone.
-        runs = client.search_runs(
-            [experiment.experiment_id], f"tags.`{FOLDER}` != ''", max_results=1
-        )
-        owner = runs[0].data.tags[FOLDER] if runs else destination.folder
+def _belongs(experiment: Any, destination: Destination) -> bool:
+    owner = experiment.tags.get(FOLDER, destination.folder)
     if Path(owner).resolve() == destination.folder.resolve():
         return True
     moved = not Path(owner, "manifest.json").exists()

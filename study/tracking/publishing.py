@@ -48,7 +48,8 @@ def publish(
 ) -> None:
     store, results = driver.store, driver.schedule.results
     starts = {key: trial.started for key, trial in results.items()}
-    mark = digest(driver.manifest().model_dump(), starts)
+    photos = database_file(uri) is not None  # Any other store may be on another machine.
+    mark = digest(driver.manifest().model_dump(), starts, photos)
     receipt_file = store.scratch / "published.json"
     try:
         receipt = _Receipt.model_validate_json(receipt_file.read_bytes())
@@ -62,7 +63,7 @@ def publish(
     _copy_results(driver, tracker, answer)
     if not written:
         say("Writing the report")
-        files = [*exports.write_outputs(store.folder), _write_study_file(driver)]
+        files = [*exports.write_outputs(store.folder, photos), _write_study_file(driver)]
         receipt = _Receipt(mark=mark, files=[str(f.relative_to(store.folder)) for f in files])
         receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
     for name in receipt.files:

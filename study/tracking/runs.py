@@ -45,7 +45,7 @@ def running_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point]) -
 
 def ended_run(job: Job, trial: Trial) -> Run | None:
     """A search that one worker runs whole is a single run, once it has ended."""
-    if job.kind == "search" and job.search.in_one_worker:
+    if job.kind == "search" and job.search.brief:
         return _search_run(job.search) if trial.key == _last_key(job.search) else None
     run = _trial_run(job, trial.settings, trial.curve, trial.started)
     tags = {

@@ -43,7 +43,7 @@ class Tracker:
         threading.Thread(target=self._work, name="mlflow", daemon=True).start()
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
-        if not job.search.in_one_worker:  # Such trials end before anyone could look.
+        if not job.search.brief:  # Such trials end before anyone could look.
             self.write(running_run(job, settings, curve))
 
     def ended(self, job: Job, trial: Trial) -> None:

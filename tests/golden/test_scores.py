@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from study.planning.identity import method_version
+from study.planning.identity import raised_versions
 from tests.trainables.methods.test_contract import CASES, CPU, SOURCES, trial
 from trainables.training.trial import run_trial
 
@@ -18,15 +18,16 @@ BUILT_IN_CASES = [case for case in CASES if not case.startswith("gated")]
 
 
 def entry(case):
-    return f"{case}, version {method_version(SOURCES[case.split('-')[0]])}"
+    raised = raised_versions(SOURCES[case.split("-")[0]].load())
+    return f"{case}, version {', '.join(f'{name} {n}' for name, n in raised.items()) or 1}"
 
 
 def scores(case):
     *_, outcome = run_trial(*trial(case, signal=0.5), CPU)
-    test = outcome.test["test"]
+    test, curve = outcome.test["test"], outcome.curve[1:] or outcome.curve
     return {
-        "train_loss": [point.train_loss or 0.0 for point in outcome.curve],
-        "val_loss": [point.val_loss for point in outcome.curve],
+        "train_loss": [point.train_loss or 0.0 for point in curve],
+        "val_loss": [point.val_loss for point in curve],
         "test_loss": test.loss,
         "test_accuracy": float(test.accuracy.mean()),
     }

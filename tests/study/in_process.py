@@ -1,6 +1,6 @@
 """Running a study's trials one by one in this process, with no Ray and no MLflow."""
 
-from study.execution.lifecycle import open_study
+from study.execution.lifecycle import claim_folder, open_study
 from study.execution.worker import execute
 from study.run import parse_arguments
 
@@ -17,17 +17,18 @@ def open_in_process(space, out, *sets):
     return open_study(parse_arguments(flags), lambda *progress: None)
 
 
-def deliver(driver, job, request):
-    for event in execute(request, gpus=[]):
-        driver.receive(job, event)
+def deliver(driver, batch, requests):
+    for event in execute(requests, gpus=[]):
+        driver.receive(batch, event)
 
 
 def finish(driver, run=deliver):
-    """Run what is missing, each trial by `run`. Returns the jobs that ran."""
+    """Run what is missing, each batch by `run`. Returns the jobs that ran."""
+    claim_folder(driver, print)
     driver.prepare()
     ran = []
-    while taken := driver.next_request():
-        ran.append(taken[0])
+    while taken := driver.next_batch():
+        ran += taken[0].jobs
         run(driver, *taken)
     driver.save_manifest()
     return ran

@@ -1,6 +1,6 @@
 """The built-in methods, one file each. Adding one edits nothing else but this list."""
 
-RESERVED = {
+BUILT_IN = {
     "protonet": "ProtoNet",
     "maml": "MAML",
     "am3": "AM3",
@@ -15,10 +15,6 @@ RESERVED = {
     "zero_shot": "ZeroShot",
     "cross_modal": "CrossModal",
     "text_prior": "TextPrior",
-}
-"""No own method may take these names. It may take a later one, as it could before that came."""
-
-BUILT_IN = RESERVED | {
     "tip_adapter": "TipAdapter",
     "gda": "GDA",
     "proker": "ProKeR",

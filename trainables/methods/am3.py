@@ -5,7 +5,6 @@ A class's text gives a second prototype w = g(t), and a weight λ = sigmoid(h(w)
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -20,15 +19,18 @@ from trainables.task import Episodes, Task
 class AM3Settings(ProtoNetSettings):
     hidden: int = bounded(512, ge=1)
     dropout: float = bounded(0.2, ge=0, lt=1)
-    text_scaling: Scaling = "none"
+    text_scaling: Scaling = "standard"
     """As `scaling`, by statistics of the training classes' text."""
 
 
 class AM3(ProtoNet[AM3Settings]):
     label = "AM3"
     Settings = AM3Settings
-    search_space = {**ProtoNet.search_space, "dropout": {"low": 0.0, "high": 0.5}}
-    wider_space = {"text_scaling": SCALINGS}
+    search_space = {
+        **ProtoNet.search_space,
+        "dropout": {"low": 0.0, "high": 0.5},
+        "text_scaling": SCALINGS,
+    }
     language = "always"
     counterpart = "protonet"
     min_shots = 0
@@ -47,10 +49,6 @@ class AM3(ProtoNet[AM3Settings]):
         self.g = network(task.text_width, settings.width)
         self.h = network(settings.width, 1)
         self.text_scaler = Scaler(settings.text_scaling, task.text_width)
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return {"text_scaling": "standard"}
 
     def fit(self, train: TrainingSplit) -> None:
         assert train.text is not None

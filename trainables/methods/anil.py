@@ -17,7 +17,6 @@ class ANIL(Method[MAMLSettings]):
     Settings = MAMLSettings
     # The head alone must move as far as MAML's whole network, so it may need longer steps.
     search_space = {**MAML.search_space, "inner_lr": {"low": 0.01, "high": 1.0, "log": True}}
-    defaults = MAML.defaults
     borrows_from = (MAML,)
     any_ways = False
     capturable = True
@@ -35,8 +34,8 @@ class ANIL(Method[MAMLSettings]):
         self.head = Dense(settings.width, task.ways)
 
     @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return {"lr": 5e-4, "inner_lr": 0.3}
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
+        return MAML.defaults(shots, binary, pixels) | {"inner_lr": 0.3}
 
     def embed(self, images: Tensor) -> Tensor:
         return self.body(images)

@@ -67,8 +67,6 @@ class Method(nn.Module, Generic[S]):
     Settings: ClassVar[type[Any]] = Settings
     search_space: ClassVar[dict[str, dict[str, Any]]] = {}
     """Default ranges, written as in a study file."""
-    wider_space: ClassVar[dict[str, dict[str, Any]]] = {}
-    """Laid over `search_space` in a search with several finalists."""
     language: ClassVar[Literal["never", "training", "always"]] = "never"
     """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
     captions_at_test: ClassVar[bool] = False
@@ -107,13 +105,8 @@ class Method(nn.Module, Generic[S]):
         self.task = task
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        """The defaults that depend on the task. They override those of `Settings`."""
-        return {}
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        """Laid over `defaults` in a search with several finalists, on frozen features."""
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
+        """The defaults that depend on the task and its input. They override those of `Settings`."""
         return {}
 
     @classmethod

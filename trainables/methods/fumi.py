@@ -21,10 +21,11 @@ from trainables.task import Episodes, Task
 
 @dataclass(frozen=True)
 class FuMISettings(MAMLSettings):
+    lr: float = bounded(3e-4, gt=0)
     text_hidden: int = bounded(256, ge=1)
     text_scaling: Scaling = "none"
     """As `scaling`, by statistics of the training classes' text."""
-    tanh: bool = False
+    tanh: bool = True
     """On the hypernetwork's output."""
     bias_start: bool = False
     """The hypernetwork's last layer starts with weights of 0, and a random bias of length √2."""
@@ -37,7 +38,8 @@ class FuMISettings(MAMLSettings):
 class FuMI(AdaptedNetwork[FuMISettings]):
     label = "FuMI"
     Settings = FuMISettings
-    wider_space = {
+    search_space = {
+        **MAML.search_space,
         "text_scaling": SCALINGS,
         "tanh": {"choices": [False, True]},
         "bias_start": {"choices": [False, True]},
@@ -57,10 +59,6 @@ class FuMI(AdaptedNetwork[FuMISettings]):
             nn.init.zeros_(last.weight)
             last.bias.data = 2**0.5 * normalize(torch.randn_like(last.bias), dim=0)
         self.text_scaler = Scaler(settings.text_scaling, task.text_width)
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return super().wider_defaults(shots, binary) | {"lr": 3e-4, "tanh": True}
 
     @classmethod
     def unused(cls, shots: int) -> set[str]:

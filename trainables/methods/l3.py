@@ -24,9 +24,11 @@ class L3Settings(LSLSettings):
 
 class L3(LSL[L3Settings]):
     Settings = L3Settings
-    search_space = {**LSL.search_space, "language_weight": {"low": 0.3, "high": 10, "log": True}}
     # Its W is seldom square, and then has no identity to start from.
-    wider_space = {name: LSL.wider_space[name] for name in ("lr", "embedding")}
+    search_space = {
+        **{name: LSL.search_space[name] for name in ("lr", "scaling", "embedding")},
+        "language_weight": {"low": 0.3, "high": 10, "log": True},
+    }
     label = "L3"
 
     def __init__(self, settings: L3Settings, task: Task) -> None:
@@ -34,12 +36,10 @@ class L3(LSL[L3Settings]):
         self.reader = Reader(settings.word_width, settings.decoder_width)
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return super().defaults(shots, binary) | ({"language_weight": 1.0} if binary else {})
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return {} if binary else {"embedding": "linear"}
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
+        if binary:
+            return super().defaults(shots, binary, pixels) | {"language_weight": 1.0}
+        return {} if pixels else {"embedding": "linear"}
 
     def loss(self, episodes: Episodes) -> Tensor:
         assert episodes.captions is not None and episodes.query_labels is not None

@@ -103,8 +103,7 @@ class LSL(LanguageShaped[S], Meta[S]):
     """The loss is Meta's plus `language_weight` times the decoder's. Scores are Meta's."""
 
     Settings: ClassVar[type[Any]] = LSLSettings
-    search_space = {**Meta.search_space, "language_weight": {"low": 2, "high": 50, "log": True}}
-    wider_space = {**Meta.wider_space, "language_weight": LANGUAGE_WEIGHTS}
+    search_space = {**Meta.search_space, "language_weight": LANGUAGE_WEIGHTS}
     label = "LSL"
     counterpart = "meta"
 
@@ -115,10 +114,10 @@ class LSL(LanguageShaped[S], Meta[S]):
         self.add_decoder(self.width, candidates)
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
         if not binary:
-            return {}
-        return super().defaults(shots, binary) | {
+            return super().defaults(shots, binary, pixels)
+        return super().defaults(shots, binary, pixels) | {
             "language_weight": 20.0,
             "decoder_width": 512,
             "word_width": 512,

@@ -17,14 +17,14 @@ from trainables.task import Episodes, Task
 
 @dataclass(frozen=True)
 class MAMLSettings(TrainedSettings):
-    lr: float = bounded(3e-5, gt=0)
+    lr: float = bounded(5e-4, gt=0)
     weight_decay: float = bounded(5e-4, ge=0)
     batch: int = bounded(4, ge=1)
     train_queries: int = bounded(32, ge=1)
     hidden: int = bounded(256, ge=1)
     width: int = bounded(64, ge=1)
     dropout: float = bounded(0.25, ge=0, lt=1)
-    inner_lr: float = bounded(0.01, gt=0)
+    inner_lr: float = bounded(0.1, gt=0)
     inner_steps: int = bounded(5, ge=0)
     test_inner_steps: int = bounded(50, ge=0)
     first_order: bool = False
@@ -57,12 +57,8 @@ class AdaptedNetwork(Method[S]):
         self.second = Dense(settings.hidden, settings.width)
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
         return {"test_inner_steps": 50 if shots < 5 else 100}
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return {"lr": 5e-4, "inner_lr": 0.1}
 
     @property
     def head_penalty(self) -> float:

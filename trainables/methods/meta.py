@@ -33,9 +33,9 @@ class Meta(Method[S]):
     """A class's concept c is its support mean. A query x scores f(x)ᵀWc, or f(x)·c if binary."""
 
     Settings: ClassVar[type[Any]] = MetaSettings
-    search_space = {"lr": {"low": 3e-5, "high": 2e-3, "log": True}, "scaling": SCALINGS}
-    wider_space = {
+    search_space = {
         "lr": {"low": 1e-5, "high": 2e-3, "log": True},
+        "scaling": SCALINGS,
         "embedding": {"choices": ["mlp", "linear"]},
         "identity_start": {"choices": [False, True]},
     }
@@ -63,14 +63,10 @@ class Meta(Method[S]):
                 nn.init.eye_(layer.weight)
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return (
-            {"backbone": "frozen", "lr": 1e-4, "batch": 100, "train_queries": 1} if binary else {}
-        )
-
-    @classmethod
-    def wider_defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
-        return {} if binary else {"embedding": "linear", "identity_start": True, "lr": 1e-4}
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
+        if binary:
+            return {"backbone": "frozen", "lr": 1e-4, "batch": 100, "train_queries": 1}
+        return {} if pixels else {"embedding": "linear", "identity_start": True, "lr": 1e-4}
 
     @classmethod
     def inapplicable(cls, pixels: bool, binary: bool) -> set[str]:

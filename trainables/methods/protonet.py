@@ -38,7 +38,7 @@ class ProtoNet(Method[S]):
         self.project = Dense(task.image_shape[0], settings.width)
 
     @classmethod
-    def defaults(cls, shots: int, binary: bool) -> dict[str, Any]:
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
         batch = 5 if shots < 3 else 3 if shots < 5 else 2 if shots < 10 else 1
         return {"batch": batch, "train_queries": 10 if shots < 3 else 8}
 

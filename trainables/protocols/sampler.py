@@ -28,6 +28,11 @@ class Draw:
         parts = (self.classes, self.support, self.query, self.labels)
         return Draw(*(part[episodes] for part in parts))
 
+    def lots(self) -> np.ndarray:
+        """`[E, Q]`: a random number for each query, which tells nothing of its class or place."""
+        episode = _mix(np.hstack([self.classes, self.support]).astype(np.uint64)).sum(1)
+        return (_mix(episode[:, None] + self.query.astype(np.uint64)) >> 1).astype(np.int64)
+
 
 class Sampler:
     """Draws the episodes of one split for one seed.

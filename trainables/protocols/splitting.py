@@ -23,7 +23,7 @@ class SplitRule:
     """Per class."""
     max_test_images: int | None = None
     """Per class, where images are split."""
-    caption_photos: int | None = None
+    caption_photos: int = 0
     """So many photos of a validation or test class give its captions, and are in no episode."""
 
 
@@ -54,8 +54,7 @@ def _captions_apart(pool: Pool, count: int) -> Pool:
 
 def _drawn(pool: Pool, rule: SplitRule) -> dict[str, list[int]]:
     # Ordered by a hash of the name, so that adding a class moves few others to another split.
-    later = [rule.number] if rule.number else []
-    ranks = [digest(rule.seed, name_key(name), *later) for name in pool.classes]
+    ranks = [digest(rule.seed, name_key(name), rule.number) for name in pool.classes]
     order = sorted(range(len(ranks)), key=ranks.__getitem__)
     shares = rule.shares or SHARES
     _, val, test = (round(len(order) * share / sum(shares)) for share in shares)

@@ -101,13 +101,13 @@ class Evaluator:
             block = slice(start, start := start + len(scores))
             labels = on_device(draw.labels, self.device).flatten()
             loss += cross_entropy(scores.flatten(0, 1), labels).item() * (len(scores) / count)
-            predicted = scores.argmax(-1).cpu().numpy()
+            predicted = _predicted(scores, draw)
             correct = predicted == draw.labels
             classes[block] = draw.classes
             accuracy[block], class_accuracy[block] = _accuracies(correct, draw, binary)
             if not (mistakes or each_image):
                 continue
-            probability = (scores.amax(-1) - scores.logsumexp(-1)).exp().cpu().numpy()
+            probability = scores.softmax(-1).amax(-1).nan_to_num(1 / scores.shape[-1]).cpu().numpy()
             calibration += _calibration(probability.ravel(), correct.ravel())
             if not binary:
                 confusions.update(_confusions(draw, predicted))
@@ -185,6 +185,15 @@ class Evaluator:
         return self._builder.build(classes, (lookups[-1](rows[0]), lookups[0](rows[1])), inputs)
 
 
+def _predicted(scores: Tensor, draw: Draw) -> np.ndarray:
+    """Each query's best class. Among equals, or if a score is NaN, chance decides."""
+    best = (~(scores < scores.amax(-1, keepdim=True))).cpu().numpy()
+    if np.count_nonzero(best) == draw.query.size:
+        return best.argmax(-1)
+    rank = draw.lots() % best.sum(-1)
+    return (best.cumsum(-1) > rank[..., None]).argmax(-1)
+
+
 def _accuracies(correct: np.ndarray, draw: Draw, binary: bool) -> tuple[np.ndarray, np.ndarray]:
     """Of each episode, and of each of its classes. A concept's queries are the false ones too."""
     episodes, ways = draw.classes.shape
@@ -207,6 +216,5 @@ def _confusions(draw: Draw, predicted: np.ndarray) -> dict[tuple[int, int], int]
 
 
 def _calibration(probability: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    probability = np.nan_to_num(probability)
     bins = (probability * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
     return np.stack([np.bincount(bins, w, CALIBRATION_BINS) for w in (None, probability, correct)])

@@ -24,12 +24,8 @@ class TrialSpec:
     select: Literal["accuracy", "loss"] = "accuracy"
     patience: int | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
-    thresholds: dict[int, float] = field(default_factory=dict)
-    """The trial is pruned at a step where its best validation accuracy is below this."""
     rungs: dict[int, float] = field(default_factory=dict)
     """It is also validated at these steps, and pruned where its accuracy then is below this."""
-    untrained_checkpoint: bool = False
-    """The model is validated before its first step too, and can be chosen."""
     fresh_validation: bool = False
     """The chosen checkpoint is scored on validation episodes that had no part in choosing it."""
     cuda_graph: bool = True

@@ -81,7 +81,10 @@ def run_trial(
                 return
             began -= history.seconds
         outcome = yield from _train(spec, model, trainer, validators, history, began)
-    outcome = outcome or _test(spec, model, history, evaluators(is_test, spec.seed), validators)
+    if not outcome or (outcome.status == "diverged" and history.curve and "test" in splits):
+        # A seed that diverged is tested as its user would: left out, it would flatter the rest.
+        tested = _test(spec, model, history, evaluators(is_test, spec.seed), validators)
+        outcome = replace(tested, status="diverged", reason=outcome.reason) if outcome else tested
     if spec.fresh_validation and outcome.status == "complete":
         model.load_state_dict(history.best_weights)
         fresh = [each.evaluate(model) for each in evaluators(is_validation, spec.seed).values()]
@@ -102,7 +105,7 @@ def _train(
     while True:
         step = history.curve[-1].step if history.curve else 0
         stop, loss = 0, None
-        if trainer and (history.curve or not spec.untrained_checkpoint):
+        if trainer and history.curve:  # The untrained model is validated first, and can be chosen.
             regular = step - step % spec.eval_every + spec.eval_every
             stop = min(regular, spec.steps, *(rung for rung in spec.rungs if rung > step))
             loss = trainer.train(step, stop).item()
@@ -122,9 +125,6 @@ def _train(
             history.best_weights = {name: w.clone() for name, w in model.state_dict().items()}
         if not trainer or stop == spec.steps or stop - best.step >= (spec.patience or math.inf):
             return None
-        if max(seen.val_accuracy for seen in history.curve) < spec.thresholds.get(stop, 0.0):
-            reason = f"below the median of earlier trials at step {stop}"
-            return Outcome("pruned", reason, history.curve, best)
         if point.val_accuracy < spec.rungs.get(stop, 0.0):
             reason = f"not among the best third of trials at step {stop}"
             return Outcome("pruned", reason, history.curve, best)
@@ -147,10 +147,11 @@ def _test(
     model.load_state_dict(history.best_weights)
     each_image = spec.protocol.keeps_predictions
     test = {name: tester.evaluate(model, True, each_image) for name, tester in testers.items()}
-    if not all(math.isfinite(result.loss) for result in test.values()):
-        return Outcome("diverged", "its test scores were not finite", history.curve)
     weights, task = to_bytes(history.best_weights), asdict(model.task)
     outcome = Outcome("complete", None, history.curve, best, test, weights, task=task)
+    if not all(math.isfinite(result.loss) for result in test.values()):
+        failed = Outcome("diverged", "its test scores were not finite")
+        return replace(outcome, status=failed.status, reason=failed.reason) if best else failed
     if validator := validators.get("val"):
         outcome = replace(
             outcome,

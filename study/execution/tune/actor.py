@@ -28,26 +28,26 @@ class Payload:
 
 
 class TrialActor(tune.Trainable):
-    _events: Iterator[Interim | Report]
+    _events: Iterator[Interim | list[Report]]
 
     def setup(self, config: dict[str, Any]) -> None:
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._events = _events(new_config["request"].take())
+        self._events = _events(new_config["requests"].take())
         return True
 
     def step(self) -> dict[str, Any]:
         event = next(self._events)
-        return {"event": Payload(event), "done": isinstance(event, Report)}
+        return {"event": Payload(event), "done": not isinstance(event, Interim)}
 
 
-def _events(request: TrialRequest) -> Iterator[Interim | Report]:
-    if request.isolated:
-        request = request.with_arrays(lambda at: at if isinstance(at, Path) else ray.get(at))
+def _events(requests: list[TrialRequest]) -> Iterator[Interim | list[Report]]:
+    if requests[0].isolated:
+        request = requests[0].with_arrays(lambda at: at if isinstance(at, Path) else ray.get(at))
         yield from execute_in_child(request, ray.get_gpu_ids())
     else:
-        yield from execute(request, ray.get_gpu_ids(), _fetch)
+        yield from execute(requests, ray.get_gpu_ids(), _fetch)
 
 
 def _fetch(handle: Any) -> np.ndarray:

@@ -19,7 +19,7 @@ from study.execution.worker import Report, TrialRequest, crash_report, execute, 
 from trainables.training.spec import Interim
 
 
-def execute_in_child(request: TrialRequest, gpus: list[Any]) -> Iterator[Interim | Report]:
+def execute_in_child(request: TrialRequest, gpus: list[Any]) -> Iterator[Interim | list[Report]]:
     """As `execute`, for a request whose arrays are paths or the arrays themselves."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -36,9 +36,9 @@ def execute_in_child(request: TrialRequest, gpus: list[Any]) -> Iterator[Interim
                     yield event
             if isinstance(event, str):
                 raise RuntimeError(event)
-            if not isinstance(event, Report):
+            if not isinstance(event, list):
                 child.join()
-                event = crash_report(_cause(child.exitcode or 0, stack))
+                event = [crash_report(_cause(child.exitcode or 0, stack))]
         finally:
             child.kill()
             child.join()
@@ -65,7 +65,7 @@ def _serve(parent: Connection, stack: Path) -> None:
         faulthandler.enable(file)
         try:
             request, gpus = parent.recv()
-            for event in execute(request, gpus, _array):
+            for event in execute([request], gpus, _array):
                 parent.send(event)
         except Exception as error:
             parent.send(f"{type(error).__name__}: {error}")

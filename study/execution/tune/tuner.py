@@ -17,8 +17,7 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from study.execution.cluster import Placement
-from study.execution.driver import Driver
-from study.execution.schedule import Job
+from study.execution.driver import Batch, Driver
 from study.execution.tune.actor import Payload, TrialActor
 from study.execution.tune.watchdog import Watchdog
 from study.execution.worker import map_file
@@ -36,18 +35,18 @@ class _Halt(BaseException):
 
 
 class _Dispatch:
-    """Between Tune's trials and the driver's jobs."""
+    """Between Tune's trials and the driver's batches."""
 
-    def __init__(self, driver: Driver, shared_disk: bool) -> None:
-        self._driver = driver
-        self._running: dict[str, tuple[Job, Payload]] = {}
+    def __init__(self, driver: Driver, slots: int, shared_disk: bool) -> None:
+        self._driver, self._slots = driver, slots
+        self._running: dict[str, tuple[Batch, Payload]] = {}
         # An object in Ray's store is copied to a node once, and its workers all map that copy.
         self._handle: Callable[[Path], Any] = (
             Path if shared_disk else functools.cache(lambda path: ray.put(map_file(path)[...]))
         )
         self._watchdog = Watchdog(driver.config.train.time_limit)
         self._actors: dict[str, Any] = {}
-        """By the key of the job that each is running."""
+        """By the key of the first job of the batch that each is running."""
         self._overdue: set[str] = set()
         self.events: list[tuple[str, Any]] = []
 
@@ -58,15 +57,15 @@ class _Dispatch:
         return self
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if (taken := self._driver.next_request()) is None:
+        if (taken := self._driver.next_batch(max(1, self._slots - len(self._running)))) is None:
             return None if self._running else Searcher.FINISHED
-        job, request = taken
-        payload = Payload(request.with_arrays(self._handle))
-        self._running[trial_id] = job, payload
-        return {"request": payload}
+        batch, requests = taken
+        payload = Payload([request.with_arrays(self._handle) for request in requests])
+        self._running[trial_id] = batch, payload
+        return {"requests": payload}
 
     def started(self, trial: Trial) -> None:
-        job, _ = self._running[trial.trial_id]
+        job = self._running[trial.trial_id][0].jobs[0]
         self._actors[job.key] = trial.temporary_state.ray_actor
         self._watchdog.started(job)
 
@@ -76,15 +75,16 @@ class _Dispatch:
         for trial_id, (event, last) in events:
             if trial_id not in self._running:
                 continue
-            job, payload = self._running.pop(trial_id) if last else self._running[trial_id]
+            batch, payload = self._running.pop(trial_id) if last else self._running[trial_id]
+            job = batch.jobs[0]
             payload.take()
             if not isinstance(event, str):
                 self._watchdog.heard(job)
-                self._driver.receive(job, event)
+                self._driver.receive(batch, event)
             elif job.key in self._overdue:
-                self._driver.timed_out(job)
+                self._driver.timed_out(batch)
             else:
-                self._driver.lost(job, event)
+                self._driver.lost(batch, event)
             if last:
                 self._watchdog.ended(job)
                 self._actors.pop(job.key, None)
@@ -144,7 +144,7 @@ class _Callback(tune.Callback):
 
 def run_trials(driver: Driver, placement: Placement, temp: Path, shared_disk: bool) -> None:
     os.environ.update(TUNE_SETTINGS)
-    dispatch = _Dispatch(driver, shared_disk)
+    dispatch = _Dispatch(driver, placement.slots, shared_disk)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tuner = tune.Tuner(

@@ -55,11 +55,9 @@ class Watchdog:
         return [watch.job for watch in watches if self._limit and now - watch.started > self._limit]
 
     def _notice(self, job: Job, silence: float) -> None:
-        with_others = job.kind == "search" and job.search.in_one_worker
         log.warning(
-            "%s%s has reported nothing for %s.%s",
+            "%s has reported nothing for %s.%s",
             job.name,
-            " (or a later trial of its search)" if with_others else "",
             timedelta(seconds=round(silence)),
             "" if self._limit else " `train.time_limit: SECONDS` ends trials that hang.",
         )

@@ -33,6 +33,7 @@ SMALL = {
     **dict.fromkeys(["width", "hidden", "text_hidden", "dense_width", "decoder_width"], 16),
     **{"word_width": 8, "candidates": 2, "train_queries": 2, "batch": 4, "lr": 0.02},
     **{"inner_lr": 0.3, "inner_steps": 2, "test_inner_steps": 4, "language_weight": 1.0},
+    **{"text_scaling": "none", "tanh": False, "embedding": "mlp", "identity_start": False},
 }
 
 
@@ -72,7 +73,7 @@ def trial(case, signal):
     name, variant = case.split("-")
     method, binary = SOURCES[name].load(), variant == "binary"
     shots = 0 if variant == "zero_shot" else 2
-    settings = vars(method.Settings()) | method.defaults(shots, binary)
+    settings = vars(method.Settings()) | method.defaults(shots, binary, variant == "pixels")
     small = SMALL | {"backbone": "frozen"}
     if binary:
         small |= {"batch": 32, "train_queries": 1}
@@ -210,16 +211,14 @@ def test_accuracy_is_above_chance_when_they_do(case):
 
 
 @pytest.mark.parametrize("name", SOURCES)
-@pytest.mark.parametrize("wider", [False, True])
-def test_defaults_lie_inside_the_default_search_space(name, wider):
+@pytest.mark.parametrize("pixels", [False, True])
+def test_defaults_lie_inside_the_default_search_space(name, pixels):
     method = SOURCES[name].load()
     assert method.search_space or name == "text_gp"
-    space = method.search_space | (method.wider_space if wider else {})
     for shots in (0, 1, 3, 5, 10):
         for binary in {False, method.binary}:
-            start = method.wider_defaults(shots, binary) if wider else {}
-            defaults = vars(method.Settings(**method.defaults(shots, binary) | start))
-            for setting, bounds in space.items():
+            defaults = vars(method.Settings(**method.defaults(shots, binary, pixels)))
+            for setting, bounds in method.search_space.items():
                 if "choices" in bounds:
                     assert defaults[setting] in bounds["choices"], setting
                 else:
