@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from analysis.records import Value
+from analysis.records import LeftOut, Value
 from analysis.stats.axes import Point, data_name
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result, Study
@@ -80,15 +80,12 @@ def data_names(results: Sequence[Result]) -> str:
     return listing(data_name(result.card) for result in results)
 
 
-def skipped_sentences(sentences: Iterable[str]) -> list[str]:
-    """The plan's "X is left out ...", with the methods that share a reason named together."""
+def skipped_sentences(left_out: Iterable[LeftOut]) -> list[str]:
+    """With the methods that share a reason named together."""
     methods: dict[str, list[str]] = {}
-    for sentence in sentences:
-        method, _, reason = sentence.partition(" is left out")
-        methods.setdefault(reason, []).append(method)
+    for each in left_out:
+        methods.setdefault(each.reason, []).append(each.method)
     return [
-        f"{names[0]} is left out{reason}"
-        if len(names) == 1
-        else f"{listing(names)}: each is left out{reason}"
+        f"{listing(names)}{': each' * (len(set(names)) > 1)} is left out {reason}."
         for reason, names in methods.items()
     ]

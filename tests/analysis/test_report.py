@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from analysis import exports, frames, report
 from analysis.page import document
 from analysis.page.embedding import data_uri
-from analysis.records import TextSample
+from analysis.records import LeftOut, TextSample
 from analysis.stats.results import Study
 from analysis.store import Store
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
@@ -60,7 +60,7 @@ def folder(tmp_path_factory):
     )
     manifest = store.manifest()
     manifest.methods["meta"].latex = r"Meta-$\tau$"
-    manifest.skipped = [f"{name} is left out at 0 shots." for name in ("A", "B", "C")]
+    manifest.skipped = [LeftOut(method=name, reason="at 0 shots") for name in "ABC"]
     store.save_manifest(manifest)
     photo = io.BytesIO()
     Image.new("RGB", (96, 96), "teal").save(photo, "JPEG")
