@@ -7,8 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 
 from trainables.cache import remembered
+from trainables.data.copies import without_copies
 from trainables.data.descriptions import tidy
-from trainables.data.images import ImageFiles
+from trainables.data.images.files import ImageFiles
 from trainables.data.pool import PARTS, Pool, consecutive
 from trainables.errors import InputError
 
@@ -20,12 +21,12 @@ _SPLIT_BY_REMAINDER = ("train", "val", "train", "test")
 
 
 @dataclass(frozen=True)
-class Options:
+class CubOptions:
     path: Path | None = None
     """The folder that holds `CUB_200_2011/` and `text_c10/`, or `CUB_200_2011/` itself."""
 
 
-def read(options: Options) -> Pool:
+def read_cub(options: CubOptions) -> Pool:
     root = _find_root(options.path)
     captions = _find_captions(root)
     names = _numbered_lines(root / "classes.txt")
@@ -36,7 +37,7 @@ def read(options: Options) -> Pool:
     parts = [_SPLIT_BY_REMAINDER[(number - 1) % 4] for number in numbers]
     members = consecutive([len(photos[number]) for number in numbers])
     texts, places = zip(*(_captions(captions, photos[number]) for number in numbers), strict=True)
-    return Pool(
+    pool = Pool(
         label="CUB" if len(photos) == 200 else f"CUB ({len(photos)} classes)",
         classes=tuple(names[number] for number in numbers),
         members=members,
@@ -48,6 +49,7 @@ def read(options: Options) -> Pool:
             part: [place for place, home in enumerate(parts) if home == part] for part in PARTS
         },
     )
+    return without_copies(pool, pictures.pixel_ids())
 
 
 def _find_root(path: Path | None) -> Path:
@@ -134,3 +136,6 @@ def _entry(folder: Path, name: str) -> Path:
         if entry.name.casefold() == name.casefold() and entry.is_dir():
             return entry
     raise InputError(f"The folder of captions {folder / name} is missing. {_SOURCE}")
+
+
+Options, read = CubOptions, read_cub

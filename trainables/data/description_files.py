@@ -7,14 +7,8 @@ from typing import Any, NamedTuple
 
 from trainables.data.images.scanning import Scanner
 from trainables.data.names import NameIndex
-from trainables.data.tables.reading import (
-    TABLE_SUFFIXES,
-    check_calculated,
-    read_json,
-    read_lines,
-    read_table,
-)
-from trainables.data.tables.rows import Table, columns, heading_key
+from trainables.data.tables.reading import TABLE_SUFFIXES, load_json, read_lines, read_table
+from trainables.data.tables.rows import FileTable, columns, heading_key
 from trainables.errors import InputError
 
 _CLASS = re.compile(r"(class|label|category|folder|species|common)( ?name)?|name|classes")
@@ -37,7 +31,7 @@ def read_description_rows(path: Path, classes: NameIndex) -> list[DescriptionRow
     if path.is_dir():
         rows = _folder_rows(path, classes)
     elif path.suffix.lower() in (".json", ".jsonl"):
-        rows = _json_rows(path, read_json(path), classes)
+        rows = _json_rows(path, load_json(path), classes)
     else:
         table = read_table(path, _is_header, "the columns 'class' and 'description'")
         naming = max(_class_columns(table.header), key=lambda at: classes.count(table.column(at)))
@@ -64,10 +58,9 @@ def _is_header(cells: Sequence[str]) -> bool:
     return bool(_class_columns(cells) and caption_columns(cells))
 
 
-def _table_rows(table: Table, names: Sequence[str]) -> Iterator[DescriptionRow]:
+def _table_rows(table: FileTable, names: Sequence[str]) -> Iterator[DescriptionRow]:
     header, texts = table.header, caption_columns(table.header)
-    check_calculated(table, texts)
-    for name, (where, cells, _) in zip(names, table.rows, strict=True):
+    for name, (where, cells) in zip(names, table.rows, strict=True):
         for at in range(texts[0] + 1, len(cells)):
             if cells[at].strip() and (at >= len(header) or not header[at].strip()):
                 raise InputError(
@@ -148,7 +141,7 @@ def _file_rows(file: Path, name: str) -> Iterator[DescriptionRow]:
             for number, line in enumerate(read_lines(file), 1):
                 yield DescriptionRow(f"{file}, line {number}", name, line)
         case ".json" | ".jsonl":
-            document = read_json(file)
+            document = load_json(file)
             for value in document if isinstance(document, list) else [document]:
                 yield from _json_texts(str(file), name, value)
         case _:

@@ -3,24 +3,28 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from trainables.cache import digest
+from trainables.data.copies import without_copies
 from trainables.data.descriptions import read_descriptions
 from trainables.data.names import check_distinct, name_as_text
-from trainables.data.pool import PART_OF_NAME, PARTS, Members, Pool, split_of_classes
+from trainables.data.pool import PART_OF_NAME, PARTS, Members, Pool, with_published_split
 from trainables.errors import InputError
 
 _BLOCK_ROWS = 2048
+_LARGEST = 1e8
+"""Methods raise features to the fourth power, in float32."""
 _SAVING = "Save it with numpy.savez(file, features=..., labels=...)."
 
 
 @dataclass(frozen=True)
-class Options:
+class FeaturesOptions:
     path: Path | None = None
     """An `.npz` with `features` and `labels`, and perhaps `classes`, `split` and `text`."""
     descriptions: Path | None = None
@@ -29,14 +33,28 @@ class Options:
 
 @dataclass(frozen=True)
 class FeatureRows:
-    """Some rows of an array in memory."""
+    """Some rows of an array, in memory or on disk."""
 
-    table: np.ndarray
+    table: Any
     rows: np.ndarray
+    ids: Sequence[str]
+    """A hash of every row of `table`."""
 
     @classmethod
-    def of(cls, table: np.ndarray) -> "FeatureRows":
-        return cls(table, np.arange(len(table)))
+    def of(cls, table: Any, checked_as: str = "") -> "FeatureRows":
+        """Given what to call the table, it refuses values that no method could compute with."""
+        ids: list[str] = []
+        peaks: list[float] = []
+        for block in cls(table, np.arange(len(table)), ()).blocks():
+            ids += (hashlib.sha256(row).hexdigest()[:20] for row in block + 0)  # -0.0 + 0 is 0.0.
+            peaks += np.abs(block).max(1).tolist()
+        if checked_as and not 1 / _LARGEST <= peaks[row := np.argmax(peaks)] <= _LARGEST:
+            found = f"reaches {peaks[row]:.3g}, in row {row}" if peaks[row] else "is all zero"
+            raise InputError(
+                f"{checked_as} {found}. Its largest value must be finite, and from "
+                f"{1 / _LARGEST:g} to {_LARGEST:g} in size. Compute or scale the features anew."
+            )
+        return cls(table, np.arange(len(table)), ids)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,26 +64,23 @@ class FeatureRows:
             yield np.ascontiguousarray(self.table[self.rows[start : start + _BLOCK_ROWS]], "<f4")
 
     def take(self, rows: np.ndarray) -> "FeatureRows":
-        return FeatureRows(self.table, self.rows[rows])
+        return FeatureRows(self.table, self.rows[rows], self.ids)
 
     def fingerprint(self, members: Members) -> str:
-        content = hashlib.sha256()
-        for block in self.blocks():
-            content.update(block.data)
-        return digest(content.hexdigest(), self.table.shape[1], [m.tolist() for m in members])
+        return digest([self.ids[row] for row in self.rows], [rows.tolist() for rows in members])
 
     def name(self, index: int) -> str:
         return f"row {self.rows[index]}"
 
 
-def read(options: Options) -> Pool:
+def read_features(options: FeaturesOptions) -> Pool:
     if (path := options.path) is None:
         raise InputError(
             f"The data kind features needs an .npz file, as data.path or --data. {_SAVING}"
         )
     arrays = _arrays(path)
-    features = _matrix(path, arrays, "features")
-    text = _matrix(path, arrays, "text").astype(np.float32) if "text" in arrays else None
+    features = _rows(path, arrays, "features")
+    text = _rows(path, arrays, "text").table.astype(np.float32) if "text" in arrays else None
     labels = _labels(path, arrays, len(features))
     if "classes" in arrays:
         classes = _words(path, arrays, "classes")
@@ -90,21 +105,21 @@ def read(options: Options) -> Pool:
         texts = read_descriptions(options.descriptions, classes)
     else:
         texts = tuple((name_as_text(name),) if "classes" in arrays else () for name in classes)
+    labels = labels.astype(np.int64)
     order = np.argsort(labels, kind="stable")
     members = tuple(np.split(order, np.bincount(labels, minlength=len(classes)).cumsum()[:-1]))
-    parts = _parts(path, arrays, len(features)) if "split" in arrays else None
-    class_split = None if parts is None else split_of_classes(members, parts)
-    return Pool(
+    pool = Pool(
         label=path.stem,
         classes=tuple(classes),
         members=members,
         texts=texts,
-        features=FeatureRows.of(features),
+        features=features,
         text_features=text,
         described=bool(options.descriptions) or text is not None,
-        class_split=class_split,
-        image_split=None if class_split else parts,
     )
+    if "split" in arrays:
+        pool = with_published_split(pool, _parts(path, arrays, len(features)))
+    return without_copies(pool, features.ids)
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -131,19 +146,18 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _matrix(path: Path, arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
+@np.errstate(over="ignore")
+def _rows(path: Path, arrays: dict[str, np.ndarray], name: str) -> FeatureRows:
     array = arrays[name]
     if array.ndim != 2 or not array.size or array.dtype.kind not in "biuf":
         raise InputError(
             f"{path}: `{name}` must be numbers of shape [rows, width], and is {array.dtype} of "
             f"shape {list(array.shape)}."
         )
-    largest = np.finfo(np.float32).max
-    if not (finite := (array.max(1) <= largest) & (array.min(1) >= -largest)).all():
-        raise InputError(f"{path}: row {finite.argmin()} of `{name}` is not finite. Remove it.")
-    return array
+    return FeatureRows.of(array, f"`{name}` in {path}")
 
 
+@np.errstate(invalid="ignore")
 def _labels(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
     labels = arrays["labels"]
     if labels.shape not in ((rows,), (rows, 1)):
@@ -151,11 +165,11 @@ def _labels(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
             f"{path}: `labels` has shape {list(labels.shape)}. Give one number for each of the "
             f"{rows:,} rows of `features`."
         )
-    if labels.dtype.kind not in "biuf" or not ((labels >= 0) & (labels % 1 == 0)).all():
+    if labels.dtype.kind not in "biuf" or not (labels.astype(np.uint64) == labels).all():
         raise InputError(
             f"{path}: `labels` must be whole numbers from 0. Put the classes' names in `classes`."
         )
-    return labels.ravel().astype(np.int64)
+    return labels.ravel().astype(np.uint64)
 
 
 def _words(path: Path, arrays: dict[str, np.ndarray], name: str) -> list[str]:
@@ -172,3 +186,6 @@ def _parts(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
     for name in sorted(set(names) - PART_OF_NAME.keys()):
         raise InputError(f"{path}: `split` holds {name!r}. Use train, val and test.")
     return np.array([PARTS.index(PART_OF_NAME[name]) for name in names])
+
+
+Options, read = FeaturesOptions, read_features

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
+from trainables.data.copies import originals, without_copies
 from trainables.data.descriptions import find_descriptions, read_descriptions
-from trainables.data.images.copies import warn_of_copies
 from trainables.data.images.files import ImageFiles
 from trainables.data.images.levels import PixelRange
 from trainables.data.images.scanning import Scanner
@@ -19,14 +19,14 @@ from trainables.data.layouts.class_names import named_and_kept
 from trainables.data.layouts.finding import find_listing
 from trainables.data.layouts.listing import ListedClass, Listing
 from trainables.data.names import NameIndex, listed, name_as_text, name_key, printable
-from trainables.data.pool import Pool, consecutive, split_of_classes
+from trainables.data.pool import Pool, consecutive, with_published_split
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")
 
 
 @dataclass(frozen=True)
-class Options:
+class FolderOptions:
     path: Path | None = None
     """Holds a folder of images per class, or images and a table of their labels."""
     descriptions: Path | None = None
@@ -34,7 +34,7 @@ class Options:
     min_images: int = field(default=0, metadata={"ge": 0})
     """Classes with fewer images are dropped, before the split."""
     classes_at: Literal["top", "leaves"] | None = None
-    """By default `top`, with a warning where that merges subfolders."""
+    """Needed where folders of images lie in groups."""
     labels: Path | Literal[False] | None = None
     """A table, a folder of them, or a CoOp split file. By default, any found beside the images."""
     label_column: str | None = None
@@ -65,7 +65,10 @@ class FolderClasses:
         captions = tuple(tuple(_captions(each)) for each in self.kept)
         bare = [each.name for each, texts in zip(self.kept, captions, strict=True) if not texts]
         if bare and any(captions):
-            _log.warning("The table's captions are not used: these have none: %s.", listed(bare))
+            raise InputError(
+                f"The table has captions, but none for the training images of {listed(bare)}. Add "
+                f"some, give a file of descriptions, or leave such classes out with {exclusion}."
+            )
         return None if bare else captions
 
     def pool(
@@ -74,30 +77,35 @@ class FolderClasses:
         texts: tuple[tuple[str, ...], ...] | None,
         pixel_range: PixelRange | None = None,
     ) -> Pool:
-        members = consecutive([len(each.images) for each in self.kept])
-        pictures = ImageFiles.of(
-            (list(each.images) for each in self.kept if each.images), pixel_range
-        )
-        warn_of_copies(pictures, members)
-        parts = np.array([part or 0 for each in self.kept for part in each.images.values()], int)
-        class_split = split_of_classes(members, parts)
-        # Parts that share no class, and are not all three, split neither classes nor images.
-        shared = any(len(set(parts[rows].tolist())) > 1 for rows in members)
-        return Pool(
-            label=label,
-            classes=tuple(each.name for each in self.kept),
-            members=members,
-            texts=texts or tuple((name_as_text(each.name),) for each in self.kept),
-            pictures=pictures,
-            described=texts is not None,
-            class_split=class_split,
-            image_split=parts if shared else None,
-            pixel_range=pictures.pixel_range,
-            advice=self.advice,
-        )
+        pool, ids = _with_copies(self.kept, pixel_range)
+        pool = replace(pool, label=label, advice=self.advice)
+        if texts:
+            pool = replace(pool, texts=texts, described=True)
+        if texts and not self.descriptions:
+            pairs = zip(pool.members, self.kept, strict=True)
+            captioned = tuple(rows[[*_captions(each).values()]] for rows, each in pairs)
+            pool = replace(pool, captioned=captioned)
+        return without_copies(pool, ids)
 
 
-def read(options: Options) -> Pool:
+def _with_copies(
+    classes: Sequence[ListedClass], pixel_range: PixelRange | None = None
+) -> tuple[Pool, list[str]]:
+    pictures = ImageFiles.of((list(each.images) for each in classes if each.images), pixel_range)
+    pool = Pool(
+        label="",
+        classes=tuple(each.name for each in classes),
+        members=consecutive([len(each.images) for each in classes]),
+        texts=tuple((name_as_text(each.name),) for each in classes),
+        pictures=pictures,
+        described=False,
+        pixel_range=pictures.pixel_range,
+    )
+    parts = np.array([part or 0 for each in classes for part in each.images.values()], int)
+    return with_published_split(pool, parts), pictures.pixel_ids()
+
+
+def read_folder(options: FolderOptions) -> Pool:
     if (root := options.path) is None:
         raise InputError(
             "The data kind folder needs your photos. Give a folder that holds one subfolder of "
@@ -110,14 +118,10 @@ def read(options: Options) -> Pool:
             "descriptions, add that file (columns class, description) or set data.descriptions.",
             root,
         )
-    pool = classes.pool(root.resolve().name, texts)
-    if classes.descriptions or texts is None:
-        return pool
-    pairs = zip(pool.members, classes.kept, strict=True)
-    return replace(pool, captioned=tuple(rows[[*_captions(c).values()]] for rows, c in pairs))
+    return classes.pool(root.resolve().name, texts)
 
 
-def find_classes(root: Path, options: Options, keep_empty: bool = False) -> FolderClasses:
+def find_classes(root: Path, options: FolderOptions, keep_empty: bool = False) -> FolderClasses:
     """With `keep_empty`, a folder with no images is a class too."""
     with Scanner() as scanner:
         listing = find_listing(
@@ -136,19 +140,28 @@ def find_classes(root: Path, options: Options, keep_empty: bool = False) -> Fold
     exclude = [options.exclude] if isinstance(options.exclude, str) else options.exclude
     if not (included := named_and_kept(listing.classes, options.names, exclude)):
         raise InputError(f"data.exclude leaves no class in {root}. Shorten it.")
-    if not (kept := [each for each in included if len(each.images) >= options.min_images]):
+    _put_in_order(included)
+    if not (kept := _large_enough(included, options.min_images)):
         raise InputError(f"No class in {root} has so many images. Lower data.min_images.")
-    if small := [each.name for each in included if len(each.images) < options.min_images]:
+    remaining = set(map(id, kept))
+    if small := [each.name for each in included if id(each) not in remaining]:
         _log.warning(
             "Dropped %d class(es) with fewer than %d images (data.min_images): %s.",
             *(len(small), options.min_images, listed(small)),
         )
         listing.fixes.append("lower data.min_images")
-    _put_in_order(kept)
-    remaining = set(map(id, kept))
     dropped = (each for each in listing.classes if id(each) not in remaining)
     left_out = sorted({name for each in dropped for name in (each.name, *each.aliases)})
     return FolderClasses(kept, left_out, descriptions, _advice(listing, kept))
+
+
+def _large_enough(classes: list[ListedClass], fewest: int) -> list[ListedClass]:
+    """Copies do not count."""
+    if not fewest:
+        return classes
+    pool, ids = _with_copies(large := [each for each in classes if len(each.images) >= fewest])
+    kept = originals(pool, ids) == np.arange(len(ids))
+    return [c for c, rows in zip(large, pool.members, strict=True) if kept[rows].sum() >= fewest]
 
 
 def _put_in_order(classes: list[ListedClass]) -> None:
@@ -172,3 +185,6 @@ def _advice(listing: Listing, kept: Sequence[ListedClass]) -> str:
     fixes = ", or ".join(listing.fixes or ["add classes"])
     found = f"They are {listed((each.name for each in kept), 5)}, found {listing.source}"
     return f"{found}. {fixes[0].upper()}{fixes[1:]}"
+
+
+Options, read = FolderOptions, read_folder

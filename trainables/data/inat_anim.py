@@ -1,26 +1,24 @@
 """iNat-Anim (Jackson et al. 2022), read from the image features that it is published with."""
 
-import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from trainables.cache import digest, remembered
+from trainables.cache import remembered
+from trainables.data.copies import without_copies
 from trainables.data.descriptions import tidy
-from trainables.data.pool import Members, Pool
+from trainables.data.features import FeatureRows
+from trainables.data.pool import Pool
 from trainables.errors import InputError
 
 _SOURCE = "The data set is at https://doi.org/10.5281/zenodo.6703088."
-_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class Options:
+class InatAnimOptions:
     path: Path | None = None
     """The folder that holds `inat_anim.json` and the features, or `iNat-Anim/` with them in it."""
     text: Literal["description", "name", "common_name"] = "description"
@@ -28,60 +26,48 @@ class Options:
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """Some rows of a features file."""
-
+class _Embeddings:
     file: Path
-    chosen: np.ndarray
-    """For every row of the file, whether it is one of them."""
+    images: int
 
     def __len__(self) -> int:
-        return int(self.chosen.sum())
+        return self.images
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        for rows, block in _blocks(self.file, len(self.chosen)):
-            if self.chosen[rows].any():
-                yield block[self.chosen[rows]]
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        import h5py
 
-    def take(self, rows: np.ndarray) -> "_Rows":
-        chosen = np.zeros_like(self.chosen)
-        chosen[self._numbers[rows]] = True
-        return _Rows(self.file, chosen)
-
-    def name(self, index: int) -> str:
-        return f"image {self._numbers[index]}"
-
-    @cached_property
-    def _numbers(self) -> np.ndarray:
-        return np.flatnonzero(self.chosen)
-
-    def fingerprint(self, members: Members) -> str:
-        def compute() -> str:
-            content = hashlib.sha256()
-            for block in self.blocks():
-                content.update(block.data)
-            return content.hexdigest()
-
-        purpose = ("inat_anim rows", hashlib.sha256(self.chosen.tobytes()).hexdigest())
-        content = remembered(purpose, [self.file], compute)
-        return digest(content, [images.tolist() for images in members])
+        try:
+            with h5py.File(self.file, "r") as opened:
+                shape: tuple[int, ...] = getattr(opened.get("images"), "shape", None) or ()
+                if len(shape) == 2 and shape[0] == self.images:
+                    return opened["images"][rows]
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self.file} is damaged ({error}). Download it again. {_SOURCE}"
+            ) from None
+        raise InputError(
+            f"{self.file} should hold a dataset 'images' with a row for each of the "
+            f"{self.images:,} images in inat_anim.json, and holds {shape or 'none'}. {_SOURCE}"
+        )
 
 
-def read(options: Options) -> Pool:
+def read_inat_anim(options: InatAnimOptions) -> Pool:
     index = _find(options.path, "inat_anim.json")
     file = _find(options.path, f"image_embeddings_{options.features}.hdf5")
     summary = json.loads(remembered("inat_anim index", [index], lambda: _summarise(index)))
     categories, labels = summary["categories"], np.array(summary["labels"], dtype=np.int64)
     texts = tuple((_text(index, category, options.text),) for category in categories)
-    remembered("inat_anim check", [index, file], lambda: _check_finite(file, len(labels)))
-    return Pool(
+    table = _Embeddings(file, len(labels))
+    memo = remembered("rows", [index, file], lambda: " ".join(FeatureRows.of(table, str(file)).ids))
+    pool = Pool(
         label="iNat-Anim",
         classes=tuple(category["name"] for category in categories),
         members=tuple(np.flatnonzero(labels == number) for number in range(len(categories))),
         texts=texts,
-        features=_Rows(file, np.ones(len(labels), dtype=bool)),
+        features=FeatureRows(table, np.arange(len(labels)), memo.split()),
         class_split=_authors_split(len(categories)),
     )
+    return without_copies(pool, memo.split())
 
 
 def _authors_split(classes: int) -> dict[str, list[int]]:
@@ -124,30 +110,4 @@ def _text(index: Path, category: dict[str, Any], key: str) -> str:
     return tidy(text, where)
 
 
-def _blocks(file: Path, images: int) -> Iterator[tuple[slice, np.ndarray]]:
-    import h5py
-
-    try:
-        with h5py.File(file, "r") as opened:
-            table = opened.get("images")
-            shape: tuple[int, ...] = getattr(table, "shape", None) or ()
-            if len(shape) != 2 or shape[0] != images:
-                raise InputError(
-                    f"{file} should hold a dataset 'images' with a row for each of the {images:,} "
-                    f"images in inat_anim.json, and holds {shape or 'none'}. {_SOURCE}"
-                )
-            for start in range(0, images, _BLOCK_ROWS):
-                rows = slice(start, start + _BLOCK_ROWS)
-                yield rows, np.asarray(table[rows], dtype=np.float32)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file} is damaged ({error}). Download it again. {_SOURCE}") from None
-
-
-def _check_finite(file: Path, images: int) -> str:
-    for rows, block in _blocks(file, images):
-        if not (finite := np.isfinite(block).all(1)).all():
-            raise InputError(
-                f"{file}: the features of image {rows.start + finite.argmin()} are not finite. "
-                f"Download it again. {_SOURCE}"
-            )
-    return "finite"
+Options, read = InatAnimOptions, read_inat_anim

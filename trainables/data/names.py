@@ -25,14 +25,20 @@ def name_key(name: str) -> str:
 
 
 def loose_key(name: str) -> str:
-    """As `name_key`, and the same too with or without spaces and hyphens between words."""
+    """As `name_key`, and the same too with or without spaces and hyphens between words.
+
+    Spreadsheets and data frames write `007` as `7` or `7.0`, so those are the same as well.
+    """
+    if number := re.fullmatch(r"0*(\d+?)(\.0+)?", name.strip()):
+        return number[1]
     return _JOINTS.sub("", name_key(name))
 
 
 def name_as_text(class_name: str) -> str:
-    """What a class with no description is described by: `012.Snow_owl` gives `Snow owl`."""
-    words = re.sub(r"^\d+\.(?=[^\W\d_])", "", class_name).replace("_", " ").split()
-    return unicodedata.normalize("NFC", " ".join(words)) or class_name
+    """What a class with no description is described by: `012.Snow-owl` gives `Snow owl`."""
+    # SigLIP's tokenizer would read Granny-Smith as grannysmith.
+    words = _JOINTS.sub(" ", re.sub(r"^\d+\.(?=[^\W\d_])", "", class_name).replace("_", " "))
+    return unicodedata.normalize("NFC", " ".join(words.split())) or class_name
 
 
 class NameIndex:
@@ -88,11 +94,6 @@ def near_miss(missing: Sequence[str], unmatched: Iterable[str]) -> str:
     """A hint at why a file lacks some classes, from the names in it that matched none."""
     written = {name_key(name): name.strip() for name in unmatched}
     for name in missing:
-        if name.isdecimal() and (short := name.lstrip("0") or "0") in written:
-            return (
-                f" The file has {short!r} where the folder is {name!r}: a spreadsheet drops "
-                "leading zeros unless the column is formatted as text."
-            )
         if close := difflib.get_close_matches(name_key(name), written, n=1):
             return f" Is {written[close[0]]!r} in the file meant to be {name!r}?"
     if written:

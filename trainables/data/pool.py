@@ -3,7 +3,6 @@
 Reading a data set is cheap. It loads no encoder and, once its hashes are remembered, no image.
 """
 
-import logging
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from trainables.data.names import name_as_text
+from trainables.cache import digest
+from trainables.data.names import name_as_text, name_key
+from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -42,6 +43,8 @@ class Pictures(typing.Protocol):
 
     def fingerprint(self, members: Members) -> str:
         """A hash of the images' content and their classes; of no path and no text."""
+        ids = self.content_ids()
+        return digest([[ids[row] for row in rows] for rows in members])
 
     def content_ids(self) -> Sequence[str]:
         """For each image, a hash of all that decides what `read` gives."""
@@ -138,12 +141,23 @@ class Pool:
     """By part, the classes' numbers, where it was published with a split of its classes."""
     image_split: np.ndarray | None = None
     """Each image's place in `PARTS`, where it was published with a split of its images."""
+    test_copies: Members = ()
+    """Each class's published test images that copy another. They are not among its `members`."""
     pixel_range: tuple[float, float] | None = None
     """The values that are black and white in its 16-bit, 32-bit and float images, if it has any."""
     advice: str = "Add classes"
     """What to do if its classes are too few, as the start of a sentence."""
     captioned: tuple[np.ndarray, ...] | None = None
     """For each class, the image that each of its texts describes, where they are captions."""
+
+    def published_images(self, number: int) -> list[np.ndarray]:
+        """A class's training, validation and test images, by `image_split`."""
+        parts, own = self.image_split, self.members[number]
+        assert parts is not None
+        # Many data sets publish no test labels, and call their test images validation.
+        train, val, test = (own[parts[own] == part] for part in (0, 3 - parts.max(), parts.max()))
+        copies = self.test_copies[number] if self.test_copies else test
+        return [train, val, np.union1d(test, copies)]
 
     def with_captions_of(self, images: Members) -> "Pool":
         """Only the captions of these images of each class. One with none keeps its name."""
@@ -188,20 +202,23 @@ def consecutive(sizes: Sequence[int]) -> tuple[np.ndarray, ...]:
     return tuple(np.arange(end - size, end) for size, end in zip(sizes, ends, strict=True))
 
 
-def split_of_classes(members: Members, parts: np.ndarray) -> dict[str, list[int]] | None:
-    """The split of the classes that a split of the images makes, if it keeps each class whole."""
-    homes = [set(parts[images].tolist()) for images in members]
-    if any(len(home) != 1 for home in homes) or len(used := set().union(*homes)) == 1:
-        return None
-    if len(used) < len(PARTS):
-        logging.getLogger("trainables").warning(
-            "The data's %s classes differ, but it has no %s classes. Episodes need all three, so "
-            "they split the classes anew.",
-            " and ".join(PARTS[place] for place in sorted(used)),
-            *(part for place, part in enumerate(PARTS) if place not in used),
+def with_published_split(pool: Pool, parts: np.ndarray) -> Pool:
+    """Each image's place in `PARTS` splits the images or, if it keeps them whole, the classes."""
+    homes = [set(parts[images].tolist()) for images in pool.members]
+    if len(used := sorted(set().union(*homes))) < 2:
+        return pool
+    shared = [number for number, home in enumerate(homes) if len(home) > 1]
+    if 2 * len(shared) >= sum(bool(home - {used[0]}) for home in homes):
+        return replace(pool, image_split=parts)
+    for number in shared:
+        raise InputError(
+            f"The class {pool.classes[number]!r} is in both "
+            f"{' and '.join(PARTS[place] for place in sorted(homes[number])[:2])}, though most "
+            "classes are in one split. Keep each class in one, or give all the same classes."
         )
-        return None
-    return {
-        part: [number for number, home in enumerate(homes) if place in home]
-        for place, part in enumerate(PARTS)
-    }
+    split = [[number for number, home in enumerate(homes) if place in home] for place in used]
+    if len(split) == 2:  # The test classes stay as published, and training classes validate.
+        order = sorted(split[0], key=lambda number: digest(name_key(pool.classes[number])))
+        held = min(len(split[1]), len(order) // 2)
+        split[:1] = sorted(order[held:]), sorted(order[:held])
+    return replace(pool, class_split=dict(zip(PARTS, split, strict=True)))

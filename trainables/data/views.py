@@ -8,15 +8,15 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from trainables.cache import digest
-from trainables.data.pool import Members, Pictures, Split
+from trainables.data.pool import Pictures, Split
 
-VERSION = 1
+_VERSION = 1
 _SMALLEST_AREA = 0.5
 _WIDEST_RATIO = 4 / 3
 
 
 @dataclass(frozen=True)
-class Views:
+class Views(Pictures):
     """A view depends on its image's content and its number alone, so every seed shares it."""
 
     originals: Pictures
@@ -40,9 +40,6 @@ class Views:
         used, images = np.unique(self.images[rows], return_inverse=True)
         return Views(self.originals.take(used), images, self.numbers[rows])
 
-    def fingerprint(self, members: Members) -> str:
-        return digest([[self._ids[row] for row in rows] for rows in members])
-
     def content_ids(self) -> list[str]:
         return self._ids
 
@@ -53,7 +50,7 @@ class Views:
     def _ids(self) -> list[str]:
         ids = self.originals.content_ids()
         return [
-            digest("view", VERSION, ids[image], number) if number else ids[image]
+            digest("view", _VERSION, ids[image], number) if number else ids[image]
             for image, number in zip(self.images.tolist(), self.numbers.tolist(), strict=True)
         ]
 

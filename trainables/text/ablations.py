@@ -42,10 +42,6 @@ _SHADES = "bright brighter brightly dark darker dull light lighter pale paler vi
 COLOR_WORDS = tuple(sorted(f"{_HUES} {_TINTS} {_SHADES}".split()))
 
 
-def first_descriptions(texts: Texts, count: int | None) -> list[list[str]]:
-    return [list(descriptions[:count]) for descriptions in texts]
-
-
 def ablate(
     texts: Texts,
     language: Language,

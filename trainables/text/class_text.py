@@ -1,15 +1,12 @@
 """From a split's descriptions and names to the text that a trial reads."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from trainables.data.names import name_as_text
 from trainables.data.pool import Split
-from trainables.text.ablations import COLOR_WORDS, Language, ablate, first_descriptions
-
-_HYPHEN_IN_WORDS = re.compile(r"(?<=[^\W\d])-(?=\w)|(?<=\w)-(?=[^\W\d])")
+from trainables.text.ablations import COLOR_WORDS, Language, ablate
 
 
 @dataclass(frozen=True)
@@ -34,13 +31,8 @@ class TextChoice:
 
     def before_ablation(self, split: Split) -> list[list[str]]:
         if self.described and self.language != "names":
-            return first_descriptions(split.texts, self.count)
-        names = self.names(split)
-        # SigLIP's tokenizer would read Granny-Smith as grannysmith. A bare name keeps its hyphens,
-        # since the numbers of study files without a template depend on them.
-        if self.templates != ("{}",) and not self.raw_names:
-            names = [_HYPHEN_IN_WORDS.sub(" ", name) for name in names]
-        return [[form.replace("{}", name) for form in self.templates] for name in names]
+            return [list(descriptions[: self.count]) for descriptions in split.texts]
+        return [[form.replace("{}", name) for form in self.templates] for name in self.names(split)]
 
     def texts(self, split: Split) -> list[list[str]]:
         plain = self.before_ablation(split)

@@ -14,7 +14,7 @@ def root(tmp_path):
 
 
 def read(path):
-    return splits_of(cub.read(cub.Options(path)))
+    return splits_of(cub.read_cub(cub.CubOptions(path)))
 
 
 def fingerprints(path):
@@ -58,7 +58,7 @@ def test_a_fingerprint_follows_its_own_split_and_no_path(root, tmp_path):
 
 def test_a_second_read_opens_no_image(root, monkeypatch):
     before = fingerprints(root)
-    monkeypatch.delattr(images, "read_image")
+    monkeypatch.delattr(images.files, "decode")
     assert fingerprints(root) == before
 
 

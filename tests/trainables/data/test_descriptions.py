@@ -37,6 +37,7 @@ def workbook(*rows):
         PLAIN,
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
+        PLAIN.replace("007", "7"),
         PLAIN.replace("\n", "\r"),
         PLAIN.replace("\n", ",,\r\n\r\n"),
         PLAIN.replace("Café_owl", " CAFE\u0301 Owl ").replace("'", "’"),
@@ -83,11 +84,7 @@ def test_a_workbook_with_a_cover_a_title_merged_cells_and_a_padded_number(tmp_pa
 
 
 def test_ambiguous_workbooks_are_refused(tmp_path):
-    book = workbook(["class", "description"], ["NA", "none"], ["NA", '="a"&"b"'])
-    book.save(path := tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="row 3: the formula has no saved value"):
-        read_descriptions(path, ["NA"])
-    book.active["B3"] = "text"
+    book, path = workbook(["class", "description"], ["NA", "none"]), tmp_path / "a.xlsx"
     book.copy_worksheet(book.active)
     book.save(path)
     with pytest.raises(InputError, match="Keep them on one"):
@@ -98,7 +95,6 @@ def test_ambiguous_workbooks_are_refused(tmp_path):
     ("suffix", "content", "message"),
     [
         (".csv", PLAIN.replace("none", " "), r"no description of 1 class\(es\): 'NA'"),
-        (".csv", PLAIN.replace("007", "7"), "leading zeros"),
         (".csv", PLAIN.replace("Café_owl", "Cafe owl"), "Is 'Cafe owl' in the file meant"),
         (".csv", PLAIN.replace('"', ""), "line 2: 'big' is in a column with no heading"),
         (".csv", PLAIN.replace('big"', "big"), "line 2: a quotation mark"),
@@ -111,7 +107,7 @@ def test_ambiguous_workbooks_are_refused(tmp_path):
         (".json", '{"NA": 3}', "must be text"),
         (".json", '["a"]', "item 1"),
         (".json", "{", "not valid JSON"),
-        (".xlsx", PLAIN, "not an xlsx workbook"),
+        (".xlsx", PLAIN, "cannot be read as a workbook"),
         (".ods", PLAIN, "Save it as one of"),
     ],
     ids=lambda value: str(value)[-20:],
@@ -172,6 +168,6 @@ def test_a_workbook_costs_only_the_cells_that_hold_values(tmp_path):
     tracemalloc.stop()
     assert peak < 10**7
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/media/padding.xml", bytes(51_000_000))
-    with pytest.raises(InputError, match="unpacks to 51 MB, and the limit is 50 MB"):
+        archive.writestr("xl/padding.xml", bytes(51_000_000))
+    with pytest.raises(InputError, match=r"unpacks to 51,.* the limit is 50,000,000"):
         read_descriptions(path, ["NA"])

@@ -10,7 +10,7 @@ LABELS = np.array([2, 0, 1, 0, 2, 1])
 
 def read(tmp_path, **arrays):
     np.savez(tmp_path / "shop.npz", **{"features": ROWS, "labels": LABELS} | arrays)
-    return features.read(features.Options(tmp_path / "shop.npz"))
+    return features.read_features(features.FeaturesOptions(tmp_path / "shop.npz"))
 
 
 def test_rows_and_labels_are_enough(tmp_path):
@@ -34,6 +34,16 @@ def test_a_split_that_keeps_classes_whole_splits_the_classes(tmp_path):
     assert pool.image_split is None
 
 
+def test_training_classes_validate_where_only_test_classes_were_published(tmp_path):
+    pool = read(tmp_path, labels=np.arange(6), split=4 * ["train"] + 2 * ["test"])
+    train, val, test = pool.class_split.values()
+    assert (sorted(train + val), len(val), test) == ([0, 1, 2, 3], 2, [4, 5])
+
+
+def test_labels_may_be_as_large_as_hashes(tmp_path):
+    assert read(tmp_path, labels=LABELS.astype(np.uint64) + 2**63).classes[1] == str(2**63 + 1)
+
+
 def test_a_fingerprint_follows_only_its_rows(tmp_path):
     before, after = read(tmp_path), read(tmp_path, features=ROWS + (LABELS == 2)[:, None])
     same = [before.select([c]).fingerprint == after.select([c]).fingerprint for c in range(3)]
@@ -44,7 +54,14 @@ def test_a_fingerprint_follows_only_its_rows(tmp_path):
     ("arrays", "message"),
     [
         ({"features": ROWS.ravel()}, r"shape \[rows, width\]"),
-        ({"features": np.where(ROWS == 9, np.nan, ROWS)}, "row 2 of `features` is not finite"),
+        ({"features": np.where(ROWS == 9, np.nan, ROWS)}, "`features` .* reaches nan, in row 2"),
+        ({"features": 0 * ROWS}, "`features` .* is all zero"),
+        ({"features": np.float64(1e20) * ROWS}, r"reaches 2.3e\+21"),
+        ({"features": np.float64(1e200) * ROWS}, "reaches inf"),
+        ({"features": np.float64(1e-30) * ROWS}, "reaches 2.3e-29"),
+        ({"text": np.zeros((3, 4))}, "`text` .* is all zero"),
+        ({"labels": LABELS + 2.0**64}, "whole numbers from 0"),
+        ({"labels": np.full(6, 2**63, np.uint64), "classes": ["a"]}, "goes up to 92"),
         ({"labels": LABELS[:5]}, "each of the 6 rows"),
         ({"labels": LABELS - 1}, "whole numbers from 0"),
         ({"labels": LABELS.astype(str)}, "whole numbers from 0"),

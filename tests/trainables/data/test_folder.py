@@ -5,7 +5,6 @@ from PIL import Image
 
 from tests.trainables.data.layouts import splits_of, write_folder
 from trainables.data import folder
-from trainables.data.images import warn_of_shared_photos
 from trainables.errors import InputError
 
 
@@ -16,9 +15,7 @@ def root(tmp_path):
 
 def read(path, **options):
     seed = options.pop("split_seed", 0)
-    splits = splits_of(folder.read(folder.Options(path, **options)), seed)
-    warn_of_shared_photos(splits)
-    return splits
+    return splits_of(folder.read_folder(folder.FolderOptions(path, **options)), seed)
 
 
 def classes(path, **options):
@@ -56,16 +53,15 @@ def test_split_folders_fix_the_split(root, names):
     assert classes(root)["val"] == ("class_01", "class_04", "class_07")
 
 
-def test_a_missing_split_folder_is_refused(root):
+def test_with_two_split_folders_the_test_classes_stay(root):
     fix_split(root, ("train", "test"))
-    with pytest.raises(InputError, match="one each of train, val and test"):
-        read(root)
+    assert classes(root)["test"] == tuple(f"class_0{number}" for number in (1, 3, 5, 7, 9))
 
 
 def test_a_class_in_two_splits_is_refused(root):
     fix_split(root)
     shutil.copytree(root / "train/class_00", root / "test/Class 00")
-    with pytest.raises(InputError, match="'Class 00' is in both"):
+    with pytest.raises(InputError, match="'class_00' is in both train and test"):
         read(root)
 
 
@@ -84,7 +80,7 @@ def test_notices_come_on_every_run(root, caplog):
         assert read(root)["train"].texts[0] == ("class 00",)
         names, shared = caplog.messages
         assert "class names are used as text" in names
-        assert "0.png (train)" in shared and "copy.bmp (test)" in shared
+        assert "0.png copies" in shared and "copy.bmp." in shared
 
 
 @pytest.mark.parametrize("small", ["class_03", "undescribed"])
@@ -93,7 +89,8 @@ def test_small_classes_are_dropped_before_the_split(root, caplog, small):
     (root / "class_03/0.png").rename(root / small / "0.png")
     (root / "class_03/1.png").unlink()
     if small != "class_03":
-        shutil.copytree(root / "class_04", root / "class_03", dirs_exist_ok=True)
+        for grey in range(2):
+            Image.new("L", (4, 4), grey).save(root / f"class_03/{grey}.png")
     kept = sum(classes(root, min_images=2).values(), ())
     assert small not in kept
     assert f"(data.min_images): '{small}'" in caplog.messages[0]
@@ -121,11 +118,11 @@ def test_a_fingerprint_follows_its_own_split_and_no_path(root, tmp_path):
 
 
 def test_what_is_not_a_class_is_passed_over(root, caplog):
-    expected = folder.find_classes(root, folder.Options()).kept
+    expected = folder.find_classes(root, folder.FolderOptions()).kept
     shutil.copytree(root / "class_00", root / ".trash")
     shutil.copy(root / "class_00/0.png", root / "loose.png")
     (root / "notes").mkdir()
-    assert folder.find_classes(root, folder.Options()).kept == expected
+    assert folder.find_classes(root, folder.FolderOptions()).kept == expected
     assert "'notes'" in caplog.text and "loose.png" in caplog.text
 
 

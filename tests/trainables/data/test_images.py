@@ -7,9 +7,14 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from trainables.data.images import ImageFiles, image_files, read_image
+from trainables.data.images.files import ImageFiles
+from trainables.data.images.scanning import image_files
 from trainables.data.views import Views
 from trainables.errors import InputError
+
+
+def read_image(path):
+    return ImageFiles.of([[path]]).read(0)
 
 
 @pytest.mark.parametrize(
@@ -110,12 +115,16 @@ def test_deep_images_share_the_scale_that_they_use(tmp_path, dtype, unit, offset
     assert same == [False, False, True]
 
 
-def test_images_that_fill_their_type_keep_its_scale_and_their_ids(tmp_path):
+def test_images_that_fill_their_type_keep_its_scale(tmp_path):
     arrays = np.array([[257, 200 * 257]], np.uint16), np.array([[0.2, 0.8]], np.float32)
     for chosen in (arrays[1:], arrays):
         files = saved(tmp_path, *chosen)
-        assert files.content_ids() == [hashes.file for hashes in files.hashes]
         assert np.asarray(files.read(-1))[0, :, 0].tolist() == [51, 204]
+
+
+def test_whole_numbers_and_floats_on_unknown_scales_are_refused(tmp_path):
+    with pytest.raises(InputError, match="Save them all as one type"):
+        saved(tmp_path, np.array([[3, 900]], np.uint16), np.array([[0.2, 0.3]], np.float32))
 
 
 def test_a_hot_pixel_and_missing_values_do_not_set_the_scale(tmp_path):
@@ -156,10 +165,6 @@ def test_odd_metadata_leaves_the_pixels_and_their_rotation(tmp_path):
     image.save(tmp_path / "b.png", exif=exif, icc_profile=bytes(3_000_000))
     assert np.array_equal(read_image(tmp_path / "a.png"), noise())
     assert np.array_equal(read_image(tmp_path / "b.png"), np.rot90(noise(), -1))
-    image.save(jpeg := tmp_path / "c.jpg", exif=exif)
-    expected, content = read_image(jpeg), jpeg.read_bytes()
-    jpeg.write_bytes(content[:2] + b"\xff\xe2\0\x0eICC_PROFILE\0" + content[2:])
-    assert read_image(jpeg) == expected and expected.size == (6, 8)
 
 
 def test_what_phones_make(tmp_path):

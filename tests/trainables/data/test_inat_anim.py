@@ -12,7 +12,7 @@ FEATURES = "image_embeddings_resnet-152.hdf5"
 
 
 def read(path, **options):
-    return splits_of(inat_anim.read(inat_anim.Options(path, **options)))
+    return splits_of(inat_anim.read_inat_anim(inat_anim.InatAnimOptions(path, **options)))
 
 
 def numbers(split):
@@ -34,7 +34,7 @@ def test_the_split_is_the_authors(tmp_path):
 
 
 def test_each_class_gets_its_own_rows_across_blocks(tmp_path):
-    write_inat_anim(tmp_path, classes=10, images=5000, width=4)
+    write_inat_anim(tmp_path, classes=10, images=5000, width=32)
     with h5py.File(tmp_path / FEATURES) as file:
         everything, label = file["images"][:], labels(tmp_path)
     for split in read(tmp_path).values():
@@ -64,7 +64,7 @@ def test_a_fingerprint_follows_its_own_split_and_no_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [(np.zeros((29, 4)), "each of the 30 images"), (np.full((30, 4), np.nan), "not finite")],
+    [(np.zeros((29, 4)), "each of the 30 images"), (np.full((30, 4), np.nan), "must be finite")],
 )
 def test_wrong_features_are_refused(tmp_path, rows, message):
     with h5py.File(write_inat_anim(tmp_path, classes=5) / FEATURES, "w") as file:

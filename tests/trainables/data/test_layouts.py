@@ -25,7 +25,7 @@ def write(root, place):
 
 
 def read(root, **options):
-    return folder.read(folder.Options(root, **options))
+    return folder.read_folder(folder.FolderOptions(root, **options))
 
 
 def greys(pool):
@@ -78,16 +78,12 @@ def test_an_unlabelled_test_folder_is_no_class(tmp_path, caplog, unlabelled):
     assert "Passed over 'test'" in caplog.text
 
 
-def test_nested_classes_merge_with_a_warning_or_are_leaves(tmp_path, caplog):
+def test_groups_of_folders_need_a_choice(tmp_path):
     write(tmp_path, lambda name, n: f"{'day' if name == 'dove' else 'dark'}/{name}/{n}.png")
-    pool = read(tmp_path)
-    assert pool.classes == ("dark", "day") and "'dark' holds 'barn owl', 'crow'" in caplog.text
-    assert "'dark', 'day'" in pool.advice and "`data.classes_at: leaves`" in pool.advice
-    assert "dd classes" not in pool.advice
-    caplog.clear()
-    read(tmp_path, classes_at="top")
+    with pytest.raises(InputError, match=r"'dark' holds 'barn owl', 'crow'.*classes_at: leaves"):
+        read(tmp_path)
+    assert read(tmp_path, classes_at="top").classes == ("dark", "day")
     assert greys(read(tmp_path, classes_at="leaves")) == EXPECTED
-    assert "merged" not in caplog.text
 
 
 def test_leaves_of_one_name_stay_apart_unless_only_the_splits_differ(tmp_path):
@@ -164,6 +160,9 @@ def test_captions_describe_a_class_but_never_those_of_its_test_images(flat):
     (flat / "metadata.csv").write_text(rows)
     pool = read(flat)
     assert pool.described and pool.texts[1] == ("no. 4", "no. 5")
+    (flat / "metadata.csv").write_text(rows.replace("no. 4", "").replace("no. 5", ""))
+    with pytest.raises(InputError, match="none for the training images of 'crow'"):
+        read(flat)
 
 
 def test_a_coop_file_overrules_the_folders_split_and_names(tmp_path):
@@ -201,11 +200,12 @@ def test_what_is_needed_to_find_the_classes_is_named(flat):
     assert greys(read(flat, labels=flat / "birds.csv", label_column="Kind")) == EXPECTED
 
 
-def test_a_table_never_displaces_folders_that_made_a_study(tmp_path, caplog):
+def test_a_table_never_displaces_folders_that_made_a_study(tmp_path):
     write(tmp_path, lambda _, n: f"f{n // 2}/p{n}.png")
     (tmp_path / "labels.csv").write_text(table("file,label", lambda c, n: f"p{n}.png,{c}"))
-    assert len(read(tmp_path, labels=False).classes) == 6 and "not used" not in caplog.text
-    assert len(read(tmp_path).classes) == 6 and "not used" in caplog.text
+    assert len(read(tmp_path, labels=False).classes) == 6
+    with pytest.raises(InputError, match="labels: false"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -266,13 +266,10 @@ def test_a_folder_of_texts(tmp_path):
     assert texts == (("pale", "silent"), ("loud",), ("grey, soft",))
 
 
-def test_studies_dead_links_and_copies(tmp_path, caplog):
+def test_studies_dead_links(tmp_path, caplog):
     write(tmp_path, lambda name, n: f"{name}/{n}.png")
     write(tmp_path, lambda _, n: f"runs/birds/figures/{n}.png")
     (tmp_path / "runs/birds/manifest.json").write_text('{"format": 2}')
     (tmp_path / "emu").symlink_to("moved")
     assert greys(read(tmp_path)) == EXPECTED
-    assert "emu" in caplog.text and "'runs'" not in caplog.text and "copies" not in caplog.text
-    Image.open(tmp_path / "crow/4.png").save(tmp_path / "crow/again.bmp")
-    read(tmp_path)
-    assert "1 photo(s) are copies" in caplog.text and "again.bmp" in caplog.text
+    assert "emu" in caplog.text and "'runs'" not in caplog.text

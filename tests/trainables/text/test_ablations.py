@@ -1,6 +1,6 @@
 import pytest
 
-from trainables.text.ablations import ablate, first_descriptions
+from trainables.text.ablations import ablate
 
 BIRD = "This bird has a Dark-red crown, yellowish wings and a reduced tail."
 
@@ -51,12 +51,6 @@ def test_shuffled_captions_gives_each_class_all_the_captions_of_another(count):
         assert all(new != own for new, own in zip(shuffled, texts, strict=True))
     assert shuffles[3] == ablate(texts, "shuffled_captions", 3)
     assert count == 2 or any(shuffled != shuffles[0] for shuffled in shuffles)
-
-
-def test_d_takes_the_first_descriptions_and_is_capped():
-    texts = [("a", "b", "c"), ("d",)]
-    assert first_descriptions(texts, 2) == [["a", "b"], ["d"]]
-    assert first_descriptions(texts, None) == [["a", "b", "c"], ["d"]]
 
 
 def test_mixed_captions_deals_the_same_captions_out_across_the_classes():

@@ -27,15 +27,20 @@ def test_a_template_applies_to_full_language_only_where_names_are_the_text():
     assert bare.texts(SPLIT) == [["a photo of a Snowy owl."], ["a photo of a AnnualCrop."]]
 
 
-def test_in_a_template_hyphens_between_words_are_spaces():
+def test_hyphens_between_words_are_spaces():
     split = replace(SPLIT, classes=("Arla-Low-Fat-3", "grade A-, 1-2"))
     form = ("a {}.",)
     assert TextChoice("names", templates=form).texts(split) == [
         *(["a Arla Low Fat 3."], ["a grade A-, 1-2."])
     ]
-    assert TextChoice("names").texts(split)[0] == ["Arla-Low-Fat-3"]
+    assert TextChoice("names").texts(split)[0] == ["Arla Low Fat 3"]
     raw = TextChoice("names", templates=form, raw_names=True)
     assert raw.texts(split)[0] == ["a Arla-Low-Fat-3."]
+
+
+def test_d_takes_the_first_descriptions_and_is_capped():
+    split = replace(SPLIT, texts=(("a", "b", "c"), ("d",)))
+    assert TextChoice(count=2).texts(split) == [["a", "b"], ["d"]]
 
 
 def test_no_names_takes_out_the_name_however_it_is_written():

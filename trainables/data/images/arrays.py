@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from trainables.cache import digest
-from trainables.data.pool import Members
+from trainables.data.pool import Pictures
 
 
 @dataclass(frozen=True)
-class ImageArrays:
+class ImageArrays(Pictures):
     pixels: Sequence[np.ndarray]
     """Each is uint8 `[height, width, 3]`."""
     ids: Sequence[str]
@@ -27,9 +26,6 @@ class ImageArrays:
 
     def detached(self) -> "ImageArrays":
         return self
-
-    def fingerprint(self, members: Members) -> str:
-        return digest([[self.ids[row] for row in rows] for rows in members])
 
     def content_ids(self) -> Sequence[str]:
         return self.ids

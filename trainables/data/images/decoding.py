@@ -1,17 +1,16 @@
-"""From a file's bytes to upright pixels, whatever state its metadata is in."""
+"""From a file's bytes to upright pixels."""
 
 import io
 import re
 import sys
 import threading
 import warnings
-import zlib
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from trainables.data.images.levels import Levels, PixelRange, eight_bit, levels_of
 
@@ -20,20 +19,12 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM", "HEIF")
 _FULL_SIZE_PIXELS = 89_478_485
 """A larger image is read at a quarter of its width and height."""
 _REDUCTION = 4
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _one_vast_image = threading.Lock()
 
 pi_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS == _FULL_SIZE_PIXELS:  # Pillow's default, which phones have outgrown.
     Image.MAX_IMAGE_PIXELS = 300_000_000
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # Colour profiles can be large.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # About odd metadata.
 
@@ -42,7 +33,7 @@ class UnreadableImageError(Exception):
     """Its message completes "The image ... "."""
 
 
-class Decoded(NamedTuple):
+class DecodedImage(NamedTuple):
     image: Image.Image
     values: np.ndarray | None
     """The true values of a 16-bit, 32-bit or float image."""
@@ -63,37 +54,31 @@ class Decoded(NamedTuple):
         return image.convert("RGB")
 
 
-def decode(content: bytes, at_least: int | None = None) -> Decoded:
+def decode(content: bytes, at_least: int | None = None) -> DecodedImage:
     """With `at_least`, a JPEG may come out smaller, though with no side below that."""
-    reasons = []
-    for attempt in _with_less_metadata(content):
-        try:
-            return _decode(attempt, at_least)
-        except Image.DecompressionBombError:
-            raise UnreadableImageError(
-                f"is over the limit of {Image.MAX_IMAGE_PIXELS:,} pixels"
-            ) from None
-        except UnidentifiedImageError:
-            reasons.append("it is in no format that can be read")
-        except MemoryError:
-            raise
-        except Exception as error:  # Pillow's decoders raise many kinds of error on bad bytes.
-            reasons.append(" ".join(str(error).split()))
-    raise UnreadableImageError(f"is damaged ({reasons[-1]})")
-
-
-def upright(image: Image.Image) -> Decoded:
-    """An image that is loaded already."""
     try:
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # A broken EXIF block says nothing of the pixels.
-        turn = None
-    image = image if turn is None else image.transpose(turn)
+        return _decode(content, at_least)
+    except Image.DecompressionBombError:
+        fault = f"is over the limit of {Image.MAX_IMAGE_PIXELS:,} pixels"
+    except UnidentifiedImageError:
+        fault = "is damaged (it is in no format that can be read)"
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds of error on bad bytes.
+        fault = f"is damaged ({' '.join(str(error).split())})"
+    raise UnreadableImageError(fault)
+
+
+def upright(image: Image.Image, in_place: bool = False) -> DecodedImage:
+    """An image that is loaded already."""
+    image = image if in_place else image.copy()
+    with suppress(Exception):  # A broken EXIF block says nothing of the pixels.
+        ImageOps.exif_transpose(image, in_place=True)
     deep = image.mode.startswith("I") or image.mode == "F"
-    return Decoded(image, np.asarray(image) if deep else None)
+    return DecodedImage(image, np.asarray(image) if deep else None)
 
 
-def _decode(content: bytes, at_least: int | None) -> Decoded:
+def _decode(content: bytes, at_least: int | None) -> DecodedImage:
     image = Image.open(io.BytesIO(content), formats=_FORMATS)
     pixels = image.width * image.height
     if Image.MAX_IMAGE_PIXELS and pixels > Image.MAX_IMAGE_PIXELS:
@@ -110,15 +95,15 @@ def _decode(content: bytes, at_least: int | None) -> Decoded:
         whole, values = _load(image, content)
         size = (max(whole.width // _REDUCTION, 1), max(whole.height // _REDUCTION, 1))
         if values is None:
-            return Decoded(whole.resize(size, Image.Resampling.BOX), None)
+            return DecodedImage(whole.resize(size, Image.Resampling.BOX), None)
         values = values[::_REDUCTION, ::_REDUCTION].copy()
-        return Decoded(whole.resize(values.shape[1::-1], Image.Resampling.NEAREST), values)
+        return DecodedImage(whole.resize(values.shape[1::-1], Image.Resampling.NEAREST), values)
 
 
-def _load(image: ImageFile.ImageFile, content: bytes) -> Decoded:
+def _load(image: ImageFile.ImageFile, content: bytes) -> DecodedImage:
     low_bytes = [_other_byte(tile) for tile in image.tile]
     image.load()
-    decoded = upright(image)
+    decoded = upright(image, in_place=True)
     if not low_bytes or None in low_bytes:
         return decoded
     # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it gives the low one.
@@ -126,7 +111,7 @@ def _load(image: ImageFile.ImageFile, content: bytes) -> Decoded:
     again.tile = [tile for tile in low_bytes if tile]
     again.load()
     high, low = (np.asarray(half.image)[..., :3] for half in (decoded, upright(again)))
-    return Decoded(decoded.image, high.astype(np.uint16) << 8 | low)
+    return DecodedImage(decoded.image, high.astype(np.uint16) << 8 | low)
 
 
 def _other_byte(tile: ImageFile._Tile) -> ImageFile._Tile | None:
@@ -135,32 +120,3 @@ def _other_byte(tile: ImageFile._Tile) -> ImageFile._Tile | None:
         return None
     order = sys.byteorder[0].upper() if layout[-1] == "N" else layout[-1]
     return tile._replace(args=(layout[:-1] + ("B" if order == "L" else "L"), *rest))
-
-
-def _with_less_metadata(content: bytes) -> Iterator[bytes]:
-    """The file; then with no metadata but its EXIF, which may turn it; then with none."""
-    yield content
-    for exif in (True, False):
-        if content.startswith(b"\x89PNG"):
-            yield b"".join(_png_chunks(content, exif))
-        elif content.startswith(b"\xff\xd8"):
-            yield b"".join(_jpeg_segments(content, exif))
-
-
-def _png_chunks(content: bytes, exif: bool) -> Iterator[bytes]:
-    yield content[: (at := 8)]
-    while at < len(content):
-        chunk = content[at : (at := at + 12 + int.from_bytes(content[at : at + 4]))]
-        kind, whole = chunk[4:8], zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
-        if kind[:1].isupper() or kind == b"tRNS" or (exif and whole and kind == b"eXIf"):
-            yield chunk
-
-
-def _jpeg_segments(content: bytes, exif: bool) -> Iterator[bytes]:
-    yield content[: (at := 2)]
-    while b"\xff\xe0" <= (marker := content[at : at + 2]) <= b"\xff\xef":
-        segment = content[at : (at := at + 2 + int.from_bytes(content[at + 2 : at + 4]))]
-        colour_space = marker in (b"\xff\xe0", b"\xff\xee")  # JFIF's and Adobe's.
-        if colour_space or (exif and segment[4:8] == b"Exif"):
-            yield segment
-    yield content[at:]

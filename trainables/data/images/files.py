@@ -16,10 +16,10 @@ from trainables.cache import digest, remembered
 from trainables.data.images.decoding import UnreadableImageError, decode
 from trainables.data.images.levels import Levels, PixelRange, shared_range
 from trainables.data.names import printable
-from trainables.data.pool import Members
+from trainables.data.pool import Pictures
 from trainables.errors import InputError
 
-_MEMO_VERSION = 2
+_MEMO_VERSION = 3
 _FILES_A_TASK = 16
 
 
@@ -30,14 +30,6 @@ class Hashes(NamedTuple):
     """Of the picture, so the same for a copy that was renamed, retagged or saved without loss."""
     levels: Levels | None = None
     """Of a 16-bit, 32-bit or float image."""
-
-
-def read_image(path: Path) -> Image.Image:
-    """One image by itself, upright and in 8-bit RGB."""
-    try:
-        return decode(_content(path)).rgb()
-    except UnreadableImageError as error:
-        raise _refusal([(path, str(error))]) from None
 
 
 def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
@@ -67,7 +59,7 @@ def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
 
 
 @dataclass(frozen=True)
-class ImageFiles:
+class ImageFiles(Pictures):
     paths: Sequence[Path]
     hashes: Sequence[Hashes]
     pixel_range: PixelRange | None = None
@@ -103,17 +95,11 @@ class ImageFiles:
     def detached(self) -> "ImageFiles":
         return replace(self, contents=[self._verified(index) for index in range(len(self))])
 
-    def fingerprint(self, members: Members) -> str:
-        ids = self.content_ids()
-        return digest([[ids[row] for row in rows] for rows in members])
-
     def content_ids(self) -> list[str]:
-        return [
-            file
-            if levels is None or self.pixel_range in (None, (0, levels.white))
-            else digest(file, self.pixel_range)
-            for file, _, levels in self.hashes
-        ]
+        return [digest(file, self.pixel_range) if deep else file for file, _, deep in self.hashes]
+
+    def pixel_ids(self) -> list[str]:
+        return [hashes.pixels for hashes in self.hashes]
 
     def name(self, index: int) -> str:
         return printable(self.paths[index])
@@ -121,7 +107,10 @@ class ImageFiles:
     def _verified(self, index: int) -> bytes:
         if self.contents:
             return self.contents[index]
-        content = _content(self.paths[index])
+        try:
+            content = self.paths[index].read_bytes()
+        except OSError as error:
+            raise _refusal([(self.paths[index], _failure(error))]) from None
         if _hash(content) != self.hashes[index].file:
             raise InputError(
                 f"The image {self.paths[index]} changed while it was in use. Run the command "
@@ -140,14 +129,8 @@ def _inspect(content: bytes) -> Hashes | str:
     except UnreadableImageError as error:
         return str(error)
     picture = decoded.rgb() if decoded.values is None else decoded.values.astype(np.float32)
-    return Hashes(_hash(content), _hash(picture.tobytes()), decoded.levels())
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise _refusal([(path, _failure(error))]) from None
+    pixels = _hash(b"%d wide" % decoded.image.width + picture.tobytes())
+    return Hashes(_hash(content), pixels, decoded.levels())
 
 
 def _failure(error: OSError) -> str:

@@ -1,10 +1,11 @@
 """Bringing 16-bit, 32-bit and float images to 8 bits, on one scale for a data set."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from trainables.errors import InputError
 
 PixelRange = tuple[float, float]
 """The values that become black and white."""
@@ -45,10 +46,9 @@ def shared_range(images: Iterable[Levels]) -> PixelRange | None:
     if whole and floats:
         if all(_range_of(kind) == (0, kind[0].white) for kind in (whole, floats)):
             return None
-        logging.getLogger("trainables").warning(
-            "%d images hold whole numbers and %d hold floats, and they are put on one scale. "
-            "If their units differ, save them all as one type.",
-            *(len(whole), len(floats)),
+        raise InputError(
+            f"{len(whole)} images hold 16-bit or 32-bit whole numbers and {len(floats)} hold "
+            "floats, so their units cannot be told. Save them all as one type."
         )
     return _range_of(filled)
 
@@ -62,14 +62,8 @@ def _range_of(images: Sequence[Levels]) -> PixelRange:
 
 def eight_bit(values: np.ndarray, pixel_range: PixelRange | None) -> np.ndarray:
     black, white = pixel_range or (0, _usual_white(values))
-    if (black, white) == (0, 65535) and values.ndim == 3:
-        return (values >> 8).astype(np.uint8)  # As Pillow reads 16-bit colour.
     with np.errstate(over="ignore", invalid="ignore"):
-        shifted = (values - np.float64(black)).astype(np.float32)
-        if (span := white - black) > 255:
-            scaled = shifted / np.float32(span / 255)
-        else:
-            scaled = shifted * np.float32(255 / span)
+        scaled = (values - np.float64(black)).astype(np.float32) * np.float32(255 / (white - black))
     return np.nan_to_num(scaled).round().clip(0, 255).astype(np.uint8)
 
 

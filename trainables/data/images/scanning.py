@@ -15,12 +15,12 @@ _SUFFIXES |= {".tiff", ".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm"}
 _UNREADABLE_SUFFIXES = {".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 
 
-def is_hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     """True of dot files, and of the folders that macOS archives and Synology drives add."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
-def is_image(path: Path) -> bool:
+def _is_image(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 
 
@@ -89,13 +89,13 @@ class Scanner:
     def _list(self, folder: Path) -> Contents:
         contents = Contents([], [], [])
         with os.scandir(folder) as entries:
-            visible = sorted((e for e in entries if not is_hidden(e.name)), key=lambda e: e.name)
+            visible = sorted((e for e in entries if not _is_hidden(e.name)), key=lambda e: e.name)
         for entry in visible:
             path = folder / entry.name
             if entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110  Path's may raise.
                 self._dead_links.append(path)
             elif entry.is_file():
-                (contents.images if is_image(path) else contents.others).append(path)
+                (contents.images if _is_image(path) else contents.others).append(path)
             elif entry.is_dir() and is_study(path):
                 self.study_homes.add(folder)
             elif entry.is_dir():
@@ -115,4 +115,4 @@ def is_study(folder: Path) -> bool:
     except (OSError, ValueError, RecursionError):
         return False
     numbered = isinstance(manifest, dict) and isinstance(manifest.get("format"), int)
-    return numbered and not any(map(is_image, folder.iterdir()))
+    return numbered and not any(map(_is_image, folder.iterdir()))

@@ -42,10 +42,9 @@ def list_folders(scanner: Scanner, root: Path, classes_at: str | None) -> Listin
     folders = parts or {None: base}
     find = _leaf_groups if leaves else _top_groups
     groups = {part: find(scanner, folder, listing) for part, folder in folders.items()}
-    classes = _classes(groups)
-    listing.classes = _joined(classes, folders) if len(classes) > 1 else classes.popitem()[1]
+    listing.classes = _joined(_classes(groups))
     if not leaves:
-        _note_nesting(next(iter(groups.values())), listing, warn=classes_at is None)
+        _note_nesting(next(iter(groups.values())), listing, refuse=classes_at is None)
     return listing
 
 
@@ -66,7 +65,10 @@ def _split_folders(scanner: Scanner, base: Path, listing: Listing) -> dict[int |
         return {}
     parts = {part: path for path in labelled if (part := part_named(path.name)) is not None}
     if len(parts) < len(labelled):
-        raise _needs_three(base, labelled)
+        raise InputError(
+            f"{base} has several folders for one split: {listed(path.name for path in labelled)}. "
+            "Keep one each of train, val and test."
+        )
     if unlabelled := [path.name for path in named if path not in labelled]:
         listing.warnings.append(f"Passed over {listed(unlabelled)} in {base}: no class folders.")
     if others:
@@ -116,17 +118,9 @@ def _classes(groups: Mapping[int | None, _Groups]) -> dict[int | None, list[List
     return classes
 
 
-def _joined(
-    classes: Mapping[int | None, list[ListedClass]], folders: Mapping[int | None, Path]
-) -> list[ListedClass]:
-    """Split folders share their classes, or each has classes of its own."""
-    first, *later = classes.values()
-    index = NameIndex([each.name for each in first])
-    further = [each for found in later for each in found]
-    if 2 * sum(index.find(each.name) is not None for each in further) < len(further):
-        _check_disjoint(classes, folders)
-        return first + further
-    joined = list(first)
+def _joined(classes: Mapping[int | None, list[ListedClass]]) -> list[ListedClass]:
+    """A class that several split folders hold is one class."""
+    joined, *later = classes.values()
     for found in later:
         index = NameIndex([each.name for each in joined])
         # Only a class that this part lacks can be meant by another spelling.
@@ -141,41 +135,17 @@ def _joined(
     return joined
 
 
-def _check_disjoint(
-    classes: Mapping[int | None, list[ListedClass]], folders: Mapping[int | None, Path]
-) -> None:
-    homes: dict[str, int | None] = {}
-    for part, found in classes.items():
-        for each in found:
-            if (home := homes.setdefault(name_key(each.name), part)) != part:
-                raise InputError(
-                    f"The class {each.name!r} is in both {folders[home]} and {folders[part]}, "
-                    "though most classes are in one. Keep each class in one split, to fix the "
-                    "split of the classes; or give every split the same classes."
-                )
-    if len(classes) < len(PARTS):
-        raise _needs_three(next(iter(folders.values())).parent, list(folders.values()))
-
-
-def _needs_three(base: Path, folders: list[Path]) -> InputError:
-    return InputError(
-        f"{base} has the split folders {listed(path.name for path in folders)}. To fix the split "
-        "of the classes it needs one each of train, val and test; or put the class folders "
-        "directly in it, to have them split for you."
-    )
-
-
-def _note_nesting(found: _Groups, listing: Listing, warn: bool) -> None:
-    """Warn where a class's images are in several folders, which may be the real classes."""
+def _note_nesting(found: _Groups, listing: Listing, refuse: bool) -> None:
+    """A class's images in several folders may be the real classes."""
     inner = {name: sorted({path.parent for path in images}) for (name,), images in found.items()}
     if not (merged := [name for name, folders in inner.items() if len(folders) > 1]):
         return
     count = sum(map(len, inner.values()))
     fix = f"`data.classes_at: leaves` to make each of the {count} folders of images a class"
     listing.fixes.append(f"set {fix}")
-    if warn:
-        listing.warnings.append(
-            f"The subfolders of {len(merged)} class(es) were merged: {merged[0]!r} holds "
+    if refuse:
+        raise InputError(
+            f"The classes may be the folders or their subfolders: {merged[0]!r} holds "
             f"{listed((folder.name for folder in inner[merged[0]]), 3)}. Set {fix}, or "
-            "`data.classes_at: top` to keep them merged without this warning."
+            "`data.classes_at: top` to merge them."
         )

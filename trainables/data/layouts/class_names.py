@@ -7,14 +7,8 @@ from pathlib import Path
 
 from trainables.data.layouts.listing import ListedClass
 from trainables.data.names import NameIndex, listed, name_key, near_miss
-from trainables.data.tables.reading import (
-    NoHeaderError,
-    check_calculated,
-    read_json,
-    read_lines,
-    read_table,
-)
-from trainables.data.tables.rows import Row, Table, columns, heading_key
+from trainables.data.tables.reading import NoHeaderError, load_json, read_lines, read_table
+from trainables.data.tables.rows import FileRow, FileTable, columns, heading_key
 from trainables.errors import InputError
 
 _NAME = re.compile(r"(.* )?(class|label|category|species|common|display)? ?names?")
@@ -58,7 +52,7 @@ def _rename(classes: Sequence[ListedClass], path: Path) -> tuple[list[int], list
     index = index_of(classes)
     given: dict[int, str] = {}
     unmatched = []
-    for where, (written, name), _ in _pairs(path, index):
+    for where, (written, name) in _pairs(path, index):
         name = unicodedata.normalize("NFC", " ".join(name.split()))
         if (number := index.find(written)) is None:
             unmatched.append(written)
@@ -70,14 +64,16 @@ def _rename(classes: Sequence[ListedClass], path: Path) -> tuple[list[int], list
     return [number for number in range(len(classes)) if number not in given], unmatched
 
 
-def _pairs(path: Path, index: NameIndex) -> list[Row]:
+def _pairs(path: Path, index: NameIndex) -> list[FileRow]:
     """Rows of two cells: a class as the data has it, and its name."""
     if path.suffix.lower() == ".json" and (pairs := _json_pairs(path, index)):
         return pairs
     if path.suffix.lower() == ".txt":  # As in ImageNet's "n01440764 tench, Tinca tinca".
         lines = enumerate((line.split(maxsplit=1) for line in read_lines(path)), 1)
-        pairs = [Row(f"{path}, line {number}", cells) for number, cells in lines if len(cells) == 2]
-        if index.count(cells[0] for _, cells, _ in pairs) == len(index.names):
+        pairs = [
+            FileRow(f"{path}, line {number}", cells) for number, cells in lines if len(cells) == 2
+        ]
+        if index.count(cells[0] for _, cells in pairs) == len(index.names):
             return pairs
     table = _table(path, index)
     numbers = range(len(table.header))
@@ -86,13 +82,12 @@ def _pairs(path: Path, index: NameIndex) -> list[Row]:
     headed.sort(key=lambda at: heading_key(table.header[at]) != "name")
     filled = [at for at in numbers if any(table.column(at))]
     naming = next((at for at in headed + filled if at != folders), folders)
-    check_calculated(table, [folders, naming])
-    return [Row(where, [cells[folders], cells[naming]]) for where, cells, _ in table.rows]
+    return [FileRow(where, [cells[folders], cells[naming]]) for where, cells in table.rows]
 
 
-def _json_pairs(path: Path, index: NameIndex) -> list[Row]:
+def _json_pairs(path: Path, index: NameIndex) -> list[FileRow]:
     """`{folder: name}`, its reverse, `{number: [folder, name]}`, or a list of names from 0."""
-    document = read_json(path)
+    document = load_json(path)
     if isinstance(document, list) and all(isinstance(name, str) for name in document):
         document = dict(enumerate(document))
     if not isinstance(document, dict):
@@ -102,13 +97,13 @@ def _json_pairs(path: Path, index: NameIndex) -> list[Row]:
         pair = value if isinstance(value, list) and len(value) == 2 else [key, value]
         if not all(isinstance(item, str | int) for item in pair):
             raise InputError(f'{path}, key {key!r}: expected {{"folder": "class name", ...}}.')
-        pairs.append(Row(f"{path}, key {key!r}", list(map(str, pair))))
+        pairs.append(FileRow(f"{path}, key {key!r}", list(map(str, pair))))
     if index.count(row.cells[1] for row in pairs) > index.count(row.cells[0] for row in pairs):
-        return [Row(where, cells[::-1]) for where, cells, _ in pairs]
+        return [FileRow(where, cells[::-1]) for where, cells in pairs]
     return pairs
 
 
-def _table(path: Path, index: NameIndex) -> Table:
+def _table(path: Path, index: NameIndex) -> FileTable:
     """With a header or, where its first row names a class, without."""
 
     def is_data(cells: Sequence[str]) -> bool:
@@ -123,5 +118,5 @@ def _table(path: Path, index: NameIndex) -> Table:
     except NoHeaderError as error:
         raise InputError(f"{error} The folders are {listed(index.names, 5)}.") from None
     if is_data(table.header):
-        return Table([""] * len(table.header), [Row(str(path), table.header), *table.rows])
+        return FileTable([""] * len(table.header), [FileRow(str(path), table.header), *table.rows])
     return table

@@ -59,9 +59,9 @@ def find_listing(
     ):
         if count < _TRUSTED_FOLDERS:
             return table
-        folders.warnings.append(
-            f"The classes are the folders, so the labels {table.source} are not used. Name that "
-            "table as data.labels to use it, or set `data.labels: false`."
+        raise InputError(
+            f"The class folders and the labels {table.source} differ. Name that table as "
+            "data.labels to use it, or set `data.labels: false`."
         )
     if not count:
         raise _no_classes(scanner, root)

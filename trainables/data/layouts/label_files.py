@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from trainables.data.description_files import caption_columns
 from trainables.data.layouts.image_index import ImageIndex
-from trainables.data.layouts.listing import Listing, part_in, part_named
+from trainables.data.layouts.listing import part_in, part_named
 from trainables.data.names import listed
-from trainables.data.tables.reading import NoHeaderError, check_calculated, read_json, read_table
-from trainables.data.tables.rows import Row, Table, columns, heading_key
+from trainables.data.tables.reading import NoHeaderError, load_json, read_table
+from trainables.data.tables.rows import FileRow, FileTable, columns, heading_key
 from trainables.errors import InputError
 
 _FILE = re.compile(
@@ -33,14 +33,14 @@ class LabelRow(NamedTuple):
 
 
 def read_label_rows(
-    path: Path, index: ImageIndex, column: str | None, guess: bool, listing: Listing
+    path: Path, index: ImageIndex, column: str | None, guess: bool
 ) -> list[LabelRow]:
     table = _table(path)
     whole_part = part_in([path.stem, path.parent.name])
     one_hot = path.stem.lower() == "_classes"
     split = None if one_hot else next(iter(columns(table.header, _SPLIT)), None)
     texts = [] if one_hot else caption_columns(table.header)
-    parts = [whole_part] * len(table.rows) if split is None else _parts(table, split, listing)
+    parts = [whole_part] * len(table.rows) if split is None else _parts(table, split)
 
     def found(at: int) -> int:
         return sum(bool(index.find(name, path, whole_part)) for name in table.column(at)[:200])
@@ -54,7 +54,7 @@ def read_label_rows(
     if column is not None:
         labels = table.column(_named_column(path, table, column))
     elif not one_hot and (known := [at for at in columns(table.header, _LABEL) if at in spare]):
-        labels = table.column(_best_column(path, table, known, listing))
+        labels = table.column(_best_column(path, table, known))
     elif len(spare) > 1 and _is_one_hot(table, spare):
         labels = [_marked(table.header, row, spare) for row in table.rows]
     elif guess and len(spare) == 1:
@@ -64,7 +64,6 @@ def read_label_rows(
             f"{path} has the columns {listed(filter(str.strip, table.header), 10)}, and none is "
             "known to hold classes. Name the one that does as data.label_column."
         )
-    check_calculated(table, [files, *spare, *texts])
     _check_widths(table)
     return [
         LabelRow(
@@ -81,11 +80,13 @@ def read_label_rows(
     ]
 
 
-def _table(path: Path) -> Table:
-    if path.suffix.lower() == ".json" and isinstance(document := read_json(path), dict):
+def _table(path: Path) -> FileTable:
+    if path.suffix.lower() == ".json" and isinstance(document := load_json(path), dict):
         if document and all(isinstance(label, str | int) for label in document.values()):
-            rows = [Row(f"{path}, key {name!r}", [name, str(v)]) for name, v in document.items()]
-            return Table(["file", "label"], rows)
+            rows = [
+                FileRow(f"{path}, key {name!r}", [name, str(v)]) for name, v in document.items()
+            ]
+            return FileTable(["file", "label"], rows)
         return _coop_table(path, document)
 
     def is_header(cells: Sequence[str]) -> bool:
@@ -94,7 +95,7 @@ def _table(path: Path) -> Table:
     return read_table(path, is_header, _NEEDS)
 
 
-def _coop_table(path: Path, document: dict[str, Any]) -> Table:
+def _coop_table(path: Path, document: dict[str, Any]) -> FileTable:
     """`{"train": [[file, number, name], ...], "val": ..., "test": ...}`."""
     parts = {key: items for key, items in document.items() if part_named(key) is not None}
     if not parts or not all(isinstance(items, list) for items in parts.values()):
@@ -112,22 +113,22 @@ def _coop_table(path: Path, document: dict[str, Any]) -> Table:
             file, number, name = map(str, item)
             # ImageNet has two classes called crane.
             same = numbers.setdefault(name, number) == number
-            rows.append(Row(where, [file, name if same else f"{name} ({number})", part]))
-    return Table(["file", "label", "split"], rows)
+            rows.append(FileRow(where, [file, name if same else f"{name} ({number})", part]))
+    return FileTable(["file", "label", "split"], rows)
 
 
-def _parts(table: Table, split: int, listing: Listing) -> list[int | None]:
+def _parts(table: FileTable, split: int) -> list[int | None]:
     names = table.column(split)
     parts = {name: part_named(name) for name in dict.fromkeys(names)}
     if odd := [name for name, part in parts.items() if name and part is None]:
-        listing.warnings.append(
+        raise InputError(
             f"{table.rows[names.index(odd[0])].where}: the column {table.header[split]!r} holds "
-            f"{listed(odd, 3)}, not train, val or test, so it is not used."
+            f"{listed(odd, 3)}, not train, val or test. Correct it."
         )
-    return [None if odd else parts[name] for name in names]
+    return [parts[name] for name in names]
 
 
-def _named_column(path: Path, table: Table, column: str) -> int:
+def _named_column(path: Path, table: FileTable, column: str) -> int:
     headings = list(map(heading_key, table.header))
     if heading_key(column) not in headings:
         raise NoHeaderError(
@@ -136,7 +137,7 @@ def _named_column(path: Path, table: Table, column: str) -> int:
     return headings.index(heading_key(column))
 
 
-def _best_column(path: Path, table: Table, known: list[int], listing: Listing) -> int:
+def _best_column(path: Path, table: FileTable, known: list[int]) -> int:
     """The most usual heading; but names rather than numbers, where both say the same."""
 
     def rank(at: int) -> tuple[bool, int]:
@@ -152,26 +153,26 @@ def _best_column(path: Path, table: Table, known: list[int], listing: Listing) -
     alike = sorted(filter(agrees, known), key=rank)
     best = min(alike, key=lambda at: all(cell.isdecimal() for cell in table.column(at) if cell))
     if rivals := [table.header[at] for at in known if at not in alike]:
-        listing.warnings.append(
-            f"{path}: the classes are from the column {table.header[best]!r}, and not "
-            f"{listed(rivals)}. data.label_column chooses."
+        raise InputError(
+            f"{path}: the classes may be the column {table.header[best]!r} or {listed(rivals)}. "
+            "Name one as data.label_column."
         )
     return best
 
 
-def _is_one_hot(table: Table, spare: Sequence[int]) -> bool:
+def _is_one_hot(table: FileTable, spare: Sequence[int]) -> bool:
     marks = {row.cells[at].strip().removesuffix(".0") for row in table.rows for at in spare}
     return marks <= {"0", "1", ""}
 
 
-def _marked(header: Sequence[str], row: Row, spare: Sequence[int]) -> str:
+def _marked(header: Sequence[str], row: FileRow, spare: Sequence[int]) -> str:
     marked = [header[at].strip() for at in spare if row.cells[at].strip().startswith("1")]
     return marked[0] if len(marked) == 1 and marked != ["Unlabeled"] else ""  # Roboflow's word.
 
 
-def _check_widths(table: Table) -> None:
+def _check_widths(table: FileTable) -> None:
     width = max(at for at, heading in enumerate(table.header) if heading.strip()) + 1
-    for where, cells, _ in table.rows:
+    for where, cells in table.rows:
         for cell in filter(str.strip, cells[width:]):
             raise InputError(
                 f"{where}: {cell[:60]!r} is in a column with no heading. If it is part of the "

@@ -45,7 +45,7 @@ def list_tables(
     used, refusals = [], []
     for table in tables:
         try:
-            rows += read_label_rows(table, index, column, guess, listing)
+            rows += read_label_rows(table, index, column, guess)
             used.append(table)
         except NoHeaderError as refusal:
             refusals.append(refusal)

@@ -8,7 +8,6 @@ import numpy as np
 from trainables.data.pool import PARTS, Pool, consecutive
 from trainables.data.shapeworld.render import ScenePictures
 from trainables.data.shapeworld.scenes import COLORS, SHAPES, arrange, random_objects
-from trainables.errors import InputError
 
 _PAIRS = np.array(
     [
@@ -18,8 +17,6 @@ _PAIRS = np.array(
     ]
 )
 """`[classes, colour or shape, object]`. A class's two objects differ in both."""
-_FEWEST_CLASSES = 5
-_MOST_IMAGES = 1000
 _SIZES = np.array([(0.25, 0.4), (0.25, 0.4), (0.1, 0.25)])
 _WORDINGS = (
     "a {c1} {s1} and a {c2} {s2}",
@@ -38,23 +35,14 @@ _WORDINGS = (
 
 
 @dataclass(frozen=True)
-class Options:
-    classes: int = field(default=150, metadata={"ge": _FEWEST_CLASSES, "le": len(_PAIRS)})
-    images: int = field(default=42, metadata={"ge": 1, "le": _MOST_IMAGES})
+class ShapeClassesOptions:
+    classes: int = field(default=150, metadata={"ge": 5, "le": len(_PAIRS)})
+    images: int = field(default=42, metadata={"ge": 1, "le": 1000})
     """Scenes per class."""
     seed: int = field(default=0, metadata={"ge": 0})
 
 
-def read(options: Options) -> Pool:
-    if not _FEWEST_CLASSES <= options.classes <= len(_PAIRS):
-        raise InputError(
-            f"data.classes is {options.classes}. Choose from {_FEWEST_CLASSES}, which leaves a"
-            f" class for each split, to {len(_PAIRS)}, the number of pairs of objects."
-        )
-    if not 1 <= options.images <= _MOST_IMAGES:
-        raise InputError(f"data.images is {options.images}. Choose from 1 to {_MOST_IMAGES}.")
-    if options.seed < 0:
-        raise InputError(f"data.seed is {options.seed}. Choose 0 or more.")
+def read_shape_classes(options: ShapeClassesOptions) -> Pool:
     rng = np.random.default_rng(options.seed)
     pairs = rng.permutation(_PAIRS)[: options.classes]
     held_out = options.classes // 5
@@ -87,3 +75,6 @@ def _describe(pair: np.ndarray) -> tuple[str, ...]:
         words[f"c{number}"], words[f"s{number}"] = COLORS[color], SHAPES[shape]
         words[f"a_s{number}"] = f"{'an' if SHAPES[shape] == 'ellipse' else 'a'} {SHAPES[shape]}"
     return tuple(wording.format(**words) for wording in _WORDINGS)
+
+
+Options, read = ShapeClassesOptions, read_shape_classes

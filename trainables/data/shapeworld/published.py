@@ -1,11 +1,11 @@
 """The ShapeWorld files that Andreas et al. and Mu et al. published: fixed tasks in every split."""
 
 import hashlib
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -15,6 +15,7 @@ from trainables.data.images.arrays import ImageArrays
 from trainables.data.pool import Members, Split
 from trainables.data.shapeworld.arrays import ArrayFile
 from trainables.data.shapeworld.scenes import SIDE
+from trainables.data.tables.reading import load_json
 from trainables.errors import InputError
 
 SHOTS = 4
@@ -30,37 +31,48 @@ def fixed_tasks(truth: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _Pictures:
+class _Scenes:
     examples: ArrayFile
     inputs: ArrayFile
     count: int
     rows: np.ndarray
-    """Which of the files' `count` images these are."""
+    """Which of the files' `count` scenes these are."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def read(self, index: int, at_least: int | None = None) -> Image.Image:
-        return Image.fromarray(self._pixels[self.rows[index]])
-
-    def detached(self) -> ImageArrays:
-        return ImageArrays(list(np.array(self._pixels[self.rows])), self.content_ids())
-
-    def take(self, rows: np.ndarray) -> "_Pictures":
+    def take(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows])
 
     def fingerprint(self, members: Members) -> str:
         return digest(self.content, [self.rows[images].tolist() for images in members])
-
-    def content_ids(self) -> list[str]:
-        return [digest(self.content, row) for row in self.rows.tolist()]
 
     def name(self, index: int) -> str:
         return f"scene {self.rows[index]}"
 
     @cached_property
     def content(self) -> str:
-        return _hash("pictures", (self.examples, self.inputs), self._blocks)
+        def compute() -> str:
+            content = hashlib.sha256()
+            for block in self._blocks():
+                content.update(block.data)
+            return digest("shapeworld", self.examples.shape, content.hexdigest())
+
+        return remembered("shapeworld scenes", [self.examples.path, self.inputs.path], compute)
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        raise NotImplementedError
+
+
+class _Pictures(_Scenes):
+    def read(self, index: int, at_least: int | None = None) -> Image.Image:
+        return Image.fromarray(self._pixels[self.rows[index]])
+
+    def detached(self) -> ImageArrays:
+        return ImageArrays(list(np.array(self._pixels[self.rows])), self.content_ids())
+
+    def content_ids(self) -> list[str]:
+        return [digest(self.content, row) for row in self.rows.tolist()]
 
     @cached_property
     def _pixels(self) -> np.ndarray:
@@ -77,25 +89,7 @@ class _Pictures:
                 yield np.rint(block * 255).astype(np.uint8).reshape(-1, *_PICTURE)
 
 
-@dataclass(frozen=True)
-class _Features:
-    examples: ArrayFile
-    inputs: ArrayFile
-    width: int
-    rows: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, rows: np.ndarray) -> "_Features":
-        return replace(self, rows=self.rows[rows])
-
-    def fingerprint(self, members: Members) -> str:
-        return digest(self.content, [self.rows[images].tolist() for images in members])
-
-    def name(self, index: int) -> str:
-        return f"scene {self.rows[index]}"
-
+class _Features(_Scenes):
     def blocks(self) -> Iterator[np.ndarray]:
         start = 0
         for block in self._blocks():
@@ -103,28 +97,12 @@ class _Features:
             yield block[self.rows[first:last] - start]
             start += len(block)
 
-    @property
-    def content(self) -> str:
-        return _hash("features", (self.examples, self.inputs), self._blocks)
-
     def _blocks(self) -> Iterator[np.ndarray]:
         for file in (self.examples, self.inputs):
             for block in file.blocks():
                 if not np.isfinite(block).all():
                     raise InputError(f"{file.path} holds NaN or infinity. Compute it again.")
-                yield block.astype(np.float32).reshape(-1, self.width)
-
-
-def _hash(
-    kind: str, files: tuple[ArrayFile, ...], blocks: Callable[[], Iterator[np.ndarray]]
-) -> str:
-    def compute() -> str:
-        content = hashlib.sha256()
-        for block in blocks():
-            content.update(block.data)
-        return digest("shapeworld", kind, content.hexdigest())
-
-    return remembered(("shapeworld", kind), [file.path for file in files], compute)
+                yield block.astype(np.float32).reshape(-1, block.shape[-1])
 
 
 def read_splits(path: Path) -> dict[str, Split]:
@@ -168,7 +146,7 @@ def _split(folder: Path, width: int | None) -> Split:
         features = _Features(
             _require(folder, "examples.feats", (tasks, SHOTS, width)),
             _require(folder, "inputs.feats", (tasks, width)),
-            width,
+            count,
             np.arange(count),
         )
     members, queries = fixed_tasks(truth)
@@ -185,13 +163,9 @@ def _split(folder: Path, width: int | None) -> Split:
 
 
 def _hints(path: Path) -> tuple[str, ...]:
-    need = "It must be a JSON list of captions, one string per task."
-    try:
-        hints = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path}: {error}. {need}") from error
+    hints = load_json(path)
     if not (isinstance(hints, list) and hints and all(isinstance(hint, str) for hint in hints)):
-        raise InputError(f"{path} is empty or is not a list of strings. {need}")
+        raise InputError(f"{path} must be a JSON list of captions, one string per task.")
     return tuple(hints)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from trainables.cache import digest
-from trainables.data.shapeworld.scenes import ABSENT, COLORS, EDGE, SHAPES, SIDE, reach
+from trainables.data.shapeworld.scenes import ABSENT, BORDER, COLORS, SHAPES, SIDE, reach
 
 VERSION = 1
 """Raise this when a layout's pixels change: cached features and trials depend on it."""
@@ -74,14 +74,14 @@ def render(scene: np.ndarray) -> np.ndarray:
         shape, color, x, y, length, width, angle, shade = values
         if shape == ABSENT:
             continue
-        rows, columns = _span(y, radius + EDGE), _span(x, radius + EDGE)
+        rows, columns = _span(y, radius + BORDER), _span(x, radius + BORDER)
         dx, dy = _CENTRES[columns] - x, _CENTRES[rows, None] - y
         cos, sin = math.cos(angle), math.sin(angle)
         u, v = dx * cos + dy * sin, dy * cos - dx * sin
         distance = _DISTANCE[SHAPES[shape]](u, v, length / 2, width / 2)
         # The soft edge of a sharp corner must not pass the room that `arrange` kept for it.
         distance = np.maximum(distance, np.hypot(dx, dy) - radius)
-        cover = np.minimum(np.maximum(1 - distance / EDGE, 0), 1)
+        cover = np.minimum(np.maximum(1 - distance / BORDER, 0), 1)
         paint = [255 * min(max(channel + shade, 0), 1) for channel in _RGB[COLORS[color]]]
         canvas[rows, columns] += (cover[..., None] * paint + 0.5).astype(np.uint8)
     return canvas

@@ -16,7 +16,7 @@ COLORS = ("red", "green", "blue", "yellow", "magenta", "cyan", "white")
 ABSENT = -1
 """The shape of an empty slot."""
 MIN_OFFSET = 0.1
-EDGE = 1 / SIDE
+BORDER = 1 / SIDE
 """An object fades to black over this distance beyond its outline."""
 
 OBJECT = np.dtype(
@@ -75,7 +75,7 @@ def arrange(
         if attempt % _PATIENCE == 0:
             # Large objects can leave no room for the rest, so a stuck scene starts afresh.
             _resize(rng, batch, sizes)
-            radius[pending] = reach(batch) + EDGE
+            radius[pending] = reach(batch) + BORDER
             move = np.ones(batch.shape, bool)
         room = radius[pending]
         margin = room[move]

@@ -4,7 +4,7 @@ Generated from a seed, or read from the authors' files.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from trainables.data.pool import ConceptPool, Split
 from trainables.data.shapeworld import concepts
 from trainables.data.shapeworld.published import SHOTS, SPLITS, fixed_tasks, read_splits
 from trainables.data.shapeworld.render import ScenePictures
-from trainables.errors import InputError
 
 _VERSION = 1
 """Raise this when the same options give other layouts, which are cached."""
@@ -22,7 +21,7 @@ _FEWEST_MEMBERS = 8
 
 
 @dataclass(frozen=True)
-class Options:
+class ShapeWorldOptions:
     path: Path | None = None
     """The authors' files. The other options apply to generated data only."""
     seed: int = field(default=0, metadata={"ge": 0})
@@ -33,26 +32,16 @@ class Options:
     """Random scenes in each test pool, before rare concepts get more. Validation has two thirds."""
 
 
-def read(options: Options) -> ConceptPool:
+def read_shapeworld(options: ShapeWorldOptions) -> ConceptPool:
     if options.path is not None:
         return ConceptPool("ShapeWorld", read_splits(options.path))
-    _check(options)
     entry = f"layouts/{digest('shapeworld', _VERSION, asdict(options))}.npz"
     with np.load(cached_file(entry, lambda path: _generate(options, path))) as stored:
         splits = {name: _split(stored, name) for name in SPLITS}
     return ConceptPool("ShapeWorld", splits, generated=True)
 
 
-def _check(options: Options) -> None:
-    for option in fields(options):
-        value, least, most = getattr(options, option.name), *map(option.metadata.get, ("ge", "le"))
-        if least is not None and value < least:
-            raise InputError(f"data.{option.name} is {value}. Choose {least:,} or more.")
-        if most is not None and value > most:
-            raise InputError(f"data.{option.name} is {value}. Choose {most:,} or less.")
-
-
-def _generate(options: Options, path: Path) -> None:
+def _generate(options: ShapeWorldOptions, path: Path) -> None:
     # A stream for each split, so that the size of the pools leaves the training data as it is.
     rng, *streams = np.random.default_rng(options.seed).spawn(1 + len(SPLITS))
     held_out = options.concepts // 6
@@ -106,3 +95,6 @@ def _split(stored: Mapping[str, np.ndarray], name: str) -> Split:
         pictures=pictures,
         queries=queries,
     )
+
+
+Options, read = ShapeWorldOptions, read_shapeworld

@@ -3,11 +3,11 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from trainables.data.tables.rows import HeaderTest, Row, Table, table_under_header
+from trainables.data.tables.rows import FileRow, FileTable, HeaderTest, table_under_header
+from trainables.data.tables.workbooks import visible_sheets
 from trainables.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
@@ -17,7 +17,7 @@ class NoHeaderError(InputError):
     """The file does not hold the table that was looked for."""
 
 
-def read_table(path: Path, is_header: HeaderTest, needs: str) -> Table:
+def read_table(path: Path, is_header: HeaderTest, needs: str) -> FileTable:
     """`needs` says what header the file needs, should it have none."""
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
@@ -25,7 +25,7 @@ def read_table(path: Path, is_header: HeaderTest, needs: str) -> Table:
         case ".xlsx":
             table = _workbook(path, is_header)
         case ".json" | ".jsonl":
-            table = table_under_header(record_rows(path, read_json(path)), is_header)
+            table = table_under_header(record_rows(path, load_json(path)), is_header)
         case _:
             raise InputError(
                 f"{path} cannot be read. Save it as one of {', '.join(TABLE_SUFFIXES)}."
@@ -35,21 +35,11 @@ def read_table(path: Path, is_header: HeaderTest, needs: str) -> Table:
     return table
 
 
-def check_calculated(table: Table, used: Iterable[int]) -> None:
-    wanted = set(used)
-    for row in table.rows:
-        if row.uncalculated & wanted:
-            raise InputError(
-                f"{row.where}: the formula has no saved value. Open the workbook in a spreadsheet "
-                "and save it again."
-            )
-
-
 def read_lines(path: Path) -> list[str]:
     return io.StringIO(_text(path), newline=None).readlines()
 
 
-def read_json(path: Path) -> Any:
+def load_json(path: Path) -> Any:
     """A JSON document, or the list of a `.jsonl` file's lines."""
 
     def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -72,7 +62,7 @@ def read_json(path: Path) -> Any:
     return [parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 
-def record_rows(path: Path, records: Any) -> list[Row]:
+def record_rows(path: Path, records: Any) -> list[FileRow]:
     """A list of JSON objects as a header and rows. A list of one value is that value."""
 
     def cell(value: Any) -> str:
@@ -83,23 +73,18 @@ def record_rows(path: Path, records: Any) -> list[Row]:
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         return []
     header = list({key: None for record in records for key in record})
-    return [Row(str(path), header)] + [
-        Row(f"{path}, item {number}", [cell(record.get(key)) for key in header])
+    return [FileRow(str(path), header)] + [
+        FileRow(f"{path}, item {number}", [cell(record.get(key)) for key in header])
         for number, record in enumerate(records, 1)
     ]
 
 
-def _bytes(path: Path) -> bytes:
+def _text(path: Path) -> str:
     try:
-        return path.read_bytes()
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def _text(path: Path) -> str:
-    content = _bytes(path)
-    try:
-        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -108,7 +93,7 @@ def _text(path: Path) -> str:
         ) from None
 
 
-def _delimited(path: Path, is_header: HeaderTest) -> Table | None:
+def _delimited(path: Path, is_header: HeaderTest) -> FileTable | None:
     """The table under the separator that gives it a header."""
     lines = read_lines(path)
     for start, line in enumerate(lines):
@@ -118,13 +103,13 @@ def _delimited(path: Path, is_header: HeaderTest) -> Table | None:
     return None
 
 
-def _separated(path: Path, lines: list[str], start: int, separator: str) -> list[Row]:
+def _separated(path: Path, lines: list[str], start: int, separator: str) -> list[FileRow]:
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
     where = f"{path}, line {start + 1}"
     try:
         for cells in reader:
-            rows.append(Row(where, cells))
+            rows.append(FileRow(where, cells))
             where = f"{path}, line {start + reader.line_num + 1}"
     except csv.Error as error:
         raise InputError(
@@ -134,10 +119,8 @@ def _separated(path: Path, lines: list[str], start: int, separator: str) -> list
     return rows
 
 
-def _workbook(path: Path, is_header: HeaderTest) -> Table | None:
-    from trainables.data.tables.workbooks import visible_sheets  # openpyxl is slow to import.
-
-    sheets = visible_sheets(path, _bytes(path)).items()
+def _workbook(path: Path, is_header: HeaderTest) -> FileTable | None:
+    sheets = visible_sheets(path).items()
     tables = {
         title: found for title, rows in sheets if (found := table_under_header(rows, is_header))
     }

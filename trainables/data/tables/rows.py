@@ -9,32 +9,30 @@ from trainables.data.names import name_key
 HeaderTest = Callable[[Sequence[str]], bool]
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     where: str
     """Its file and line, for messages."""
     cells: list[str]
-    uncalculated: frozenset[int] = frozenset()
-    """Its cells that hold a formula with no saved value."""
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     header: list[str]
-    rows: list[Row]
+    rows: list[FileRow]
     """None is blank or shorter than the header."""
 
     def column(self, number: int) -> list[str]:
         return [row.cells[number].strip() for row in self.rows]
 
 
-def table_under_header(rows: Sequence[Row], is_header: HeaderTest) -> Table | None:
-    for at, (_, header, _) in enumerate(rows):
+def table_under_header(rows: Sequence[FileRow], is_header: HeaderTest) -> FileTable | None:
+    for at, (_, header) in enumerate(rows):
         if is_header(header):
             body = [
                 row._replace(cells=row.cells + [""] * (len(header) - len(row.cells)))
                 for row in rows[at + 1 :]
-                if row.uncalculated or any(cell.strip() for cell in row.cells)
+                if any(cell.strip() for cell in row.cells)
             ]
-            return Table(header, [row for row in body if row.cells[: len(header)] != header])
+            return FileTable(header, [row for row in body if row.cells[: len(header)] != header])
     return None
 
 

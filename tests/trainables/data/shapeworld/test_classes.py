@@ -5,14 +5,13 @@ import pytest
 
 from tests.trainables.data.layouts import splits_of
 from trainables.data.shapeworld import render
-from trainables.data.shapeworld.classes import Options, read
+from trainables.data.shapeworld.classes import ShapeClassesOptions, read_shape_classes
 from trainables.data.shapeworld.scenes import COLORS, SHAPES
-from trainables.errors import InputError
 
 
 @pytest.fixture(scope="module")
 def data():
-    return read(Options())
+    return read_shape_classes(ShapeClassesOptions())
 
 
 def named_objects(name):
@@ -29,7 +28,7 @@ def test_default_size_and_split(data):
 
 
 def test_no_pair_is_a_class_twice_in_either_order():
-    splits = splits_of(read(Options(classes=1176, images=1))).values()
+    splits = splits_of(read_shape_classes(ShapeClassesOptions(classes=1176, images=1))).values()
     words = [named_objects(name) for split in splits for name in split.classes]
     assert len({frozenset([pair[:2], pair[2:]]) for pair in words}) == 1176
 
@@ -56,7 +55,10 @@ def test_descriptions_differ_in_wording_and_detail_and_are_true(data):
 
 
 def test_the_seed_decides_the_data():
-    first, again, other = (splits_of(read(Options(10, 3, seed)))["test"] for seed in (0, 0, 1))
+    first, again, other = (
+        splits_of(read_shape_classes(ShapeClassesOptions(10, 3, seed)))["test"]
+        for seed in (0, 0, 1)
+    )
     assert first.fingerprint == again.fingerprint != other.fingerprint
     assert first.texts == again.texts != other.texts
     assert first.pictures.read(2).tobytes() == again.pictures.read(2).tobytes()
@@ -65,13 +67,4 @@ def test_the_seed_decides_the_data():
 def test_a_new_renderer_changes_the_fingerprint(data, monkeypatch):
     before = splits_of(data)["val"].fingerprint
     monkeypatch.setattr(render, "VERSION", render.VERSION + 1)
-    assert splits_of(read(Options()))["val"].fingerprint != before
-
-
-@pytest.mark.parametrize(
-    ("key", "value"),
-    [("classes", 4), ("classes", 1177), ("images", 0), ("images", 10**9), ("seed", -1)],
-)
-def test_impossible_options_are_named(key, value):
-    with pytest.raises(InputError, match=f"data.{key} is {value}"):
-        read(Options(**{key: value}))
+    assert splits_of(read_shape_classes(ShapeClassesOptions()))["val"].fingerprint != before

@@ -6,7 +6,7 @@ import pytest
 
 from trainables.data.pool import ConceptPool
 from trainables.data.shapeworld import arrays
-from trainables.data.shapeworld.tasks import Options, read
+from trainables.data.shapeworld.tasks import ShapeWorldOptions, read_shapeworld
 from trainables.errors import InputError
 
 HINTS = ["a red cross is below a square .", "a shape is above an ellipse ."] * 3
@@ -37,14 +37,17 @@ def root(tmp_path):
 
 
 def fingerprints(root):
-    return {name: split.fingerprint for name, split in read(Options(root)).splits.items()}
+    return {
+        name: split.fingerprint
+        for name, split in read_shapeworld(ShapeWorldOptions(root)).splits.items()
+    }
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed, np.save])
 def test_each_task_keeps_its_own_scenes_features_label_and_hint(tmp_path, monkeypatch, save):
     monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(arrays, "_BLOCK_BYTES", 1300)
-    data = read(Options(write(tmp_path / "shapeworld", save).parent))
+    data = read_shapeworld(ShapeWorldOptions(write(tmp_path / "shapeworld", save).parent))
     assert (isinstance(data, ConceptPool), data.generated, list(data.splits)) == (
         True,
         False,
@@ -71,18 +74,18 @@ def test_features_and_same_splits_are_optional(root):
     write(root, splits=["test_same"])
     for file in root.glob("*/*.feats.npz"):
         file.unlink()
-    splits = read(Options(root)).splits
+    splits = read_shapeworld(ShapeWorldOptions(root)).splits
     assert list(splits) == ["train", "val", "test", "test_same"]
     assert all(split.features is None for split in splits.values())
 
 
 def test_a_repeat_read_unpacks_only_the_labels(root, monkeypatch):
-    read(Options(root)).splits["val"].pictures.read(0)
+    read_shapeworld(ShapeWorldOptions(root)).splits["val"].pictures.read(0)
     unpacked, blocks = set(), arrays.ArrayFile.blocks
     monkeypatch.setattr(
         arrays.ArrayFile, "blocks", lambda file: unpacked.add(file.path.name) or blocks(file)
     )
-    read(Options(root)).splits["val"].pictures.read(0)
+    read_shapeworld(ShapeWorldOptions(root)).splits["val"].pictures.read(0)
     assert unpacked == {"labels.npz"}
 
 
@@ -102,26 +105,26 @@ def test_the_fingerprint_follows_each_array_of_its_own_split(root, name):
 def test_a_missing_or_cut_file_is_named(root, name):
     file = root / "val" / name
     file.write_bytes(file.read_bytes()[:-30])
-    with pytest.raises(InputError, match=f"Cannot read .*val.{name}"):
-        read(Options(root))
+    with pytest.raises(InputError, match=f"val.{name}"):
+        read_shapeworld(ShapeWorldOptions(root))
     file.unlink()
     with pytest.raises(InputError, match=f"val.*{name}"):
-        read(Options(root))
+        read_shapeworld(ShapeWorldOptions(root))
 
 
 def test_a_cut_npy_file_is_named(tmp_path):
     file = write(tmp_path, np.save) / "val" / "inputs.npy"
     file.write_bytes(file.read_bytes()[:-30])
     with pytest.raises(InputError, match=r"inputs\.npy: it is cut short"):
-        read(Options(tmp_path))
+        read_shapeworld(ShapeWorldOptions(tmp_path))
 
 
 def test_a_missing_split_never_falls_back_to_generated_data(root):
     shutil.rmtree(root / "test")
     with pytest.raises(InputError, match=r"no folder .*test"):
-        read(Options(root))
+        read_shapeworld(ShapeWorldOptions(root))
     with pytest.raises(InputError, match=r"no folder .*absent"):
-        read(Options(root / "absent"))
+        read_shapeworld(ShapeWorldOptions(root / "absent"))
 
 
 @pytest.mark.parametrize(
@@ -141,17 +144,17 @@ def test_a_missing_split_never_falls_back_to_generated_data(root):
 def test_a_wrong_array_is_named_with_its_fault(root, name, array, message):
     np.savez(root / "val" / name, array)
     with pytest.raises(InputError, match=f"val.{name}.npz.*{message}"):
-        read(Options(root))
+        read_shapeworld(ShapeWorldOptions(root))
 
 
 def test_an_archive_needs_the_key_arr_0(root):
     np.savez(root / "val" / "labels", labels=FILES["labels"])
     with pytest.raises(InputError, match="no array named arr_0"):
-        read(Options(root))
+        read_shapeworld(ShapeWorldOptions(root))
 
 
 @pytest.mark.parametrize("hints", [[], {"0": "a"}, [["a", "cross"]] * 6])
 def test_hints_must_be_a_list_of_strings(root, hints):
     (root / "train" / "hints.json").write_text(json.dumps(hints))
     with pytest.raises(InputError, match=r"hints\.json .*one string per task"):
-        read(Options(root))
+        read_shapeworld(ShapeWorldOptions(root))

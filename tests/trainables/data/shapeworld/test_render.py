@@ -32,8 +32,8 @@ def scenes(request):
         assert set((made["shape"] >= 0).sum(1)) == {4, 5}
         assert 0.1 <= made["length"].min() < made["length"].max() <= 0.25
         return made
-    options = shapeworld_classes.Options(images=2)
-    return shapeworld_classes.read(options).pictures.scenes
+    options = shapeworld_classes.ShapeClassesOptions(images=2)
+    return shapeworld_classes.read_shape_classes(options).pictures.scenes
 
 
 def test_each_object_is_drawn_in_its_colour_and_place(scenes):

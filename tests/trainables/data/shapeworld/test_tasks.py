@@ -9,10 +9,9 @@ import pytest
 from trainables.data.pool import ConceptPool
 from trainables.data.shapeworld import tasks as shapeworld
 from trainables.data.shapeworld.scenes import COLORS, SHAPES
-from trainables.data.shapeworld.tasks import Options, read
-from trainables.errors import InputError
+from trainables.data.shapeworld.tasks import ShapeWorldOptions, read_shapeworld
 
-SMALL = Options(concepts=240, train_tasks=400, scenes=150)
+SMALL = ShapeWorldOptions(concepts=240, train_tasks=400, scenes=150)
 POOLS = ("val", "val_same", "test", "test_same")
 THING = rf"an? (?:({'|'.join(COLORS)}) )?({'|'.join(SHAPES)}|shape)"
 CAPTION = re.compile(rf"{THING} is (to the left of|to the right of|above|below) {THING} \.")
@@ -57,12 +56,12 @@ def satisfies(scene, caption):
 
 @pytest.fixture(scope="module", params=[0, 1])
 def splits(request):
-    return read(replace(SMALL, seed=request.param)).splits
+    return read_shapeworld(replace(SMALL, seed=request.param)).splits
 
 
 @pytest.fixture(scope="module")
 def full():
-    return read(Options())
+    return read_shapeworld(ShapeWorldOptions())
 
 
 @pytest.mark.parametrize(
@@ -130,10 +129,11 @@ def test_every_split_has_the_same_mix_of_concepts(full):
 
 
 @pytest.mark.parametrize(
-    "options", [Options(), replace(SMALL, train_tasks=10), Options(None, 3, 6, 2, 100)]
+    "options",
+    [ShapeWorldOptions(), replace(SMALL, train_tasks=10), ShapeWorldOptions(None, 3, 6, 2, 100)],
 )
 def test_no_concept_or_scene_leaks(options):
-    splits = read(options).splits
+    splits = read_shapeworld(options).splits
     concepts = {name: set(map(meaning, split.classes)) for name, split in splits.items()}
     for one, other in combinations(("train", "val", "test"), 2):
         assert concepts[one].isdisjoint(concepts[other])
@@ -145,13 +145,13 @@ def test_no_concept_or_scene_leaks(options):
 
 
 def fingerprints(options):
-    return {name: split.fingerprint for name, split in read(options).splits.items()}
+    return {name: split.fingerprint for name, split in read_shapeworld(options).splits.items()}
 
 
 def test_the_seed_decides_the_data(monkeypatch, tmp_path):
-    first = read(SMALL).splits
+    first = read_shapeworld(SMALL).splits
     monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(tmp_path))
-    for name, again in read(SMALL).splits.items():
+    for name, again in read_shapeworld(SMALL).splits.items():
         assert (again.fingerprint, again.texts) == (first[name].fingerprint, first[name].texts)
         assert again.pictures.read(7).tobytes() == first[name].pictures.read(7).tobytes()
     assert (
@@ -168,12 +168,3 @@ def test_a_repeat_read_generates_nothing(monkeypatch):
     first = fingerprints(SMALL)
     monkeypatch.delattr(shapeworld, "_generate")
     assert fingerprints(SMALL) == first
-
-
-@pytest.mark.parametrize(
-    ("key", "value"),
-    [("concepts", 5), ("concepts", 10_367), ("train_tasks", 1), ("scenes", 99), ("seed", -1)],
-)
-def test_impossible_options_are_named(key, value):
-    with pytest.raises(InputError, match=f"data.{key} is {value}"):
-        read(Options(**{key: value}))
