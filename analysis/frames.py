@@ -14,11 +14,10 @@ import pandas as pd
 from analysis.measures.comparisons import find_reference
 from analysis.measures.mistakes import run_mistakes
 from analysis.measures.overall import rankings
-from analysis.measures.searches import placed_searches
 from analysis.render.spreadsheet import Row, column_names
-from analysis.stats.results import Interval, Result, Run, Study
+from analysis.stats.results import Interval, Result, Run
 from analysis.stats.selection import Where, all_results, open_studies
-from analysis.tabulate.rows import LEADING, cell_rows, identity, overall_rows, result_identity
+from analysis.tabulate.rows import LEADING, cell_rows, overall_rows, result_identity, search_rows
 
 __all__ = [
     "cells",
@@ -77,7 +76,7 @@ def seeds(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
                 test = result.trials[run].test[split] if run in result.trials else None
                 fields: Row = {
                     "split": split,
-                    "status": result.missing.get(run, "complete"),
+                    "status": result.missing.get(run) or result.trials[run].status,
                     "accuracy": 100 * test.mean if test else None,
                     "sd": 100 * test.sd if test else None,
                     "episodes": test.episodes if test else None,
@@ -143,25 +142,8 @@ def predictions(*folders: str | Path, where: Where | None = None) -> pd.DataFram
 
 def searches(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     """A row per search trial and searched setting. `seed` is missing if a search serves all."""
-    rows = [row for study in open_studies(folders, where=where) for row in _search_rows(study)]
+    rows = [row for study in open_studies(folders, where=where) for row in search_rows(study)]
     return _frame(rows, "seed", "trial", "status", "winner", "val_accuracy", "setting", "value")
-
-
-def _search_rows(study: Study) -> Iterator[Row]:
-    for placed in placed_searches(study):
-        search = placed.search
-        cell = identity(study, search.method, placed.point, placed.encoder)
-        cell |= {"class_split": placed.class_split, "seed": search.seed}
-        for number, trial in study.search_trials(search):
-            for name in search.space:
-                yield cell | {
-                    "trial": number,
-                    "status": trial.status,
-                    "winner": trial.key == search.winner,
-                    "val_accuracy": 100 * trial.best.val_accuracy if trial.best else None,
-                    "setting": name,
-                    "value": trial.settings.get(name),
-                }
 
 
 def _run_identity(result: Result, run: Run) -> Row:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 from analysis.records import Value
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.intervals import ALPHA, ROUNDING, Estimate, holm
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_value
@@ -25,6 +25,12 @@ class Scored(typing.Protocol):
     def complete(self) -> bool: ...
 
     @property
+    def lost_runs(self) -> bool: ...
+
+    @property
+    def leak(self) -> str | None: ...
+
+    @property
     def estimate(self) -> Estimate | None: ...
 
     def minus(self, other: Self) -> Estimate | None: ...
@@ -37,10 +43,12 @@ S = TypeVar("S", bound=Scored)
 class Comparison(Generic[S]):
     result: S
     reference: S
-    point: Point
+    point: GridPoint
     """Where in the grid it was made."""
     difference: Estimate | None
     """None where the two have no finished run in common."""
+    tested: Estimate | None
+    """The difference, unless either has lost a run."""
     p_holm: float | None
     margin: float | None
     p_equivalence_holm: float | None
@@ -76,28 +84,40 @@ class Reference:
 FULL_LANGUAGE, CONTROLS = Reference("language", "full"), Reference(None)
 
 
-def family(pairs: Iterable[tuple[S, S, Point]], margin: float | None = None) -> list[Comparison[S]]:
-    pairs = list(pairs)
-    differences = [result.minus(reference) for result, reference, _ in pairs]
-    ps = holm([each.p if each else None for each in differences])
-    within = holm([each.p_equivalence(margin) if each and margin else None for each in differences])
-    return [
-        Comparison(*pair, difference, p, margin, p_within)
-        for pair, difference, p, p_within in zip(pairs, differences, ps, within, strict=True)
+def family(
+    pairs: Iterable[tuple[S, S, GridPoint]], margin: float | None = None
+) -> list[Comparison[S]]:
+    """A pair in which either fails the leak check is left out."""
+    pairs = [(one, other, point) for one, other, point in pairs if not (one.leak or other.leak)]
+    differences = [one.minus(other) for one, other, _ in pairs]
+    tested = [
+        None if one.lost_runs or other.lost_runs else difference
+        for (one, other, _), difference in zip(pairs, differences, strict=True)
     ]
+    ps = holm([each.p if each else None for each in tested])
+    within = holm([each.p_equivalence(margin) if each and margin else None for each in tested])
+    found = zip(pairs, differences, tested, ps, itertools.repeat(margin), within)
+    return [Comparison(*pair, *rest) for pair, *rest in found]
+
+
+def rankable(result: Scored) -> bool:
+    """One that lacks a seed is not: the seeds that survive may be its luckier ones."""
+    return result.complete and not result.leak
+
+
+def every_pair(ranked: Iterable[S], margin: float | None = None) -> list[Comparison[S]]:
+    """Each against every earlier one. A winner is picked afterwards, so all pairs are a family."""
+    return family(((b, a, {}) for a, b in itertools.combinations(ranked, 2)), margin)
 
 
 def leaders(column: Iterable[S]) -> tuple[list[S], list[S]]:
-    """The highest means, and those not distinguished from them.
-
-    A result that lacks a seed is not ranked: the seeds that survive may be its luckier ones.
-    """
-    means = {r: r.estimate.mean for r in column if r.complete and r.estimate}
+    """The highest means, and those not distinguished from them."""
+    means = {r: r.estimate.mean for r in column if rankable(r) and r.estimate}
     if len(means) < 2:
         return [], []
-    top = max(means, key=means.__getitem__)
+    top, *others = sorted(means, key=lambda result: -means[result])
     best = [result for result, mean in means.items() if means[top] - mean < ROUNDING]
-    tests = family((result, top, {}) for result in means if result is not top)
+    tests = (test for test in every_pair([top, *others]) if test.reference is top)
     return best, [t.result for t in tests if not t.distinguished and t.result not in best]
 
 
@@ -110,9 +130,9 @@ def against_method(sweep: Sweep, method: str, margin: float | None = None) -> li
         point = sweep.point_at(value)
         reference = study.at({**point, "shots": 0} if text_only else point).get(method)
         others = [result for result in column.values() if result is not reference]
-        if reference and others:
+        if reference:
             families.append(family(((r, reference, point) for r in others), margin))
-    return families
+    return [each for each in families if each]
 
 
 def against_value(sweep: Sweep, value: Value, margin: float | None = None) -> list[Family]:
@@ -136,7 +156,7 @@ def all_pairs(sweep: Sweep, margin: float | None = None) -> list[Family]:
 
 def controls(result: Result) -> list[Result]:
     """What differs from it by language alone: its counterpart, and itself with shuffled text."""
-    if not result.reads_text or result.axes["language"] in WRONG_TEXT:
+    if not result.reads_text or result.axes["language"] in WRONG_TEXT or result.leak:
         return []
     study = result.study
     point = study.filled(result.axes)
@@ -146,12 +166,12 @@ def controls(result: Result) -> list[Result]:
     if result.axes["language"] == "full":
         shuffled = (study.at(point | {"language": each}).get(result.method) for each in WRONG_TEXT)
         found += itertools.islice(filter(None, shuffled), 1)
-    return found
+    return [control for control in found if not control.leak]
 
 
 def gains(study: Study, margin: float | None = None) -> list[Family]:
     """At each point of the grid, every method that reads text against each of its controls."""
-    pairs: dict[tuple[Value, ...], list[tuple[Result, Result, Point]]] = {}
+    pairs: dict[tuple[Value, ...], list[tuple[Result, Result, GridPoint]]] = {}
     for result in study.results:
         point = study.filled(result.axes)
         for control in controls(result):
@@ -198,8 +218,10 @@ def find_reference(
     if axis in ("dataset", "study", "class_split"):
         raise UsageError(f"Results are paired within one {axis}, so none can be the reference.")
     reference = Reference(axis, find_value(studies, axis, value))
-    if all(result.coordinates.get(axis) != reference.value for result in all_results(studies)):
-        raise UsageError(f"The filter leaves out {reference}, so nothing can be compared with it.")
+    there = [r for r in all_results(studies) if r.coordinates.get(axis) == reference.value]
+    if all(result.leak for result in there):
+        fault = "fails the leak check" if there else "is left out by the filter"
+        raise UsageError(f"{reference} {fault}, so nothing can be compared with it.")
     return reference
 
 

@@ -6,9 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.measures.comparisons import Comparison, Reference, controls, family
+from analysis.measures.comparisons import (
+    Comparison,
+    Reference,
+    controls,
+    every_pair,
+    family,
+    rankable,
+)
 from analysis.records import Value
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.intervals import Estimate, holm, mean_of
 from analysis.stats.pivot import merged_axis
 from analysis.stats.ranks import average_ranks, wilcoxon_p
@@ -37,6 +44,14 @@ class Pooled:
     def complete(self) -> bool:
         return not self.lacking and all(result.complete for result in self.results.values())
 
+    @property
+    def lost_runs(self) -> bool:
+        return any(result.lost_runs for result in self.results.values())
+
+    @property
+    def leak(self) -> str | None:
+        return next((result.leak for result in self.results.values() if result.leak), None)
+
     @cached_property
     def estimate(self) -> Estimate | None:
         """None if it lacks a data set, since a mean over others would not be comparable."""
@@ -59,8 +74,8 @@ class Pooled:
 class Ranking:
     """The methods and settings that meet the same task."""
 
-    task: Point
-    rows: dict[Pooled, Point]
+    task: GridPoint
+    rows: dict[Pooled, GridPoint]
     """Each with its method and setting."""
 
     @property
@@ -74,7 +89,7 @@ class Ranking:
     @cached_property
     def ranks(self) -> dict[Pooled, float]:
         """The average ranks of the rows that have every data set and seed, from the best."""
-        ranked = [row for row in self.rows if row.complete]
+        ranked = [row for row in self.rows if rankable(row)]
         ranks = average_ranks(self.scores(ranked)).tolist() if ranked else []
         pairs = zip(ranked, ranks, strict=True)
         return dict(sorted(pairs, key=lambda pair: (pair[1], -self.scores([pair[0]]).mean())))
@@ -83,15 +98,6 @@ class Ranking:
         """`[rows, data sets]`."""
         estimates = [[row.results[name].estimate for name in self.datasets] for row in rows]
         return np.array([[each.mean if each else np.nan for each in row] for row in estimates])
-
-
-@dataclass(frozen=True)
-class OverallComparison:
-    on_these: Comparison[Pooled]
-    """Conditional on these data sets."""
-    wilcoxon: float | None
-    wilcoxon_holm: float | None
-    family_size: int
 
 
 def rankings(studies: Sequence[Study]) -> list[Ranking]:
@@ -119,40 +125,43 @@ def rankings(studies: Sequence[Study]) -> list[Ranking]:
         rows = tasks[tuple(point.values())]
         datasets = list(dict.fromkeys(name for row in rows.values() for name in row))
         settings = ordered(list(rows), of_task=False)
-        pooled: dict[Pooled, Point] = {
+        pooled: dict[Pooled, GridPoint] = {
             Pooled(rows[tuple(at.values())], datasets): point | at for at in settings
         }
         found.append(Ranking(point, pooled))
     return found
 
 
-def overall_comparisons(
+def overall_family(
     ranking: Ranking, others: Sequence[Ranking], reference: Reference | None, margin: float | None
-) -> dict[Pooled, OverallComparison]:
-    """Each row against its reference, which by default is the row of the best average rank."""
+) -> list[Comparison[Pooled]]:
+    """Each row against its reference. Without one: every pair, those with the best rank first."""
+    if reference is None:
+        return every_pair(ranking.ranks, margin)
     everywhere = {row: point for each in others for row, point in each.rows.items()}
-    pairs = []
-    for row, point in ranking.rows.items():
-        if reference is None:
-            base = next(iter(ranking.ranks), None)
-        else:
-            base = _reference_of(row, reference, everywhere)
-        if base and base is not row and row.minus(base):
-            pairs.append((row, base, point))
+    bases = {row: _reference_of(row, reference, everywhere) for row in ranking.rows}
+    pairs = [(row, base) for row, base in bases.items() if base and base is not row]
+    return family(((row, base, {}) for row, base in pairs if row.minus(base)), margin)
+
+
+def first_of_each(found: Sequence[Comparison[Pooled]]) -> dict[Pooled, Comparison[Pooled]]:
+    return {comparison.result: comparison for comparison in reversed(found)}
+
+
+def wilcoxon_tests(found: Sequence[Comparison[Pooled]]) -> dict[Pooled, list[float | None]]:
+    """For each row's first comparison, p over the data sets, before and after Holm's correction."""
     ps = [
-        wilcoxon_p([each.mean for each in row.differences(base)])
-        if row.complete and base.complete
+        wilcoxon_p([each.mean for each in c.result.differences(c.reference)])
+        if c.result.complete and c.reference.complete
         else None
-        for row, base, _ in pairs
+        for c in found
     ]
-    tested = sum(p is not None for p in ps)
-    return {
-        comparison.result: OverallComparison(comparison, p, adjusted, tested)
-        for comparison, p, adjusted in zip(family(pairs, margin), ps, holm(ps), strict=True)
-    }
+    return {c.result: both for c, *both in reversed([*zip(found, ps, holm(ps), strict=True)])}
 
 
-def _reference_of(row: Pooled, reference: Reference, rows: dict[Pooled, Point]) -> Pooled | None:
+def _reference_of(
+    row: Pooled, reference: Reference, rows: dict[Pooled, GridPoint]
+) -> Pooled | None:
     if reference.axis is None:
         wanted = controls(row.first)[:1]
         return next((each for each in rows if set(wanted) & set(each.results.values())), None)

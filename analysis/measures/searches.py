@@ -9,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 
 from analysis.records import Search, Trial, Value
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.results import Study
 
 EDGE = 0.05
 """The share of a range, on its own scale, that counts as its edge."""
-RISE, FALL = 1.0, 5.0
-"""In points of validation accuracy: still improving, and unstable."""
+RISE = 1.0
+"""The points of validation accuracy that count as still improving."""
 FEWEST_TRIALS = 8
 """A smaller search says nothing of how it was going, or of which settings mattered."""
 
@@ -23,7 +23,7 @@ FEWEST_TRIALS = 8
 @dataclass(frozen=True, eq=False)
 class PlacedSearch:
     search: Search
-    point: Point
+    point: GridPoint
     """Of the cell that it ran in."""
     encoder: str
     class_split: int
@@ -99,7 +99,7 @@ def importance(study: Study, searches: Sequence[Search]) -> dict[str, float]:
         if len(groups) < len(ranks):
             within = sum(group.var() * len(group) for group in groups) / (len(ranks) - len(groups))
             shares[name] = max(1 - within / ranks.var(ddof=1), 0.0)
-    return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+    return shares
 
 
 def won_late(study: Study, search: Search) -> bool:
@@ -113,11 +113,6 @@ def won_late(study: Study, search: Search) -> bool:
     )
 
 
-def reruns_disagree(study: Study, search: Search) -> bool:
-    scores = rerun_scores(study, search, search.winner)
-    return bool(scores) and max(scores) - min(scores) > FALL
-
-
 def still_climbing(trial: Trial) -> bool:
     """Its best checkpoint is its last, and clearly above those of the first three quarters."""
     last = trial.curve[-1] if trial.curve else None
@@ -125,14 +120,6 @@ def still_climbing(trial: Trial) -> bool:
         return False
     earlier = [point.val_accuracy for point in trial.curve if 0 < point.step <= 0.75 * last.step]
     return bool(earlier) and 100 * (last.val_accuracy - max(earlier)) > RISE
-
-
-def collapsed(trial: Trial) -> bool:
-    """Training ended far below the checkpoint that was kept."""
-    best = score(trial)
-    return (
-        best is not None and bool(trial.curve) and best - 100 * trial.curve[-1].val_accuracy > FALL
-    )
 
 
 def edges(study: Study, search: Search) -> dict[str, Edge]:

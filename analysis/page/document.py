@@ -15,7 +15,7 @@ from analysis.measures.searches import placed_searches
 from analysis.page import embedding
 from analysis.page.data import data_views, decoded_views
 from analysis.page.mistakes import mistakes_views
-from analysis.page.searches import search_views, trials_csv
+from analysis.page.searches import search_views
 from analysis.plots.files import Drawing, draw
 from analysis.plots.gallery import gallery
 from analysis.render.layout import Table
@@ -27,8 +27,8 @@ from analysis.tabulate.diagnostics import failed_trials
 from analysis.tabulate.differences import UNTUNED, encoder_table, study_differences
 from analysis.tabulate.overall import overall_tables
 from analysis.tabulate.published import published_table
-from analysis.tabulate.rows import cell_rows
-from analysis.tabulate.settings import settings_table, sufficiency_table
+from analysis.tabulate.rows import cell_rows, search_rows
+from analysis.tabulate.settings import settings_table
 from analysis.tabulate.spread import seeds_table, variance_table
 from analysis.wording import notes
 from analysis.wording.answer import MARGIN, answer_paragraphs
@@ -83,7 +83,8 @@ def save_page(
         datasets=data_views(study),
         decoded=decoded_views(study),
         searches=search_views(study),
-        trials_csv=trials_csv(study),
+        trials_csv=as_csv(list(search_rows(study))),
+        training=notes.training_budget(study.results),
         **_provenance(study),
     )
     path = (study.store.folder if photos else study.store.scratch) / "report.html"
@@ -100,11 +101,13 @@ def save_page(
 def _warnings(study: Study) -> dict[str, list[str]]:
     results = study.results
     return {
-        "Scores that may be inflated": [f"{cell_name(r)}: {r.leak}" for r in results if r.leak],
+        "Left out of ranks and tests, since queries affect each other": [
+            f"{cell_name(r)}: {r.leak}" for r in results if r.leak
+        ],
         "Cells without a full result": [
             f"{cell_name(result)}: {notes.absence(result)}" for result in results if result.missing
         ],
-        "Unstable, or still improving": search_warnings(study),
+        "Searches that were still improving": search_warnings(study),
         "Winning settings at the edge of their range": edge_warnings(study),
     }
 
@@ -124,7 +127,7 @@ def _tables(study: Study) -> dict[str, Sequence[Table | None]]:
         ],
         "published": [published_table(study)],
         "seeds": [variance_table(study), seeds_table(study.results)],
-        "search": [settings_table(study), sufficiency_table(study)],
+        "search": [settings_table(study)],
         "failed": [failed_trials(study)],
     }
 

@@ -46,10 +46,9 @@ def mistakes_views(study: Study) -> Iterator[MistakesView]:
 
 def _confused_pairs(results: Sequence[Result], split: str) -> tuple[list[list[Confusion]], str]:
     """Those of the most accurate method that stored any."""
-    stored = [result for result in results if mistakes(result).confusions]
+    stored = [result for result in results if mistakes(result).confusions and not result.leak]
     if not stored:
-        older = results[0].card.protocol != "yes_no"
-        return [], "These trials were stored without their confusions." * older
+        return [], ""
     best = max(stored, key=lambda result: result.estimate.mean if result.estimate else 0)
     given = {key[1:]: n for key, n in mistakes(best).confusions.items() if key[0] == split}
     totals: Counter[str] = Counter()

@@ -25,7 +25,7 @@ _MARGIN = 0.06
 
 def card_sketches(card: Card) -> Iterator[Sketch]:
     yield Sketch("data", "data", partial(_data_card, card))
-    if card.example:
+    if any(each.query for each in card.example):
         yield Sketch("episode", "episode", partial(_example_episode, card))
 
 
@@ -74,24 +74,24 @@ def _example_episode(card: Card) -> Plot:
     example = card.example
     supports = max(len(each.support) for each in example)
     queries = max(len(each.query) for each in example)
-    side = min(0.62, (WIDTH - 2 * _MARGIN - 0.15) / (supports + queries)) if queries else 0.0
+    side = min(0.62, (WIDTH - 2 * _MARGIN - 0.15) / (supports + queries))
     figure = Figure()
     inches = figure.dpi_scale_trans
     title = wrap(data_name(card), 52, 3)
     texts = ["" if each.text == each.name else wrap(each.text, 58, 4) for each in example]
     names = [wrap(each.name, 48) for each in example]
     lines = [len(f"{name}\n{text}".splitlines()) for name, text in zip(names, texts, strict=True)]
-    head = _LINE * (title.count("\n") + 2.0 + bool(side))
+    head = _LINE * (title.count("\n") + 3)
     height = head + sum(number * _LINE + side + 0.1 for number in lines)
     figure.set_size_inches(WIDTH, height)
     figure.text(WIDTH / 2, height - 0.05, title, ha="center", va="top", size=8, transform=inches)
     starts = {"Support": _MARGIN, "Query": _MARGIN + supports * side + 0.15}
     top = height - head
-    for label, left in starts.items() if side else ():
+    for label, left in starts.items():
         figure.text(left, top + 0.05, label, color=GREY, size=7, transform=inches)
     for each, name, text, number in zip(example, names, texts, lines, strict=True):
         for start, thumbnails in zip(starts.values(), (each.support, each.query), strict=True):
-            for position, thumbnail in enumerate(thumbnails if side else []):
+            for position, thumbnail in enumerate(thumbnails):
                 box = (start + position * side, top - side, side - 0.03, side - 0.03)
                 axes = figure.add_axes(tuple(np.divide(box, (WIDTH, height) * 2)))
                 image = Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB")
@@ -102,10 +102,7 @@ def _example_episode(card: Card) -> Plot:
         figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
         figure.text(_MARGIN, below, text, va="top", size=7, transform=inches)
         top -= number * _LINE + 0.07
-    caption = f"{data_name(card)}: {card_words(card).example}."
-    if not side:
-        caption += " The data set holds image features only, so there are no pictures."
-    return Plot(caption, figure)
+    return Plot(f"{data_name(card)}: {card_words(card).example}.", figure)
 
 
 def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 
 from analysis.plots.canvas import Look, wrap
 from analysis.records import Value
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, listing, where
-from analysis.wording.protocols import protocol_words, task_name
+from analysis.wording.protocols import task_name
 
 ACCURACY = "Test accuracy (%)"
 
@@ -43,7 +43,7 @@ def fill(complete: bool, look: Look) -> Look:
     return {"markerfacecolor": look["color"] if complete else "white"}
 
 
-def title(results: Sequence[Result], point: Point) -> str:
+def title(results: Sequence[Result], point: GridPoint) -> str:
     study = results[0].study
     used = {name for result in results for name, at in result.axes.items() if at is not None}
     held = {name: at for name, at in point.items() if name in used - {"dataset", "test_ways"}}
@@ -70,17 +70,14 @@ def caption(heading: str, content: str, results: Sequence[Result], bars: bool = 
     """It names each of the study's methods that is not among `results`."""
     study, present = results[0].study, {result.method for result in results}
     absent = [study.label(method) for method in study.methods if method not in present]
-    tuned = [r.label for r in results if r.cell.val_shots and protocol_words(r).counts_labels]
     parts = [
         f"{heading}.",
         content,
         f"Not shown, with no cell here: {listing(absent)}." if absent else "",
-        notes.uncertainty(results) if bars else f"{capitalised(notes.sample(results))}.",
-        notes.budget(results),
-        f"{listing(tuned)} used further labels for that." if tuned else "",
-        notes.inheritance(results, "Cells not searched themselves have settings"),
+        notes.uncertainty(results) if bars else f"{notes.sample(results)}.",
+        notes.inheritance(results, "Some settings"),
         *notes.inputs(results),
-        *notes.missing_seeds(results),
+        *notes.failures(results),
     ]
     return " ".join(filter(None, parts))
 

@@ -1,5 +1,6 @@
 """The critical-difference diagram."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -15,7 +16,9 @@ from analysis.wording.phrases import count, data_names, listing, where
 
 
 def rank_sketches(ranking: Ranking) -> Iterator[Sketch]:
-    if len(ranking.ranks) > 1 and len(ranking.datasets) > 1:
+    """Only with data sets enough for its test ever to reject."""
+    pairs = math.comb(len(ranking.ranks), 2)
+    if pairs and len(ranking.datasets) >= datasets_needed(pairs):
         yield Sketch("critical-difference", "ranks", partial(_diagram, ranking))
 
 
@@ -44,14 +47,12 @@ def _diagram(ranking: Ranking) -> Plot:
     for side, spine in axes.spines.items():
         spine.set_visible(side == "top")
     note = "A bar joins methods that Wilcoxon's test does not tell apart."
-    if len(ranking.datasets) < (needed := datasets_needed(len(rows) * (len(rows) - 1) // 2)):
-        note += f" With {datasets} it never can: it needs {needed}."
     add_legend(figure, {}, note)
     unranked = [_name(row, ranking) for row in ranking.rows if row not in ranking.ranks]
     caption = [
         f"{title}: {data_names(results)}. Average ranks, 1 being best. {note} Every pair is "
         "tested at the 5% level, with Holm's correction.",
-        f"Not ranked, for lack of a data set or a seed: {listing(unranked)}." if unranked else "",
+        f"Not ranked: {listing(unranked)}." if unranked else "",
         *notes.inputs(results),
     ]
     return Plot(" ".join(filter(None, caption)), figure)

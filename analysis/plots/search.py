@@ -8,7 +8,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from analysis.measures.searches import FEWEST_TRIALS, expected_best, placed_searches, score
+from analysis.measures.searches import (
+    FEWEST_TRIALS,
+    expected_best,
+    importance,
+    placed_searches,
+    score,
+)
 from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, key, look, method_look, wrap
 from analysis.plots.training import validation_panels
 from analysis.records import Search, Trial, Value
@@ -107,15 +113,16 @@ def _progress(study: Study, title: str, groups: _Groups, expected: bool = False)
 def _settings(study: Study, title: str, groups: _Groups) -> Plot:
     names = dict.fromkeys(name for group in groups.values() for s in group for name in s.space)
     figure, grid = validation_panels(title, len(names), sharey=True)
+    shares = importance(study, [search for group in groups.values() for search in group])
     for axes, name in zip(grid, names, strict=True):
         _setting_panel(axes, study, groups, name)
+        axes.set_xlabel(wrap(name, 18) + (f" ({shares[name]:.0%})" if name in shares else ""))
     legend = {name: key(linestyle="none", **look(number)) for number, name in enumerate(groups)}
     note = "Ringed: a winner. Hollow: pruned early. × on the axis: diverged or crashed."
     add_legend(figure, legend, note)
     caption = (
-        f"{title}. Each searched setting against validation accuracy, a point per trial. "
-        f"All settings vary at once, so a panel does not isolate one's effect. {note}"
-    )
+        f"{title}. Each searched setting against validation accuracy, a point per trial. {note}"
+    ) + " Brackets: the variance in the trials' ranks that it explains alone." * bool(shares)
     return Plot(caption, figure)
 
 
@@ -147,7 +154,6 @@ def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None
         )
         ring = {"marker": "o", "ms": 7, "mfc": "none", "mec": GREY, "mew": 0.7}
         draw([trial for trial in scored if trial.key in winners], shift, dot | ring)
-    axes.set_xlabel(wrap(name, 24))
     axes.margins(y=0.12)
     if choices:
         labels = [wrap(setting(choice), 12, 1) for choice in choices]

@@ -55,7 +55,7 @@ def _curves(sweep: Sweep, columns: Mapping[Value, Mapping[str, Result]]) -> Plot
         f"{title}, by {sweep.axis.title}. Validation accuracy during training, a line per finished",
         "seed. A marker is the checkpoint that was tested. A method that does not train is level.",
         *([f"Not shown, with no curve here: {listing(absent)}."] if absent else []),
-        *notes.missing_seeds(sweep.results),
+        *notes.failures(sweep.results),
     ]
     return Plot(" ".join(caption), figure)
 

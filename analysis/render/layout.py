@@ -38,8 +38,6 @@ class Table:
     """Groups of rows, with a rule between groups."""
     stub: int = 0
     """How many leading columns to repeat when the table is too wide. 0 keeps it whole."""
-    ranking: str = ""
-    """What the marks mean, with `{best}` and `{close}` for their names. It follows two notes."""
     groups: Sequence[str] = ()
     """A line above `header`, in which neighbours that are the same are joined."""
     latex: Mapping[str, str] = field(default_factory=dict)
@@ -61,8 +59,12 @@ class Table:
         return [row for block in self.blocks for row in block]
 
     def caption(self, best: str, close: str) -> str:
-        ranking = self.ranking.format(best=best, close=close)
-        return " ".join(filter(None, [*self.notes[:2], ranking, *self.notes[2:]]))
+        """With the key to its marks, which this format calls `best` and `close`."""
+        marks = {entry.rank for row in self.rows for entry in row}
+        key = f"{best}: highest mean." * ("best" in marks)
+        if "close" in marks:
+            key += f" {close}: not distinguished from it (paired t, Holm-corrected over all pairs)."
+        return " ".join(filter(None, [*self.notes[:1], key, *self.notes[1:]]))
 
     def panels(self, widths: Sequence[float], limit: float) -> list[list[int]]:
         """The columns of each of the fewest even panels that fit within `limit`."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from analysis.records import Card, Manifest, Value
 
-Point = Mapping[str, Value]
+GridPoint = Mapping[str, Value]
 """A value on each of some axes. None where a method ignores the axis."""
 
 RESERVED = {
     *("study", "dataset", "method", "mean", "ci95", "seeds", "seeds_planned", "status"),
     *("interval", "split", "language_at_test", "generated", "inherited", "search_trials"),
     *("encoder", "protocol", "ways", "class_splits", "class_split", "test_ways", "val_shots"),
-    *("against", "difference", "difference_ci95", "pairs", "p", "p_holm", "leak"),
+    *("against", "difference", "difference_ci95", "pairs", "p", "p_holm", "leak", "diverged"),
     *("seed", "accuracy", "sd", "episodes", "step", "train_loss", "val_loss", "val_accuracy"),
     *("trial", "winner", "setting", "value", "class"),
 }

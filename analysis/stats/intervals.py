@@ -104,6 +104,14 @@ def shared_task_variance(scores: np.ndarray) -> float:
     return max(float(covariance), 0.0) / tasks
 
 
+def balanced_scores(labels: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Scores of test images whose plain mean varies as balanced accuracy does."""
+    counts = np.bincount(labels)
+    sizes, means = counts[labels], np.bincount(labels, right)[labels] / counts[labels]
+    weights = len(labels) / np.count_nonzero(counts) / np.sqrt(sizes * np.maximum(sizes - 1, 1))
+    return weights * (right - means)
+
+
 def episode_variance(splits: Sequence[tuple[float, int]]) -> float:
     """Of one model's mean over test splits, each given as (sd, episodes)."""
     return sum(sd**2 / episodes for sd, episodes in splits) / len(splits) ** 2

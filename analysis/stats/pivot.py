@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from analysis.records import Value
-from analysis.stats.axes import Axis, Point
+from analysis.stats.axes import Axis, GridPoint
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_axis
 
@@ -70,7 +70,7 @@ def pivot(studies: Sequence[Study], rows: Sequence[str], columns: Sequence[str])
     return Pivot(rows, columns, placed)
 
 
-def _is_at(result: Result, point: Point) -> bool:
+def _is_at(result: Result, point: GridPoint) -> bool:
     return all(result.axes[name] in (None, value) for name, value in point.items())
 
 

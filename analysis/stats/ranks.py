@@ -35,12 +35,10 @@ def cliques(scores: np.ndarray) -> list[tuple[int, int]]:
 
     Every pair is tested by Wilcoxon with Holm's correction, as Benavoli et al. (2016) advise.
     """
-    methods, datasets = scores.shape
+    methods = len(scores)
     pairs = list(itertools.combinations(range(methods), 2))
-    differing = []
-    if datasets >= datasets_needed(len(pairs)):
-        adjusted = holm([wilcoxon_p(scores[a] - scores[b]) for a, b in pairs])
-        differing = [pair for pair, p in zip(pairs, adjusted, strict=True) if p and p < ALPHA]
+    adjusted = holm([wilcoxon_p(scores[a] - scores[b]) for a, b in pairs])
+    differing = [pair for pair, p in zip(pairs, adjusted, strict=True) if p and p < ALPHA]
     runs: list[tuple[int, int]] = []
     for first in range(methods):
         last = min((b for a, b in differing if a >= first), default=methods) - 1

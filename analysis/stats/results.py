@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from analysis.records import Cell, Search, Trial, Value
+from analysis.records import Cell, Search, Summary, Trial, Value
 from analysis.stats import intervals
-from analysis.stats.axes import Point, built_in_axes, grid_axes
-from analysis.stats.intervals import Estimate
+from analysis.stats.axes import GridPoint, built_in_axes, grid_axes
+from analysis.stats.intervals import Estimate, balanced_scores
 from analysis.store import Store
 
 Interval = Literal["splits", "seeds", "episodes"]
@@ -49,8 +49,11 @@ class Study:
         split: str | None = None,
         interval: Interval | None = None,
         where: Filter | None = None,
+        balanced: bool = False,
     ) -> None:
         self.store = Store(folder)
+        self.balanced = balanced
+        """Whether its results are the mean over classes, where test classes differ in size."""
         self.manifest = self.store.manifest()
         self.axes = grid_axes(self.manifest)
         self.all_axes = built_in_axes(self.manifest) | self.axes
@@ -93,7 +96,7 @@ class Study:
         }
 
     @cached_property
-    def headline(self) -> Point:
+    def headline(self) -> GridPoint:
         """The point of the grid that tables start from."""
         return {
             name: axis.headline(values, Counter(result.axes[name] for result in self.results))
@@ -125,7 +128,7 @@ class Study:
         }
         return implied | self.point(cell)
 
-    def filled(self, point: Point) -> dict[str, Value]:
+    def filled(self, point: GridPoint) -> dict[str, Value]:
         """`point`, at the headline on each axis that it ignores or lacks."""
         return {**self.headline, **{name: at for name, at in point.items() if at is not None}}
 
@@ -134,7 +137,7 @@ class Study:
         orders = [[None, *values] for values in self.values.values()]
         return sorted(points, key=lambda point: list(map(list.index, orders, point)))
 
-    def at(self, point: Point) -> dict[str, "Result"]:
+    def at(self, point: GridPoint) -> dict[str, "Result"]:
         """Each method's result at `point`. One that ignores an axis stands all along it."""
         values = [point[axis] for axis in self.axes]
         found = {}
@@ -143,7 +146,7 @@ class Study:
             found.update({result.method: result for result in self._by_point.get(key, [])})
         return {method: found[method] for method in self.methods if method in found}
 
-    def by_dataset(self, point: Point) -> dict[str, dict[str, "Result"]]:
+    def by_dataset(self, point: GridPoint) -> dict[str, dict[str, "Result"]]:
         """As `at`, for each data set that has a cell there."""
         found = {str(name): self.at({**point, "dataset": name}) for name in self.values["dataset"]}
         return {name: column for name, column in found.items() if column}
@@ -157,7 +160,7 @@ class Study:
     def search(self, cell: Cell, seed: int) -> Search | None:
         return self._searches.get(cell.seed_searches.get(seed, cell.search or ""))
 
-    def anchor(self, cell: Cell, search: Search) -> Point:
+    def anchor(self, cell: Cell, search: Search) -> GridPoint:
         """Where one of this cell's searches ran."""
         return self.point(cell.model_copy(update={"axes": search.axes}))
 
@@ -203,21 +206,21 @@ class Result:
         self.runs = [Run(number, seed) for number in self.cells for seed in study.manifest.seeds]
         self.searches: dict[Run, Search] = {}
         self.trials: dict[Run, Trial] = {}
-        """The complete ones."""
+        """The tested ones. One that diverged was tested at its best checkpoint."""
         self.missing: dict[Run, str] = {}
         """Why each other run has no result: pending, crashed, diverged or search failed."""
         for run in self.runs:
             if search := study.search(self.cells[run.class_split], run.seed):
                 self.searches[run] = search
             trial = self.trial(run)
-            if trial and trial.status == "complete":
+            if trial and trial.tested:
                 self.trials[run] = trial
             elif trial:
                 self.missing[run] = trial.status
             else:
                 self.missing[run] = "search failed" if self._failed(search) else "pending"
         self.accuracy = {
-            run: 100 * fmean(trial.test[split].mean for split in self.splits)
+            run: 100 * fmean(_accuracy(trial.test[split], study.balanced) for split in self.splits)
             for run, trial in self.trials.items()
         }
 
@@ -230,6 +233,15 @@ class Result:
         return not self.missing
 
     @property
+    def lost_runs(self) -> bool:
+        """Then those that remain may be its luckier ones."""
+        return any(why != "pending" for why in self.missing.values())
+
+    @property
+    def diverged(self) -> int:
+        return sum(trial.status == "diverged" for trial in self.trials.values())
+
+    @property
     def reads_text(self) -> bool:
         return self.axes["language"] is not None
 
@@ -237,13 +249,8 @@ class Result:
     def language_at_test(self) -> bool:
         return self.reads_text and self.study.manifest.methods[self.method].language == "always"
 
-    @property
-    def labels_per_class(self) -> int:
-        """The support's, and those of its search."""
-        return int(self.axes["shots"] or 0) + self.cell.val_shots
-
     @cached_property
-    def coordinates(self) -> Point:
+    def coordinates(self) -> GridPoint:
         return self.study.coordinates(self.cell)
 
     @cached_property
@@ -327,6 +334,8 @@ class Result:
     def _task_accuracy(self) -> dict[Run, dict[str, np.ndarray]]:
         def accuracy(trial: Trial) -> dict[str, np.ndarray]:
             with self.study.store.episode_arrays(trial.key) as arrays:
+                if self.study.balanced:
+                    return {n: balanced_scores(*arrays[n].class_accuracy()) for n in self.splits}
                 return {name: arrays[name].accuracy().astype(np.float32) for name in self.splits}
 
         return {run: accuracy(trial) for run, trial in self.trials.items()}
@@ -336,3 +345,7 @@ class Result:
             return False
         statuses = [trial.status for _, trial in self.study.search_trials(search)]
         return len(statuses) >= search.budget and "complete" not in statuses
+
+
+def _accuracy(test: Summary, balanced: bool) -> float:
+    return test.balanced if balanced and test.balanced is not None else test.mean

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.records import Value
-from analysis.stats.axes import Axis, Point
+from analysis.stats.axes import Axis, GridPoint
 from analysis.stats.results import Result, Study
 
 
@@ -12,7 +12,7 @@ from analysis.stats.results import Result, Study
 class Sweep:
     study: Study
     axis: Axis
-    point: Point
+    point: GridPoint
     """Where the other axes are held."""
     columns: dict[Value, dict[str, Result]]
     """By the axis's value, then by method."""
@@ -28,7 +28,7 @@ class Sweep:
         return [method for method in self.study.methods if method in present]
 
     @property
-    def held(self) -> Point:
+    def held(self) -> GridPoint:
         """The other axes that matter to some method here."""
         return {
             name: value
@@ -41,14 +41,14 @@ class Sweep:
         """The results of the methods that ignore the axis."""
         return [result for result in self.results if result.axes[self.axis.name] is None]
 
-    def point_at(self, value: Value) -> Point:
+    def point_at(self, value: Value) -> GridPoint:
         return {**self.point, self.axis.name: value}
 
     def series(self, method: str) -> dict[Value, Result]:
         return {value: found[method] for value, found in self.columns.items() if method in found}
 
 
-def sweep_at(study: Study, axis: str, point: Point) -> Sweep:
+def sweep_at(study: Study, axis: str, point: GridPoint) -> Sweep:
     found = {value: study.at({**point, axis: value}) for value in study.values[axis]}
     columns = {
         value: column
@@ -99,7 +99,7 @@ def sweeps(study: Study) -> list[Sweep]:
     return chosen
 
 
-def task_points(study: Study, but: str = "") -> list[Point]:
+def task_points(study: Study, but: str = "") -> list[GridPoint]:
     """The headline, moved along the axes that change the task to each place that a cell has."""
     names = [name for name, axis in study.axes.items() if axis.changes_task and name != but]
     places = {tuple(result.axes[name] for name in names) for result in study.results}

@@ -11,8 +11,10 @@ from analysis.stats.results import Result, Study, spelled
 from analysis.stats.sweeps import Sweep
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, count, listing, place, where
+from analysis.wording.phrases import capitalised, listing, place, where
 from analysis.wording.protocols import accuracy_name, task_name
+
+_REPEATED = "A method that ignores the axis is repeated."
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,11 @@ class _Column:
 
 def sweep_table(sweep: Sweep) -> Table:
     study, axis = sweep.study, sweep.axis
-    repeated = [result.label for result in sweep.level]
     return _by_method(
         f"{study.store.folder.name} {axis.name} {place(study, sweep.held)}",
         f"{accuracy_name(sweep.results)} (%) by {axis.title}: {where(study, sweep.held)}",
         [(axis.heading(value), column) for value, column in sweep.columns.items()],
-        [f"One result, repeated along the row: {listing(repeated)}."] if repeated else [],
+        [_REPEATED] * bool(sweep.level),
     )
 
 
@@ -95,7 +96,7 @@ def pivot_table(pivot: Pivot) -> Table:
         f"{s.store.folder.name}: {text}." for s, text in by_study.items() if not shared and text
     ]
     if len(results) < len(pivot.results):
-        remarks.append("A method that ignores a column's axis has one result, repeated along it.")
+        remarks.append(_REPEATED)
     return _table(
         " ".join([*pivot.rows, "by", *pivot.columns]),
         ": ".join(filter(None, [title, next(iter(by_study.values())) * shared])),
@@ -133,38 +134,34 @@ def _table(
     results = list(dict.fromkeys(r for column in columns for r in column.results.values()))
     row_per_method = any(axis.name == "method" for axis in axes)
     ranks = _ranks(columns, row_per_method)
-    balanced, labelled = entries.unbalanced(results), entries.counts_labels(results)
-    header = [axis.header for axis in axes] + ["Language at test"] * row_per_method
-    header += ["Labels"] * (labelled and row_per_method)
-    blocks: dict[tuple[Key, str], list[list[TableEntry]]] = {}
-    labels = []
-    for row in rows:
-        found = [column.results[row] for column in columns if row in column.results]
-        stub = [axis.heading(value) for axis, value in zip(axes, row, strict=True)]
-        labels.append(notes.labels_used(found))
-        line = plain_row(*[*stub, entries.yes_or_no(found), labels[-1]][: len(header)])
+    balanced = entries.unbalanced(results)
+    by_row = [[column.results[row] for column in columns if row in column.results] for row in rows]
+    traits = entries.traits(by_row) if row_per_method else {}
+    header = [*(axis.header for axis in axes), *traits]
+    blocks: dict[tuple[Key, bool], list[list[TableEntry]]] = {}
+    for row, found, *trait in zip(rows, by_row, *traits.values(), strict=True):
+        line = plain_row(*map(Axis.heading, axes, row), *trait)
         for number, column in enumerate(columns):
-            result = column.results.get(row)
-            line.append(_entry(result, ranks.get((row, number), ""), balanced))
+            line.append(_entry(column.results.get(row), ranks.get((row, number), ""), balanced))
         task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
-        language = entries.yes_or_no(found) if row_per_method and not task else ""
+        language = row_per_method and not task and any(r.language_at_test for r in found)
         blocks.setdefault((task, language), []).append(line)
 
-    described = described or results
-    caption = [notes.uncertainty(described), notes.budget(described), *remarks]
-    if labelled:
-        caption += _label_notes(results, labels, row_per_method, balanced)
-    caption += [notes.inheritance([result for result in results if result.trials])]
+    caption = [
+        notes.uncertainty(described or results),
+        *remarks,
+        "In brackets: balanced accuracy." * balanced,
+        notes.inheritance([result for result in results if result.trials]),
+    ]
     grouped = any(column.group for column in columns)
     return Table(
         name,
         capitalised(title).removesuffix(": "),
-        [*filter(None, [*caption, *notes.inputs(results)]), *entries.caveats(results)],
+        [*caption, *notes.inputs(results), *notes.failures(results)],
         [*header, *(column.heading for column in columns)],
         "l" * len(header) + "r" * len(columns),
         [blocks[key] for key in sorted(blocks, key=lambda key: key[1])],
         stub=len(header),
-        ranking=_ranking(results, row_per_method, axes) if ranks else "",
         groups=[""] * len(header) + [column.group for column in columns] if grouped else (),
         latex=entries.latex_labels(results),
     )
@@ -194,35 +191,3 @@ def _ranks(columns: Sequence[_Column], down: bool) -> dict[tuple[Key, int], Rank
         ranks |= {at: "best" for at, result in group.items() if result in best}
         ranks |= {at: "close" for at, result in group.items() if result in close}
     return ranks
-
-
-def _label_notes(
-    results: Sequence[Result], labels: Sequence[str], in_column: bool, balanced: bool
-) -> list[str]:
-    listed = ""
-    if not in_column:
-        methods = {r.label: [s for s in results if s.method == r.method] for r in results}
-        labels = [f"{label}, {notes.labels_used(found)}" for label, found in methods.items()]
-        listed = f" They are: {'; '.join(labels)}."
-    return [
-        notes.labels_note(results, labels) + listed,
-        "In brackets: balanced accuracy, the mean over classes."
-        if balanced
-        else "Balanced accuracy is the same.",
-    ]
-
-
-def _ranking(results: Sequence[Result], down: bool, axes: Sequence[Axis]) -> str:
-    planned = {notes.samples_planned(result) for result in results}
-    noun, line = notes.sample_noun(results), "column" if down else "row"
-    at = count(min(planned), noun) if len(planned) == 1 else f"that many {noun}s"
-    test = f"paired t-test, Holm-corrected in the {line}, 5% level"
-    if planned == {1}:
-        test = "no test is possible"
-    scope = " in its block" * (down and any(axis.changes_task for axis in axes))
-    scope += " for each task" * (not down)
-    scope += " among cells with every seed" * any(result.missing for result in results)
-    return (
-        f"{{best}}: the {line}'s highest mean{scope}. "
-        f"{{close}}: not distinguished from it at {at} ({test})."
-    )

@@ -14,6 +14,7 @@ from analysis.wording.phrases import cell_name, data_names, signed, where
 from analysis.wording.protocols import protocol_words
 from analysis.wording.searches import search_name
 
+_FAILED = ("diverged", "crashed")
 _HARDEST = 10
 _MOST_CHANGED = 5
 
@@ -34,15 +35,14 @@ def hardest_classes(results: Sequence[Result], split: str) -> Table:
         )
         for key in sorted(met, key=means.__getitem__)[:_HARDEST]
     ]
-    caption = [
-        f"The {len(rows)} lowest of {total:,} {words.many}, by the mean over methods. Accuracy (%) "
-        f"is on each one's own queries, over all finished seeds. {_rare(met, total)}".strip(),
-        "The lowest of many noisy means are too low: read this as a place to look.",
-    ]
+    caption = (
+        f"Accuracy (%) on the {len(rows)} hardest of {total:,} {words.many}, leaving out any that "
+        "were seldom met. The lowest of many noisy means are too low."
+    )
     return Table(
         f"hardest {data_names(results)} {split}",
         f"Hardest {words.many}: {_where(results, split)}",
-        [*caption, *notes.inputs(results), *notes.missing_seeds(results)],
+        [caption, *notes.inputs(results)],
         [words.one.capitalize(), _count_header(results[0]), "Mean"]
         + [result.label + entries.leak_mark([result]) for result in results],
         "lrr" + "r" * len(results),
@@ -87,20 +87,18 @@ def text_effects(results: Sequence[Result], split: str) -> Table | None:
     ]
     words, both = protocol_words(results[0]), [*pairs, *pairs.values()]
     names = [
-        f"{result.label}{entries.leak_mark([result, control])} − "
-        + ("shuffled" if control.reads_text else control.label)
+        f"{result.label} − " + ("shuffled" if control.reads_text else control.label)
         for result, control in pairs.items()
     ]
-    caption = [
-        f"Change in accuracy (points) on each one's own queries, in the same episodes. Of "
-        f"{len(means):,} {words.many}, language helps {sum(m > 0 for m in means.values()):,} and "
-        f"hurts {sum(m < 0 for m in means.values()):,}; up to {_MOST_CHANGED} of each are shown.",
-        "The extremes of many noisy differences are too large: read this as a place to look.",
-    ]
+    caption = (
+        f"Change in accuracy (points). Of {len(means):,} {words.many}, language helps "
+        f"{sum(m > 0 for m in means.values()):,} and hurts {sum(m < 0 for m in means.values()):,}. "
+        "The extremes of many noisy differences are too large."
+    )
     return Table(
         f"text effects {data_names(results)} {split}",
         f"{words.many.capitalize()} that language helps and hurts most: {_where(results, split)}",
-        [*caption, *notes.inputs(both), *notes.missing_seeds(both)],
+        [caption, *notes.inputs(both)],
         [words.one.capitalize(), _count_header(results[0]), *["Mean"] * several, *names],
         "lr" + "r" * (several + len(names)),
         [block for block in blocks if block],
@@ -113,19 +111,19 @@ def failed_trials(study: Study) -> Table | None:
         (search_name(study, placed), f"search trial {number}", trial)
         for placed in placed_searches(study)
         for number, trial in study.search_trials(placed.search)
-        if trial.failed
+        if trial.status in _FAILED
     ]
     for result in study.results:
-        for run in result.missing:
+        for run in result.runs:
             split = f"class split {run.class_split}, " * (study.class_splits > 1)
-            if (trial := result.trial(run)) and trial.failed:
+            if (trial := result.trial(run)) and trial.status in _FAILED:
                 rows.append((cell_name(result), f"{split}seed {run.seed}", trial))
     if not rows:
         return None
     return Table(
         "failed",
         f"Failed trials: {data_names(study.results)}",
-        ["A diverged trial is a result. A crashed one is tried again when the study is next run."],
+        ["A crashed trial is tried again when the study is next run. A diverged one is not."],
         ["Cell", "Trial", "Status", "Key", "Reason"],
         "llllp",
         [[plain_row(cell, which, t.status, t.key, t.reason or "–") for cell, which, t in rows]],
@@ -141,10 +139,6 @@ def _met_often(results: Sequence[Result], split: str) -> dict[ClassKey, int]:
                 met[key] = max(met.get(key, 0), episodes)
     usual = median(met.values()) / len(results[0].cells)
     return {key: episodes for key, episodes in met.items() if episodes >= usual / 2}
-
-
-def _rare(met: dict[ClassKey, int], total: int) -> str:
-    return f"{total - len(met):,} that were seldom met are left out." * (len(met) < total)
 
 
 def _count_header(result: Result) -> str:

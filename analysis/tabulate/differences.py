@@ -56,15 +56,21 @@ def difference_table(
     axes = [study.axes[name] for name in used if name in shown or len(places[name]) > 1]
     held = {n: at for n in used for at in places[n] if study.axes[n] not in axes}
     named = reference.value is None
-    labelled = entries.counts_labels(results)
+    traits = entries.traits([[comparison.result] for comparison in comparisons])
+    traits.pop("Validation shots", None)
+    extra = [c.result.cell.val_shots - c.reference.cell.val_shots for c in comparisons]
+    if named:
+        traits = {"Against": [_name(comparison, reference) for comparison in comparisons]}
+    if any(extra):
+        traits["Validation shots"] = [
+            f"{abs(n)} {'more' if n > 0 else 'fewer'}" if n else "same" for n in extra
+        ]
+    columns = zip(*traits.values(), strict=True)
 
     def row(comparison: Comparison[Result]) -> list[TableEntry]:
         result = comparison.result
-        stub = [*(axis.heading(comparison.point[axis.name]) for axis in axes), result.label]
-        stub.append(_name(comparison, reference) if named else entries.yes_or_no([result]))
-        stub += [
-            " v. ".join(notes.labels_used([r]) for r in (result, comparison.reference))
-        ] * labelled
+        stub = [axis.heading(comparison.point[axis.name]) for axis in axes]
+        stub += [result.label, *next(columns, ())]
         tests = [comparison.p_holm, *[comparison.p_equivalence_holm] * bool(margin)]
         verdict = entries.verdict(comparison, notes.sample_noun([result]))
         return [*plain_row(*stub), _entry(comparison), *plain_row(*map(p_value, tests), verdict)]
@@ -74,8 +80,7 @@ def difference_table(
         if blocks[-1] and len(found) < len(comparisons):
             blocks.append([])
         blocks[-1].extend(map(row, family))
-    header = [*(axis.header for axis in axes), "Method", "Against" if named else "Language at test"]
-    header += ["Labels"] * labelled
+    header = [*(axis.header for axis in axes), "Method", *traits]
     numbers = ["Difference", "p (Holm)", *["p (equiv.)"] * bool(margin)]
     subject = _subject(comparisons, reference).replace("{}", accuracy_name(results), 1)
     return Table(
@@ -117,47 +122,22 @@ def _entry(comparison: Comparison[Result]) -> TableEntry:
     result, other = comparison.result, comparison.reference
     if comparison.difference is None:
         return TableEntry("–")
-    paired, planned = _paired_runs(comparison)
-    suffix = f" ({paired}/{planned})" * (paired < planned) + entries.leak_mark([result, other])
-    return TableEntry(
-        difference(comparison.difference), suffix=suffix + "†" * result.cell.inherited
-    )
-
-
-def _paired_runs(comparison: Comparison[Result]) -> tuple[int, int]:
-    result, other = comparison.result, comparison.reference
-    return len(result.shared_runs(other)), len({*result.runs, *other.runs})
+    paired, planned = len(result.shared_runs(other)), len({*result.runs, *other.runs})
+    suffix = f" ({paired}/{planned})" * (paired < planned) + "†" * result.cell.inherited
+    return TableEntry(difference(comparison.difference), suffix=suffix)
 
 
 def _caption(
     comparisons: Sequence[Comparison[Result]], results: Sequence[Result], reference: Reference
 ) -> list[str]:
-    pairing = "class split and seed" if results[0].study.class_splits > 1 else "seed"
-    family = {
-        None: "the pairs of each condition",
-        "method": "the methods of each condition",
-        "language": "each method's ablations",
-    }.get(reference.axis, "each method's differences in one condition")
-    found = [
-        f"Differences are paired by {pairing}. {notes.uncertainty(results, paired=True)}",
-        f"p is from a two-sided paired t-test, Holm-corrected over {family}; the intervals are "
-        "not corrected. Higher and lower mean p < 0.05. "
-        + entries.margin_note(comparisons[0].margin),
-        "Each method is set against the same model without text, or against itself reading other "
-        "classes' text, where the gain includes any harm that wrong text does."
-        * (reference == CONTROLS),
-        "Each method is set against itself at its default settings." * (reference == UNTUNED),
-        notes.budget(results),
+    family = "each condition" if reference.axis in (None, "method") else "each method"
+    shuffled = reference == CONTROLS and any(c.reference.reads_text for c in comparisons)
+    return [
+        notes.uncertainty(results, paired=True),
+        f"p: two-sided paired t-test, Holm-corrected within {family}.",
+        entries.margin_note(comparisons[0].margin),
+        "A gain against shuffled text includes the harm of wrong text." * shuffled,
         notes.inheritance([comparison.result for comparison in comparisons]),
         *notes.inputs(results),
+        *notes.failures(results),
     ]
-    if entries.counts_labels(results):
-        found.append(notes.labels_note(results, []))
-    if any(c.difference and c.difference.half_width == 0 for c in comparisons):
-        noun = notes.sample_noun(results)
-        found.append(
-            f"± 0.0: every {noun} gave the same difference, so there is no variance to test."
-        )
-    if any(0 < paired < planned for paired, planned in map(_paired_runs, comparisons)):
-        found.append("(k/n): only k of n seeds are in both cells.")
-    return [*filter(None, found), *notes.missing_seeds(results)]

@@ -6,32 +6,40 @@ from analysis.measures.comparisons import Comparison
 from analysis.render.layout import TableEntry
 from analysis.stats.results import Result
 from analysis.wording import notes
-from analysis.wording.phrases import count, plus_minus, points
-from analysis.wording.protocols import protocol_words
+from analysis.wording.phrases import count, plus_minus, points, value_range
 
 
 def accuracy_entry(result: Result, balanced: bool = False) -> TableEntry:
-    """A mean and its interval, with the count of its runs if it lacks any."""
+    """A mean and its interval, with what is unusual about its runs."""
     if result.estimate is None:
         reasons = set(result.missing.values())
         return TableEntry(reasons.pop() if len(reasons) == 1 else "no result")
     text = f"{result.estimate.mean:.1f}{plus_minus(result.half_width)}"
     suffix = f" [{result.balanced:.1f}]" if balanced and result.balanced is not None else ""
-    suffix += f" ({len(result.trials)}/{len(result.runs)})" * bool(result.missing)
-    return TableEntry(text, suffix=suffix + leak_mark([result]))
+    return TableEntry(text, suffix=suffix + run_marks([result]))
+
+
+def run_marks(results: Sequence[Result]) -> str:
+    """How many of their runs have a result, unless all do; how many diverged; and any leak."""
+    done, planned = sum(len(r.trials) for r in results), sum(len(r.runs) for r in results)
+    diverged = sum(result.diverged for result in results)
+    counts = f" ({done}/{planned})" * (done < planned) + f" ({diverged} diverged)" * bool(diverged)
+    return counts + leak_mark(results)
 
 
 def leak_mark(results: Iterable[Result]) -> str:
     return notes.LEAK_MARK * any(result.leak for result in results)
 
 
-def yes_or_no(results: Iterable[Result]) -> str:
-    """Whether they read language at test."""
-    return "yes" if any(result.language_at_test for result in results) else "no"
-
-
-def counts_labels(results: Iterable[Result]) -> bool:
-    return all(protocol_words(result).counts_labels for result in results)
+def traits(rows: Sequence[Sequence[Result]]) -> dict[str, list[str]]:
+    """By header, the columns that tell these rows apart by what their methods were given."""
+    found = {
+        "Language at test": [
+            "yes" if any(r.language_at_test for r in row) else "no" for row in rows
+        ],
+        "Validation shots": [value_range([r.cell.val_shots for r in row]) for row in rows],
+    }
+    return {header: column for header, column in found.items() if len(set(column)) > 1}
 
 
 def unbalanced(results: Iterable[Result]) -> bool:
@@ -52,6 +60,8 @@ def verdict(comparison: Comparison, noun: str) -> str:
     found = comparison.difference
     if found is None:
         return "no seed in common"
+    if comparison.tested is None:
+        return "a run failed: no test"
     if comparison.p_holm is None:
         return f"one {noun}: no test" if found.samples == 1 else "no variance: no test"
     parts = ["higher" if found.mean > 0 else "lower"] * comparison.distinguished
@@ -61,23 +71,4 @@ def verdict(comparison: Comparison, noun: str) -> str:
 
 
 def margin_note(margin: float | None) -> str:
-    if margin is None:
-        return "Not distinguished does not mean equal."
-    return (
-        f"p (equiv.) is from two one-sided tests against a difference of {points(margin)} or "
-        "more, corrected likewise; below 0.05, the difference is within that."
-    )
-
-
-def caveats(results: Sequence[Result]) -> list[str]:
-    """What a reader must know of the unusual entries among `results`."""
-    found = []
-    if partial := [result for result in results if result.missing and result.trials]:
-        lone = any(result.half_width is None for result in partial)
-        seeds = "seeds" if all(len(r.cells) == 1 for r in partial) else "seeds of all class splits"
-        noun = "class split" if notes.sample_noun(partial) != "seed" else ""
-        reason = f"; {f'one {noun}'.strip()} gives no interval" * lone
-        found.append(f"(k/n): only k of n {seeds}{reason}.")
-    if level := [result.study.interval for result in results if result.half_width == 0]:
-        found.append(f"± 0.0: no variation over {level[0]}, so the interval is uninformative.")
-    return found + notes.missing_seeds(results)
+    return f"p (equiv.): two one-sided tests against {points(margin)}." if margin else ""

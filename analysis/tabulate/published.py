@@ -141,7 +141,6 @@ def published_table(study: Study) -> Table | None:
             blocks.setdefault(method, []).append(
                 [
                     TableEntry(study.label(method)),
-                    TableEntry(entries.yes_or_no([result])),
                     TableEntry(place(study, condition)),
                     TableEntry(figure, suffix="" if language == "full" else "‡"),
                     entries.accuracy_entry(result),
@@ -151,7 +150,7 @@ def published_table(study: Study) -> Table | None:
         return None
     caption = [
         f"Published: on {publication.data}, ± {publication.uncertainty}.",
-        f"This study: {notes.uncertainty(results)} {notes.budget(results)}",
+        f"This study: {notes.uncertainty(results)}",
         *notes.inputs(results),
     ]
     if any(result.axes["language"] not in (None, "full") for result in results):
@@ -166,9 +165,9 @@ def published_table(study: Study) -> Table | None:
         f"{study.store.folder.name} published",
         f"Test accuracy (%) published by {publication.authors} and reproduced on "
         f"{data_names(results)}",
-        caption + entries.caveats(results),
-        ["Method", "Language at test", "Condition", "Published", "This study"],
-        "lllrr",
+        caption + notes.failures(results),
+        ["Method", "Condition", "Published", "This study"],
+        "llrr",
         list(blocks.values()),
         latex=entries.latex_labels(results),
     )

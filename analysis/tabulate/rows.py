@@ -1,14 +1,15 @@
 """Results as rows of numbers, for the CSV and the data frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from analysis.measures.comparisons import Comparison, Reference, families
-from analysis.measures.overall import Pooled, Ranking, overall_comparisons
+from analysis.measures.overall import Pooled, Ranking, first_of_each, overall_family, wilcoxon_tests
+from analysis.measures.searches import placed_searches, score
 from analysis.measures.variance import SOURCES, variance_components
 from analysis.records import Value
 from analysis.render.spreadsheet import Row
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 from analysis.wording.protocols import protocol_words
@@ -17,7 +18,7 @@ LEADING = ("study", "dataset", "method", "shots", "language", "descriptions")
 """The first columns of every CSV and frame."""
 
 
-def identity(study: Study, method: str, point: Point, encoder: str) -> Row:
+def identity(study: Study, method: str, point: GridPoint, encoder: str) -> Row:
     """The columns that say which cell a row is about."""
     row = {"study": study.manifest.name, "method": method, "encoder": encoder, **point}
     return {name: row[name] for name in LEADING} | row
@@ -64,23 +65,30 @@ def overall_rows(
 ) -> list[Row]:
     rows = []
     for ranking in rankings:
-        compared = overall_comparisons(ranking, rankings, reference, margin)
+        family = overall_family(ranking, rankings, reference, margin)
+        compared, wilcoxon = first_of_each(family), wilcoxon_tests(family)
         for pooled in ranking.rows:
             results = list(pooled.results.values())
             cells = [result_identity(result) for result in results]
             names = dict.fromkeys(name for cell in cells for name in cell)
             cell = {name: _shared([each.get(name) for each in cells]) for name in names}
-            found = compared.get(pooled)
-            comparison = _comparison_row(found.on_these if found else None, reference, margin)
-            rows.append(
-                joined(cell, _overall_measures(pooled, ranking))
-                | comparison
-                | {
-                    "p_wilcoxon": found.wilcoxon if found else None,
-                    "p_wilcoxon_holm": found.wilcoxon_holm if found else None,
-                }
-            )
+            row = joined(cell, _overall_measures(pooled, ranking))
+            row |= _comparison_row(compared.get(pooled), reference, margin)
+            row["p_wilcoxon"], row["p_wilcoxon_holm"] = wilcoxon.get(pooled, [None, None])
+            rows.append(row)
     return rows
+
+
+def search_rows(study: Study) -> Iterator[Row]:
+    for placed in placed_searches(study):
+        search = placed.search
+        cell = identity(study, search.method, placed.point, placed.encoder)
+        cell |= {"class_split": placed.class_split, "seed": search.seed}
+        for number, trial in study.search_trials(search):
+            outcome: Row = {"trial": number, "status": trial.status}
+            outcome |= {"winner": trial.key == search.winner, "val_accuracy": score(trial)}
+            for name in search.space:
+                yield cell | outcome | {"setting": name, "value": trial.settings.get(name)}
 
 
 def _measures(result: Result) -> Row:
@@ -103,13 +111,14 @@ def _measures(result: Result) -> Row:
         "class_splits": len({run.class_split for run in result.trials}),
         "text_source": notes.text_source(result),
         "leak": result.leak,
+        "diverged": result.diverged,
     }
 
 
 def _class_measures(result: Result) -> Row:
     if not protocol_words(result).counts_labels:
         return {}
-    labels = result.labels_per_class * result.cell.ways
+    labels = (int(result.axes["shots"] or 0) + result.cell.val_shots) * result.cell.ways
     return {"balanced_accuracy": result.balanced, "labels_used": labels}
 
 
@@ -137,7 +146,8 @@ def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:
         "ways": _shared([result.cell.ways for result in results]),
         "class_splits": _shared([len(result.cells) for result in results]),
         "text_source": _shared([notes.text_source(result) for result in results]),
-        "leak": next((result.leak for result in results if result.leak), None),
+        "leak": pooled.leak,
+        "diverged": sum(result.diverged for result in results),
         "balanced_accuracy": fmean(balanced) if len(balanced) == len(pooled.datasets) else None,
     }
 
@@ -151,18 +161,18 @@ def _shared(values: Sequence[Value]) -> Value:
 def _comparison_row(
     comparison: Comparison | None, reference: Reference | None, margin: float | None
 ) -> Row:
-    found = comparison.difference if comparison else None
+    found, tested = (comparison.difference, comparison.tested) if comparison else (None, None)
     row: Row = {
         "against": _against(comparison, reference) if comparison else None,
         "difference": found.mean if found else None,
         "difference_ci95": found.half_width if found else None,
         "pairs": found.samples if found else None,
-        "p": found.p if found else None,
+        "p": tested.p if tested else None,
         "p_holm": comparison.p_holm if comparison else None,
     }
     if margin:
         adjusted = comparison.p_equivalence_holm if comparison else None
-        row["p_equivalence"] = found.p_equivalence(margin) if found else None
+        row["p_equivalence"] = tested.p_equivalence(margin) if tested else None
         row["p_equivalence_holm"] = adjusted
         row["equivalent"] = comparison.equivalent if comparison and adjusted is not None else None
     return row

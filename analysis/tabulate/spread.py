@@ -7,7 +7,7 @@ from analysis.render.layout import Table, TableEntry, plain_row
 from analysis.stats.results import Result, Study
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, data_names, listing, place, where
+from analysis.wording.phrases import capitalised, data_names, place, where
 from analysis.wording.protocols import protocol_words
 
 
@@ -25,8 +25,6 @@ def variance_table(study: Study) -> Table | None:
     words, fixed = protocol_words(results[0]), results[0].card.fixed_tasks
     tests = f"test {words.fixed_item}s" if fixed else "episodes"
     names = {"splits": "class splits", "seeds": "seeds", "episodes": tests}
-    keys = {"splits": "class_splits", "seeds": "seeds", "episodes": "episodes.test"}
-    keys["episodes"] = tests if fixed else keys["episodes"]
     several = len(datasets) > 1
 
     def row(result: Result) -> list[TableEntry]:
@@ -42,19 +40,10 @@ def variance_table(study: Study) -> Table | None:
             ),
         ]
 
-    advice = listing((keys[source] for source in sources), "or")
     caption = [
-        "Each source's standard deviation in points and, in brackets, its share of the variance "
-        f"of the mean; {notes.sample(results)}.",
-        f"To narrow an interval, add what has the largest share: {advice}. "
-        "Few samples make these estimates rough.",
+        "Each source's standard deviation in points and, in brackets, its share of the mean's "
+        f"variance, over {notes.sample(results)}."
     ]
-    if "splits" in sources:
-        alone = "" if "seeds" in sources else " and, with one seed, that of training"
-        caption.append(
-            f"The class splits' part holds their searches' luck{alone}. More class splits shrink "
-            "every part."
-        )
     point = {**study.headline, "dataset": None if several else datasets[0]}
     return Table(
         f"{study.store.folder.name} variance",
@@ -69,25 +58,25 @@ def variance_table(study: Study) -> Table | None:
 
 
 def seeds_table(results: Sequence[Result]) -> Table:
-    """Of one study: a row per stored cell, and a column per seed."""
-    study = results[0].study
-    seeds = study.manifest.seeds
+    """Of one study: a row per result, and a column per run."""
+    study, runs = results[0].study, sorted({run for result in results for run in result.runs})
+    several, seeds = study.class_splits > 1, len(study.manifest.seeds) > 1
     blocks: dict[str, list[list[TableEntry]]] = {}
     for result in results:
-        for number in result.cells:
-            runs = [run for run in result.runs if run.class_split == number]
-            scores = (result.missing.get(run) or f"{result.accuracy[run]:.1f}" for run in runs)
-            point = {**result.axes, "class_split": number if study.class_splits > 1 else None}
-            name = TableEntry(result.label, suffix=entries.leak_mark([result]))
-            blocks.setdefault(result.method, []).append(
-                [name, *plain_row(place(study, point), *scores)]
-            )
+        scores = {run: f"{score:.1f}" for run, score in result.accuracy.items()} | result.missing
+        row = plain_row(place(study, result.axes), *(scores.get(run, "–") for run in runs))
+        name = TableEntry(result.label, suffix=entries.leak_mark([result]))
+        blocks.setdefault(result.method, []).append([name, *row])
+    names = [
+        [f"split {run.class_split}"] * several + [f"seed {run.seed}"] * (seeds or not several)
+        for run in runs
+    ]
     return Table(
         f"{study.store.folder.name} seeds",
-        f"Each seed's test accuracy (%): {data_names(results)}",
-        [f"{capitalised(notes.sample(results))}.", *notes.inputs(results)],
-        ["Method", "Cell", *(f"Seed {seed}" for seed in seeds)],
-        "ll" + "r" * len(seeds),
+        f"Each run's test accuracy (%): {data_names(results)}",
+        [f"{notes.sample(results)}.", *notes.inputs(results)],
+        ["Method", "Cell", *(capitalised(", ".join(name)) for name in names)],
+        "ll" + "r" * len(runs),
         list(blocks.values()),
         stub=2,
         latex=entries.latex_labels(results),

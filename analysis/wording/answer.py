@@ -1,6 +1,7 @@
 """A study's answer in a few sentences: the best method, and what language adds."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from analysis.measures.comparisons import (
     SHUFFLED,
@@ -11,7 +12,7 @@ from analysis.measures.comparisons import (
     leaders,
 )
 from analysis.measures.overall import Pooled
-from analysis.stats.axes import Point
+from analysis.stats.axes import GridPoint
 from analysis.stats.results import Result, Study
 from analysis.stats.sweeps import task_points
 from analysis.wording import notes
@@ -26,29 +27,45 @@ from analysis.wording.phrases import (
     span,
 )
 from analysis.wording.protocols import protocol_words, task_name
+from analysis.wording.searches import training_warnings
 
 MARGIN = 1.0
 """Points. A gain that is shown to be smaller is called none."""
 _MOST_TASKS = 4
+_UNEVEN = 3
+"""The most times that one test class may outnumber another before balanced accuracy decides."""
+_BALANCED = " Test classes are far from even, so this goes by the mean of their accuracies."
 
 
 def answer_paragraphs(study: Study) -> list[str]:
     """Paragraphs of plain text."""
+    if uneven := any(map(_uneven, study.results)):
+        study = Study(study.store.folder, balanced=True)
     columns = [(point, _pooled_column(study, point)) for point in _answered_points(study)]
+    leaking = [row for _, column in columns for row in column if row.leak]
+    columns = [(point, [row for row in column if not row.leak]) for point, column in columns]
     results = [r for _, column in columns for row in column for r in row.results.values()]
+    warnings = [f"Left out for failing the leak check: {_labels(leaking)}."] if leaking else []
     if not any(result.trials for result in results):
-        return ["No seed has a result yet, so there is no answer."]
-    findings = (" ".join([*_best(study, at, rows), *_language(rows)]) for at, rows in columns)
-    warnings = " ".join([*_lacking_controls(study, results), *notes.missing_seeds(study.results)])
-    return list(filter(None, [*findings, _scope(results), warnings]))
+        return warnings or ["No seed has a result yet, so there is no answer."]
+    findings = [" ".join([_best(at, rows), *_language(rows)]) for at, rows in columns if rows]
+    warnings += [*_lacking_controls(study, results), *notes.failures(study.results)]
+    warnings += training_warnings(results)
+    return list(filter(None, [*findings, _scope(results) + _BALANCED * uneven, " ".join(warnings)]))
 
 
-def _answered_points(study: Study) -> list[Point]:
+def _uneven(result: Result) -> bool:
+    """Whether plain accuracy would be mostly that of the largest test classes."""
+    sizes = [size for size in result.card.splits["test"].images_per_class if size]
+    return result.balanced is not None and max(sizes) > _UNEVEN * min(sizes)
+
+
+def _answered_points(study: Study) -> list[GridPoint]:
     """The headline with each encoder, and then at the most shots."""
     headline, most = study.headline, study.values["shots"][-1]
     found = task_points(study, but="dataset")
 
-    def moved(point: Point) -> set[str]:
+    def moved(point: GridPoint) -> set[str]:
         return {name for name, value in point.items() if value != headline[name]}
 
     near = [point for point in found if moved(point) <= {"encoder"}][: _MOST_TASKS - 1]
@@ -56,7 +73,7 @@ def _answered_points(study: Study) -> list[Point]:
     return near + far or found[:1]
 
 
-def _pooled_column(study: Study, point: Point) -> list[Pooled]:
+def _pooled_column(study: Study, point: GridPoint) -> list[Pooled]:
     """Each method at `point`, on every data set that has any there."""
     columns = study.by_dataset(point)
     rows = (
@@ -66,13 +83,13 @@ def _pooled_column(study: Study, point: Point) -> list[Pooled]:
     return [Pooled(row, list(columns)) for row in rows if row]
 
 
-def _best(study: Study, point: Point, rows: Sequence[Pooled]) -> Iterator[str]:
-    finished = [row for row in rows if row.complete]
+def _best(point: GridPoint, rows: Sequence[Pooled]) -> str:
+    study, finished = rows[0].first.study, [row for row in rows if row.complete]
     used = {name for row in rows for name, at in row.first.axes.items() if at is not None}
     condition = place(study, {name: point[name] for name in point if name in used - {"dataset"}})
+    condition += ", by balanced accuracy" * study.balanced
     if not finished:
-        yield f"{condition}: no method has every result yet."
-        return
+        return f"{condition}: no method has every result yet."
     best, close = leaders(finished) if len(finished) > 1 else (finished, [])
     top = best[0].estimate
     assert top is not None
@@ -83,9 +100,13 @@ def _best(study: Study, point: Point, rows: Sequence[Pooled]) -> Iterator[str]:
     text = f"{condition}: {_labels(best)} {verb} {score}"
     if close and top.freedom:
         text += f", but not distinguished from {_labels(close)}"
-    yield f"{text}."
-    if unranked := [row for row in rows if not row.complete]:
-        yield f"Not ranked, for lack of a seed or a data set: {_labels(unranked)}."
+    if study.balanced:
+        plain = (t.test["test"].mean for r in best[0].results.values() for t in r.trials.values())
+        text += f" (plain accuracy: {100 * fmean(plain):.1f}%)"
+    lacking = [row for row in rows if len(row.results) < len(row.datasets)]
+    return f"{text}." + (
+        f" Not ranked, for lack of a data set: {_labels(lacking)}." if lacking else ""
+    )
 
 
 def _matched_pairs(rows: Sequence[Pooled]) -> Iterator[tuple[Pooled, Pooled]]:
@@ -171,7 +192,7 @@ def _scope(results: Sequence[Result]) -> str:
         "nothing of other data.",
         *notes.inputs(results),
     ]
-    if words.counts_labels and (tuned := [r.label for r in results if r.cell.val_shots]):
+    if tuned := [result.label for result in results if result.cell.val_shots]:
         sentences.append(f"{listing(tuned)} used further labels for a search.")
     if notes.samples_planned(first) > 1:
         over = notes.samples(first)
@@ -185,8 +206,6 @@ def _lacking_controls(study: Study, results: Sequence[Result]) -> Iterator[str]:
     readers = {
         r.method: r for r in results if r.reads_text and r.axes["language"] not in WRONG_TEXT
     }
-    if not any(result.reads_text for result in study.results):
-        yield "No method here reads text, so the study says nothing of language."
     controlled = {result.method for result in results if controls(result)}
     lacking = [result for method, result in readers.items() if method not in controlled]
     if not lacking:
@@ -201,7 +220,4 @@ def _lacking_controls(study: Study, results: Sequence[Result]) -> Iterator[str]:
 
 
 def _labels(rows: Sequence[Pooled]) -> str:
-    return listing(
-        row.first.label + notes.LEAK_MARK * any(result.leak for result in row.results.values())
-        for row in rows
-    )
+    return listing(row.first.label for row in rows)

@@ -1,9 +1,10 @@
 """Numbers, lists and places in the grid as text."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from analysis.records import LeftOut, Value
-from analysis.stats.axes import Point, data_name
+from analysis.stats.axes import GridPoint, data_name
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result, Study
 
@@ -39,6 +40,13 @@ def setting(value: Value) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def value_range(values: Sequence[Value]) -> str:
+    numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
+    if numbers and len(numbers) == len(values):
+        return " to ".join(dict.fromkeys(map(setting, (min(numbers), max(numbers)))))
+    return "/".join(setting(value) for value, _ in Counter(values).most_common())
+
+
 def plus_minus(half_width: float | None) -> str:
     """Only an interval of no width at all reads ± 0.0."""
     if half_width is None:
@@ -60,13 +68,13 @@ def p_value(p: float | None) -> str:
     return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def where(study: Study, point: Point) -> str:
+def where(study: Study, point: GridPoint) -> str:
     """A point of the grid. Defaults, and a setting left to the search, go unsaid."""
     phrases = (study.all_axes[name].phrase(value) for name, value in point.items())
     return ", ".join(filter(None, phrases))
 
 
-def place(study: Study, point: Point) -> str:
+def place(study: Study, point: GridPoint) -> str:
     """As `where`, but it names the data set only if the study has several."""
     several = len(study.values["dataset"]) > 1
     return where(study, {name: at for name, at in point.items() if several or name != "dataset"})

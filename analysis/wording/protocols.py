@@ -12,12 +12,8 @@ class ProtocolWords:
     task: str = "{ways}-way"
     one: str = "class"
     many: str = "classes"
-    test_item: str = "test episode"
     fixed_item: str = "task"
     """What every seed meets, where the test is fixed."""
-    conditional_on: str = "the test classes"
-    validation: str = "{episodes}"
-    """What a search is scored on."""
     example: str = "a training episode, with each class's text"
     choices: int | None = None
     """Per query, where that is not the ways."""
@@ -27,19 +23,10 @@ class ProtocolWords:
 
 _WORDS = {
     "episodes": ProtocolWords(),
-    "yes_no": ProtocolWords(
-        task="binary",
-        one="concept",
-        many="concepts",
-        conditional_on="the test concepts",
-        choices=2,
-    ),
+    "yes_no": ProtocolWords(task="binary", one="concept", many="concepts", choices=2),
     "all_classes": ProtocolWords(
         task="all-class",
-        test_item="test image",
         fixed_item="image",
-        conditional_on="these classes",
-        validation="the seed's own validation images",
         example="training images of a few classes, with each one's text",
         counts_labels=True,
     ),

@@ -1,49 +1,38 @@
 """Searches by name, and the warnings that one was not enough."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from analysis.measures.searches import (
-    FALL,
     Edge,
     PlacedSearch,
-    collapsed,
     edges,
     placed_searches,
-    reruns_disagree,
     still_climbing,
     won_late,
 )
 from analysis.records import Value
-from analysis.stats.results import Study
-from analysis.wording.phrases import cell_name, place, points, setting
+from analysis.stats.results import Result, Study
+from analysis.wording.phrases import listing, place, setting, value_range
 
 _MOST_GROUPS = 40
 
 
+def training_warnings(results: Sequence[Result]) -> list[str]:
+    """Of the methods that were still improving in most runs of some cell."""
+    found = [
+        r.label for r in results if 2 * sum(map(still_climbing, r.trials.values())) > len(r.trials)
+    ]
+    if not found:
+        return []
+    return [f"Still improving when training ended: {listing(found)}. Raise `train.steps`."]
+
+
 def search_warnings(study: Study) -> list[str]:
-    """Of unstable winners, and then of searches and training that were still improving."""
-    unstable, rising = [], []
-    for result in study.results:
-        trials = result.trials.values()
-        if fell := sum(map(collapsed, trials)):
-            unstable.append(
-                f"{cell_name(result)} is unstable: in {fell} of {len(trials)} runs, validation "
-                f"accuracy ended over {points(FALL)} below its best."
-            )
-        if 2 * sum(map(still_climbing, trials)) > len(trials):
-            rising.append(
-                f"{cell_name(result)} was still improving at its last step: raise `train.steps`."
-            )
-    for (method, where), group in search_groups(study).items():
-        name = f"{study.label(method)} ({where})"
-        if any(reruns_disagree(study, each.search) for each in group):
-            unstable.append(f"{name} is unstable: a winner's reruns differ by over {points(FALL)}.")
-        if 2 * sum(won_late(study, each.search) for each in group) >= len(group):
-            rising.append(
-                f"{name} was still improving in its search's last quarter: raise `search.trials`."
-            )
-    return unstable + rising
+    return [
+        f"{study.label(method)} ({where}) won late in its search: raise `search.trials`."
+        for (method, where), group in search_groups(study).items()
+        if 2 * sum(won_late(study, each.search) for each in group) >= len(group)
+    ]
 
 
 def search_name(study: Study, placed: PlacedSearch) -> str:
@@ -82,10 +71,3 @@ def search_groups(study: Study) -> dict[tuple[str, str], list[PlacedSearch]]:
                 key = each.search.method, place(study, {**each.point, **merged})
                 groups.setdefault(key, []).append(each)
     return groups
-
-
-def value_range(values: Sequence[Value]) -> str:
-    numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
-    if numbers and len(numbers) == len(values):
-        return " to ".join(dict.fromkeys(map(setting, (min(numbers), max(numbers)))))
-    return "/".join(setting(value) for value, _ in Counter(values).most_common())

@@ -43,7 +43,10 @@ def info(method):
 
 
 def cell(method, shots=1, scores=None, language="full", descriptions=20, **axes):
-    """`scores` has, for each seed, an accuracy in percent, "pending", "crashed" or "diverged"."""
+    """`scores` has, for each seed, an accuracy in percent, "pending", "crashed" or "diverged".
+
+    `("diverged", accuracy)` is a run that was tested at its best checkpoint.
+    """
     if info(method).language == "never":
         language = descriptions = None
     axes = {"shots": shots, "language": language, "descriptions": descriptions, **axes}
@@ -175,6 +178,11 @@ def write_study(
     return folder
 
 
+def edit_trial(folder, key, **changes):
+    file = folder / "trials" / key / "trial.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
 def _serves(search, method, axes):
     return search.method == method and all(search.axes.get(n) == axes.get(n) for n in BUILT_IN[:4])
 
@@ -239,10 +247,11 @@ def _draw(space, rng):
 def _seed_trial(store, card, key, method, axes, seed, score, episodes, rng):
     if score == "pending":
         return
+    status, score = score if isinstance(score, tuple) else ("complete", score)
     trial = records.Trial(
         key=key,
         kind="seed",
-        status=score if isinstance(score, str) else "complete",
+        status=score if isinstance(score, str) else status,
         method=method,
         shots=axes["shots"],
         seed=seed,

@@ -6,10 +6,13 @@ import io
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from analysis import exports, frames, tables
+from analysis.plots.gallery import gallery
+from analysis.stats.results import Study
 from analysis.store import Store
-from tests.analysis.stores import cell, make_card, write_study
+from tests.analysis.stores import across_cells, cell, edit_trial, make_card, write_study
 
 DATASETS, ENCODERS = ("birds", "shops"), ("big", "small")
 ROWS = [("protonet", "full"), ("am3", "full"), ("am3", "shuffled_captions")]
@@ -123,7 +126,24 @@ def test_overall_has_means_ranks_and_welchs_interval(study):
     upper = row["difference"] + row["difference_ci95"]
     assert (2 * upper, row["p"]) == pytest.approx((welch.confidence_interval().high, welch.pvalue))
     assert row["p_wilcoxon"] == stats.wilcoxon(gains.mean(1)).pvalue
-    assert "too few for Wilcoxon's test ever to reject" in flat(tables.table(study, overall=True))
+
+
+@pytest.mark.parametrize("datasets", [5, 6])
+def test_wilcoxon_and_the_rank_diagram_appear_only_where_they_can_reject(tmp_path, datasets):
+    write_study(tmp_path, across_cells(dataset=list("abcdef")[:datasets]), seeds=2)
+    drawn = {sketch.name: sketch for _, sketch in gallery(Study(tmp_path))}
+    shown = "Wilcoxon" in tables.table(tmp_path, overall=True)
+    assert shown == ("critical-difference" in drawn) == (datasets == 6)
+    if shown:
+        labels = drawn["critical-difference"].draw().figure.axes[0].get_yticklabels()
+        assert [label.get_text() for label in labels] == ["AM3  1.00", "ProtoNet  2.00"]
+
+
+def test_differences_from_the_best_rank_are_corrected_over_all_pairs(study):
+    found = frames.overall(study, where={"encoder": "big"}).dropna(subset="p")
+    gaps = [MEANS[a, :, 0] - MEANS[b, :, 0] for a, b in ((1, 0), (1, 2), (0, 2))]
+    ps = [stats.ttest_ind(gap[0], -gap[1], equal_var=False).pvalue for gap in gaps]
+    assert found["p_holm"].tolist() == pytest.approx(multipletests(ps, method="holm")[1][:2])
 
 
 def test_separate_studies_merge_and_a_method_that_lacks_a_data_set_is_not_ranked(study, tmp_path):
@@ -195,13 +215,23 @@ def test_test_ways_are_columns_and_a_setting_of_a_taken_name_is_a_setting(tmp_pa
     assert frames.cells(tmp_path)["setting_test_ways"].tolist() == [2, 5]
 
 
-def test_a_leak_is_marked_in_every_table_and_the_csv(tmp_path):
-    write_study(tmp_path, [cell("maml"), cell("fumi")], paper="jackson2022")
-    file = tmp_path / "trials/cell1-2/trial.json"
-    file.write_text(file.read_text().replace('"leak": null', '"leak": "its order"'))
-    for options in ({"margin": 1}, {"overall": True}, {"rows": "shots", "columns": "method"}):
-        parts = tables.table(tmp_path, format="markdown", **options).split("\n\n")
-        assert all(body.count("§") == 1 for body in parts[1::3])
-        assert all("§ May be inflated" in caption for caption in parts[2::3])
-    assert frames.cells(tmp_path)["leak"].fillna("").tolist() == ["", "its order"]
-    assert "FuMI§" in exports.answer(tmp_path)[0]
+def test_a_method_that_leaks_shows_its_figure_and_is_in_no_rank_test_or_answer(tmp_path):
+    scores = {"maml": [60.0, 62.0], "protonet": [70.0, 72.1], "fumi": [98.0, 99.0]}
+    write_study(tmp_path, [cell(method, 1, each) for method, each in scores.items()])
+    edit_trial(tmp_path, "cell2-2", leak="its order")
+    for options in ({"against": "maml"}, {"overall": True}, {"rows": "shots", "columns": "method"}):
+        printed = flat(tables.table(tmp_path, **options))
+        assert printed.count("98.5 ± 6.4§") == printed.count("§ Its queries affect") == 1
+        assert "71.0 ± 13.3 *" in printed or "71.0 ± 13.3 1.00" in printed
+    for frame in (frames.cells, frames.overall):
+        found = frame(tmp_path, against="maml")
+        assert found["leak"].fillna("").tolist() == ["", "", "its order"]
+        assert found["p"].notna().tolist() == [False, True, False]
+        assert found["p_holm"][1] == found["p"][1]
+    assert frames.overall(tmp_path)["rank"].fillna(0).tolist() == [2, 1, 0]
+    assert "gain" not in [sketch.name for _, sketch in gallery(Study(tmp_path))]
+    first, scope, last = exports.answer(tmp_path)
+    assert "ProtoNet is best" in first and "FuMI" not in first + scope
+    assert last == "Left out for failing the leak check: FuMI."
+    with pytest.raises(ValueError, match="fumi fails the leak check"):
+        tables.table(tmp_path, against="fumi")

@@ -1,6 +1,7 @@
 """The tables of a real study of all classes at once, against its stored predictions."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from scipy import stats
 from analysis import exports, frames, tables
 from analysis.page.document import save_page
 from analysis.stats.results import Study
+from analysis.store import Store
+from tests.analysis.stores import edit_trial
 from tests.study.in_process import run_in_process
 
 TESTED = [30, 10, 5]
@@ -61,8 +64,28 @@ def test_labels_used_in_all_and_the_gain_from_tuning(folder):
     untuned, tuned, _ = cells["mean"]
     assert cells["difference"][1] == pytest.approx(tuned - untuned)
     printed = " ".join(tables.summary(folder).split())
-    assert "Tip-Adapter yes 15 v. 6" in printed.partition("from tuning")[2]
-    assert "with a search for each seed" in printed
+    assert "Tip-Adapter 3 more" in printed.partition("from tuning")[2]
+    assert "Tip-Adapter 3 " in printed.partition("Validation shots")[2]
+
+
+def test_with_uneven_test_classes_the_answer_goes_by_balanced_accuracy(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    store = Store(tmp_path)
+    labels = np.arange(3).repeat(TESTED)
+    for cell in store.manifest().cells:
+        # Tip-Adapter always names the largest class, which is right most often.
+        right = labels == 0 if cell.method == "tip_adapter" else np.arange(len(labels)) % 5 < 3
+        balanced = np.mean([right[labels == each].mean() for each in range(3)])
+        test = {"mean": right.mean(), "sd": 0.5, "episodes": len(right), "balanced": balanced}
+        scores = {"classes": labels[:, None].tolist(), "accuracy": (1.0 * right).tolist()}
+        scores["class_accuracy"] = (1.0 * right)[:, None].tolist()
+        for key in cell.trials.values():
+            edit_trial(tmp_path, key, test={"test": test})
+            (store.trial_folder(key) / "episodes.json").write_text(json.dumps({"test": scores}))
+    assert frames.cells(tmp_path)["mean"].tolist() == pytest.approx([200 / 3, 200 / 3, 60])
+    half_width = 196 / 3 * sum(0.24 / (size - 1) for size in TESTED) ** 0.5 * (45 / 44) ** 0.5
+    expected = f"by balanced accuracy: Text GP is best, at 60.0 ± {half_width:.1f}%"
+    assert expected in exports.answer(tmp_path)[0]
 
 
 def test_each_seed_has_its_search_and_the_page_shows_it(folder):

@@ -88,7 +88,8 @@ def test_across_data_sets_it_is_the_overall_row_for_each_encoder(tmp_path):
     [
         (["pending"], ["pending"], "No seed has a result yet"),
         ([60.0], [70.0], "cannot tell whether language helps FuMI (+10.0 against MAML)"),
-        (MAML, [90.0, 92.1, "diverged"], "MAML scores 61.2 ± 2.6%. Not ranked"),
+        (MAML, [90.0, 92.1, "diverged"], "MAML scores 61.2 ± 2.6%. The study cannot tell"),
+        (MAML, [90.0, 92.1, ("diverged", 91.4)], "FuMI is best, at 91.2"),
         (MAML, [90.0, 92.1, "diverged"], "with seeds missing"),
     ],
 )

@@ -143,7 +143,7 @@ def test_a_method_with_too_few_queries_to_draw_squeezes_no_panel(tmp_path, monke
     assert min(axes.get_position().width for axes in plot.figure.axes) > 0.3
 
 
-def test_several_data_sets_get_a_panel_each_and_a_diagram_of_ranks(tmp_path):
+def test_several_data_sets_get_a_panel_each(tmp_path):
     scores = {"birds": (MAML, FUMI), "shops": (FEW, FUMI), "fields": (FUMI, MAML)}
     cells = [
         cell(method, shots, row, dataset=name)
@@ -155,7 +155,11 @@ def test_several_data_sets_get_a_panel_each_and_a_diagram_of_ranks(tmp_path):
     panels = sketches["datasets"].draw().figure.axes
     assert [axes.get_title() for axes in panels] == list(scores)
     assert heights(panels[1])[0] == pytest.approx([np.mean(FEW)] * 2)
-    diagram = sketches["critical-difference"].draw()
-    labels = [label.get_text() for label in diagram.figure.axes[0].get_yticklabels()]
-    assert labels == ["FuMI  1.33", "MAML  1.67"]
-    assert "it needs 6" in diagram.caption
+
+
+def test_features_have_no_episode_to_show(tmp_path):
+    card = make_card()
+    for each in card.example:
+        each.support = each.query = []
+    study = Study(write_study(tmp_path, [cell("maml")], card=card))
+    assert {"data", "episode"} & {sketch.name for _, sketch in gallery(study)} == {"data"}

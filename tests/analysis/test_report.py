@@ -200,11 +200,11 @@ def test_in_a_browser_the_downloads_are_the_right_files(browser, written, folder
         assert (name, content) == (f"datasets.{suffix}", (folder / "figures" / name).read_bytes())
     assert download("a[download='results.csv']")[1] == (folder / "tables/results.csv").read_bytes()
     _, *rows = csv.reader(io.StringIO(download(".table a[download$='.csv']")[1].decode()))
-    assert [row[:3] for row in rows] == [["Meta", "no", "61.3 ± 3.8"], ["LSL", "no", "71.7 ± 5.2"]]
+    assert [row[:2] for row in rows] == [["Meta", "61.3 ± 3.8"], ["LSL", "71.7 ± 5.2"]]
     latex = download(".table a[download$='.tex']")[1].decode()
     assert (folder / "tables/results.tex").read_text(encoding="utf-8").startswith(latex)
     assert "booktabs" in latex.splitlines()[0]
-    assert r"Meta-$\tau$ & no" in latex
+    assert r"Meta-$\tau$ & " in latex
     tab.locator(".take pre").first.click()
     assert tab.evaluate("getSelection().toString()").strip() == latex
 

@@ -57,10 +57,9 @@ def test_the_text_table(study):
         "FuMI       yes                        –  71.2 ± 3.1 *\n"
         "Zero-shot  yes               51.3 ± 3.8           –\n"
         "-----------------------------------------------------\n"
-        "Mean ± 95% Student's t interval over seeds, conditional on the test classes; 3 seeds, 12 "
-        "test\nepisodes per seed. Settings were not searched. *: the column's highest mean. ~: not "
-        "distinguished\nfrom it at 3 seeds (paired t-test, Holm-corrected in the column, 5% level)."
-        " Encoder: tiny (text:\nbert)."
+        "Mean ± 95% t interval over 3 seeds of 12 test episodes, for these classes. *: highest "
+        "mean. ~: not\ndistinguished from it (paired t, Holm-corrected over all pairs). Encoder: "
+        "tiny (text: bert)."
     )
 
 
@@ -131,7 +130,20 @@ def test_missing_seeds_are_shown_and_never_ranked(run, tmp_path):
     am3 = found["am3", "full"]
     assert (am3["status"], am3["seeds"], am3["ci95"]) == ("1 crashed, 1 pending", "1", "")
     assert found["l3", "full"]["mean"] == ""
-    assert float(found["fumi", "full"]["difference"]) == pytest.approx((30 + 29.5) / 2)
+    fumi = found["fumi", "full"]
+    assert (float(fumi["difference"]), fumi["p"], fumi["p_holm"]) == (pytest.approx(29.75), "", "")
+    assert "a run failed: no test" in flat(run(tmp_path, "--against", "maml", code=1))
+
+
+def test_a_diverged_run_that_was_tested_counts_and_is_counted(run, tmp_path):
+    write_study(
+        tmp_path, [cell("maml", 1, MAML), cell("fumi", 1, [70.0, ("diverged", 22.0), 70.0])]
+    )
+    printed = flat(run(tmp_path))
+    assert "61.2 ± 2.6 * FuMI yes 54.0 ± 68.8 ~ (1 diverged)" in printed
+    fumi = rows(run(tmp_path, "--format", "csv", "--against", "maml"))["fumi", "full"]
+    assert (fumi["status"], fumi["seeds"], fumi["diverged"]) == ("complete", "3", "1")
+    assert float(fumi["p"]) == pytest.approx(stats.ttest_rel([70, 22, 70], MAML).pvalue)
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "latex", "csv"])
@@ -152,7 +164,7 @@ def test_a_search_without_a_complete_trial_is_not_called_pending(run, tmp_path):
     search.trials, search.winner, search.budget = search.trials[2:], None, 2
     manifest.cells[0].trials = {}
     store.save_manifest(manifest)
-    assert "MAML no search failed" in flat(run(tmp_path, code=1))
+    assert "MAML search failed" in flat(run(tmp_path, code=1))
 
 
 def test_only_what_the_manifest_names_counts(run, tmp_path):
@@ -166,7 +178,7 @@ def test_test_splits_are_averaged_unless_one_is_named(run, tmp_path):
     for options, shift in (([], 1), (["--split", "test"], 0), (["--split", "test_same"], 2)):
         mean = rows(run(tmp_path, "--format", "csv", *options))["maml", ""]["mean"]
         assert float(mean) == pytest.approx(np.mean(MAML) + shift)
-    assert "MAML no 61.2 ± 2.6 63.2 ± 2.6 62.2 ± 2.6" in flat(run(tmp_path))
+    assert "MAML 61.2 ± 2.6 63.2 ± 2.6 62.2 ± 2.6" in flat(run(tmp_path))
 
 
 def test_fixed_tasks_widen_a_mean_but_cancel_in_a_difference(run, study, tmp_path):
@@ -189,7 +201,7 @@ def test_with_no_folder_every_study_under_runs_is_set_side_by_side(run, tmp_path
     write_study(tmp_path / "runs/b", [cell("meta", 4, FUMI, backbone="conv4")], card=shapes)
     printed = flat(run())
     assert "Birds Shapes (generated data) ---" in printed
-    assert "Meta no 61.2 ± 2.6 71.2 ± 3.1" in printed
+    assert "Meta 61.2 ± 2.6 71.2 ± 3.1" in printed
     found = list(csv.DictReader(io.StringIO(run("--format", "csv"))))
     assert [row["backbone"] for row in found] == ["", "conv4"]
 

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analysis import tables
 from analysis.measures.searches import expected_best, importance, score, winning_score
+from analysis.page.document import save_page
 from analysis.records import Point
 from analysis.stats.results import Study
+from analysis.tabulate.settings import settings_table
+from analysis.wording.answer import answer_paragraphs
 from analysis.wording.searches import search_warnings
-from tests.analysis.stores import cell, write_study
+from tests.analysis.stores import cell, edit_trial, write_study
 
 
 @pytest.fixture(scope="module")
@@ -53,38 +55,43 @@ def test_importance_finds_the_setting_that_decides_and_equals_kruskals(study):
     levels = {trial.settings["scaling"] for trial in trials}
     groups = [[score(t) for t in trials if t.settings["scaling"] == level] for level in levels]
     expected = (stats.kruskal(*groups).statistic - len(groups) + 1) / (12 - len(groups))
-    assert next(iter(importance(study, [search]).items())) == ("scaling", pytest.approx(expected))
+    shares = importance(study, [search])
+    assert shares["scaling"] == max(shares.values()) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
-    ("curve", "warning"),
-    [((70, 80, 81, 81.5), None), ((70, 75, 78, 81), "still improving"), ((85, 68), "unstable")],
+    ("curve", "warned"), [((70, 80, 81, 81.5), False), ((70, 75, 78, 81), True), ((85, 68), False)]
 )
-def test_training_that_still_climbs_or_collapses_is_reported(study, curve, warning):
-    study.manifest.searches[0].winner = None
+def test_training_that_still_climbs_is_reported(study, curve, warned):
     for trial in study.results[0].trials.values():
         set_curve(trial, *curve)
-    assert [warning in text for text in search_warnings(study)] == [True] * bool(warning)
+    assert ("ended: MAML. Raise `train.steps`." in answer_paragraphs(study)[-1]) == warned
 
 
-def test_a_late_winner_and_reruns_that_disagree_are_reported(study):
+def test_a_late_winner_is_reported_and_a_finalist_wins_by_its_reruns(study):
     search, trials = search_of(study)
-    for trial in [*trials, *study.results[0].trials.values()]:
+    for trial in trials:
         set_curve(trial, 70)
     search.winner = trials[-1].key
     assert search_warnings(study) == []
-    set_curve(trials[-1], 75)
+    set_curve(trials[-1], 76)
+    assert "raise `search.trials`" in search_warnings(study)[0]
+    assert winning_score(study, search) == pytest.approx(76)
     search.finalists = {search.winner: [trials[0].key, trials[1].key]}
     trials[0].fresh_val_accuracy, trials[1].fresh_val_accuracy = 0.8, 0.7
-    unstable, late = search_warnings(study)
-    assert ("reruns differ" in unstable, "raise `search.trials`" in late) == (True, True)
     assert winning_score(study, search) == pytest.approx(75)
 
 
-def test_tables_give_each_methods_training_episodes(tmp_path):
+def test_a_search_without_finalists_is_described_without_any(study):
+    assert settings_table(study).notes[0] == "Each search had 12 trials."
+    search, trials = search_of(study)
+    search.finalists = {trial.key: [] for trial in trials[:3]}
+    assert settings_table(study).notes[0] == "Each search had 12 trials and 3 finalists."
+
+
+def test_the_report_gives_each_methods_training_episodes(tmp_path):
     write_study(tmp_path, [cell("maml", 1, [70.0]), cell("meta", 1, [60.0])])
     for number, episodes in enumerate((6000, 1200)):
-        file = tmp_path / f"trials/cell{number}-1/trial.json"
-        file.write_text(file.read_text().replace('_episodes": null', f'_episodes": {episodes}'))
-    printed = " ".join(tables.summary(tmp_path).split())
-    assert "Training: 6,000 episodes for MAML; 1,200 episodes for Meta." in printed
+        edit_trial(tmp_path, f"cell{number}-1", training_episodes=episodes)
+    page = save_page(Study(tmp_path), [], {}).read_text(encoding="utf-8")
+    assert "MAML, 6,000 episodes; Meta, 1,200 episodes" in page

@@ -4,7 +4,14 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
-from analysis.stats.intervals import episode_variance, estimate, holm, mean_of, shared_task_variance
+from analysis.stats.intervals import (
+    balanced_scores,
+    episode_variance,
+    estimate,
+    holm,
+    mean_of,
+    shared_task_variance,
+)
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10, 31, 200])
@@ -140,3 +147,11 @@ def test_coverage_of_a_difference_over_unlike_data_sets(splits):
     means = np.stack([split_means(rng, 2000, each, splits, 0.3) for each in gains], 1)
     found = (mean_of([estimate(dataset) for dataset in study]) for study in means.tolist())
     assert 0.93 <= np.mean([abs(e.mean - np.mean(gains)) <= e.half_width for e in found]) <= 0.97
+
+
+def test_balanced_scores_give_the_variance_of_a_stratified_mean():
+    rng, sizes = np.random.default_rng(0), [400, 30, 5]
+    classes = [rng.integers(0, 2, size).astype(float) for size in sizes]
+    scores = balanced_scores(np.repeat([0, 1, 3], sizes), np.concatenate(classes))
+    expected = sum(stats.sem(each) ** 2 for each in classes) / 3**2
+    assert scores.var() / len(scores) == pytest.approx(expected)

@@ -8,7 +8,7 @@ def table(folder, cells, **options):
 
 
 def figures(found):
-    return [(row[0].text, row[2].text, row[3].text + row[3].suffix) for row in found.rows]
+    return [(row[0].text, row[1].text, row[2].text + row[2].suffix) for row in found.rows]
 
 
 def test_no_paper_no_table(tmp_path):
@@ -59,7 +59,7 @@ def test_shapeworlds_ablations_are_labelled_as_recorded_runs(tmp_path):
 def test_birds_is_compared_at_20_descriptions(tmp_path):
     cells = [cell("lsl", 1, [55.0, 57.0], descriptions=20), cell("lsl", 1, [70.0] * 2, "full", 60)]
     found = table(tmp_path, cells, paper="mu2020")
-    assert [entry.text for entry in found.rows[0][3:]] == ["61.24 ± 0.96", "56.0 ± 12.7"]
+    assert [entry.text for entry in found.rows[0][2:]] == ["61.24 ± 0.96", "56.0 ± 12.7"]
     assert "classes 24, not 200" in found.notes[-1]
 
 
