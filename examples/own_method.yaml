@@ -4,7 +4,6 @@ name: own method
 grid:
   - {shots: [1, 5]}
   - {shots: [1], language: [shuffled_captions]}
-search: {finalists: 2, reruns: 1}
 methods:
   gated: {source: gated_prototypes.py:GatedPrototypes, train_queries: 8}
   maml: false

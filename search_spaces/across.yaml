@@ -17,7 +17,6 @@ class_splits: 3
 episodes: {ways: 5, queries: 5, val: 50, test: 200}
 train: {steps: 60, eval_every: 30}
 grid: {shots: [1], test_ways: [5, all]}
-seeds: 2
 search: {trials: 3, finalists: 2, reruns: 1}
 methods:
   simpleshot: {}

@@ -6,8 +6,7 @@ data: {kind: folder}
 episodes: {ways: 5, queries: 20, val: 200, test: 1000}
 train: {steps: 1200, eval_every: 200}
 grid: {shots: [0, 1, 5], descriptions: [20]}
-seeds: 5
-search: {trials: 24, finalists: 3}
+search: {trials: 24}
 methods:
   simpleshot: {}
   logistic: {}

@@ -5,7 +5,6 @@ data: {kind: folder}
 episodes: {ways: 3, queries: 5, val: 200, test: 1000}
 train: {steps: 300, eval_every: 100}
 grid: {shots: [0, 1, 5]}
-seeds: 3
 search: {trials: 8, finalists: 2, reruns: 1}
 methods:
   simpleshot: {}

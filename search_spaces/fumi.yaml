@@ -2,15 +2,16 @@
 name: fumi
 data:
   kind: shapeworld_classes
-  images: 20
+  classes: 120
+  images: 15
   image_encoder: microsoft/resnet-50
   image_size: 64
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
-episodes: {ways: 5, queries: 10, val: 60, test: 300}
+episodes: {ways: 5, queries: 10, val: 60, test: 200}
 train: {steps: 150, eval_every: 50}
 grid: {shots: [0, 1, 5]}
-seeds: 3
-search: {trials: 6, finalists: 2, reruns: 1, per: [method]}  # 5 shots inherit 1 shot's settings
+class_splits: 3
+search: {trials: 4, finalists: 2, reruns: 1, per: [method, language]}  # 5 shots inherit from 1 shot
 methods:
   protonet: {width: 128}
   maml: &short

@@ -10,8 +10,7 @@ train: {steps: 1200, eval_every: 200}
 grid:
   - {shots: [1], descriptions: [1, 5, 10, 20]}
   - {shots: [1], descriptions: [20], language: [color_only, no_color, shuffled_words, shuffled_captions]}
-seeds: 5
-search: {trials: 24, finalists: 3}
+search: {trials: 24}
 methods:
   protonet: {}
   maml: {train_queries: 15}

@@ -7,8 +7,7 @@ data:
 episodes: {ways: 5, queries: 20, val: 200, test: 1000}
 train: {steps: 1200, eval_every: 200}
 grid: {shots: [0, 1, 3, 5, 10], descriptions: [20]}
-seeds: 5
-search: {trials: 24, finalists: 3}
+search: {trials: 24}
 methods:
   protonet: {}
   maml: {train_queries: 15}  # The paper's 32 would need 42 images at 10 shots; one class has 41.

@@ -2,7 +2,7 @@
 # The paper starts from GloVe: add --set data.word_vectors=glove.840B.300d.txt
 name: lsl birds
 paper: mu2020
-data: {kind: cub, pixels: 84}
+data: {kind: cub, pixels: 84, caption_photos: 0}  # No method here reads a test class's captions.
 episodes: {ways: 5, queries: 16, val: 200, test: 600}
 train: {steps: 60000, eval_every: 1000}
 grid:

@@ -26,6 +26,5 @@ def best_finalist(finalists: Sequence[Trial], reruns: Sequence[Sequence[Trial]])
         (fmean(run.fresh_val_accuracy or 0.0 for run in ended), -place)
         for place, runs in enumerate(reruns)
         if (ended := [run for run in runs if run.status != "crashed"])
-        and any(run.status == "complete" for run in ended)
     ]
     return finalists[-max(means)[1]] if means else None

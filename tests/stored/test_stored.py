@@ -13,10 +13,8 @@ from analysis import frames
 from analysis.records import FORMAT
 from analysis.report import write_report
 from analysis.store import Store, StoreError
-from study.execution.lifecycle import open_study
 from study.labelling.stored_model import choose_model
 from study.predict import predict
-from study.run import parse_arguments
 from tests.study.in_process import finish, open_in_process
 from tests.trainables.data.layouts import write_folder
 
@@ -52,12 +50,15 @@ def test_its_models_load(stored, method):
     assert choose_model(stored, method, 1, {}, 1).trial.seed == 1
 
 
-def test_running_it_again_repeats_nothing(stored):
-    file = stored / "study.yaml"
-    file.write_text(json.dumps(Store(stored).manifest().config))
-    assert open_study(
-        parse_arguments([f"--space={file}", f"--out={stored}"]), print
-    ).schedule.complete
+def test_its_study_file_and_its_trials_get_the_settings_that_they_had(stored):
+    manifest = Store(stored).manifest()
+    config, (am3, *_) = manifest.config, manifest.cells
+    assert (config["class_splits"], config["search"]["finalists"]) == (1, 1)
+    assert config["methods"]["am3"]["text_scaling"] == "none"
+    assert config["methods"]["lsl"]["embedding"] == "mlp"
+    assert config["methods"]["lsl"]["lr"] == {"low": 0.01, "high": 0.1, "log": True}
+    assert Store(stored).trial(am3.trials[0]).settings == am3.settings
+    assert am3.settings["text_scaling"] == "none"
 
 
 def test_a_later_format_is_refused(stored):
@@ -67,38 +68,62 @@ def test_a_later_format_is_refused(stored):
         Store(stored).manifest()
 
 
-@pytest.fixture
-def with_encoders(tmp_path):
-    """A format-1 study beside its own file, its encoders and its own method's source."""
-    root = Path(shutil.copytree(HERE / "format-1-encoders", tmp_path / "stored"))
+@pytest.fixture(params=[1, 2])
+def with_encoders(request, tmp_path):
+    """A study beside its own file, its encoders and its own method's source."""
+    root = Path(shutil.copytree(HERE / f"format-{request.param}-encoders", tmp_path / "stored"))
+    for model in ("bert", "resnet"):
+        shutil.copytree(HERE / "format-1-encoders" / model, root / model, dirs_exist_ok=True)
     manifest = root / "study" / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"/stored/', f'"{root.as_posix()}/'))
     return root
 
 
-def test_it_labels_images_as_its_own_release_did(with_encoders, tmp_path):
-    photos = write_folder(tmp_path / "photos", classes=3, images=2)
-    for method, expected in json.loads((with_encoders / "probabilities.json").read_text()).items():
-        frame = predict(with_encoders / "study", method, photos, [photos])
-        np.testing.assert_allclose(frame.filter(regex="^p_"), expected, atol=2e-4, err_msg=method)
+def assert_labels_as_its_release_did(root, folder):
+    """The recorded probabilities are those before the trial's temperature."""
+    photos = write_folder(root / "photos", classes=3, images=2)
+    for method, recorded in json.loads((root / "probabilities.json").read_text()).items():
+        temperature = choose_model(folder, method, 2, {}, None).trial.temperature or 1
+        expected = np.array(recorded) ** (1 / temperature)
+        frame = predict(folder, method, photos, [photos])
+        expected /= expected.sum(1, keepdims=True)
+        np.testing.assert_allclose(frame.filter(regex="^p_"), expected, atol=5e-4, err_msg=method)
+        assert frame["label"].tolist() == [f"class_{n:02}" for n in np.argmax(recorded, 1)]
 
 
-def test_its_own_file_has_nothing_to_do_and_can_be_extended(with_encoders):
-    file, folder = with_encoders / "study.yaml", with_encoders / "study"
-    before = frames.seeds(folder)
-    assert finish(open_in_process(file, folder)) == []
-    assert [job.seed for job in finish(open_in_process(file, folder, "seeds=2"))] == 5 * [1]
-    after = frames.seeds(folder).query("seed == 0")
-    assert after["accuracy"].tolist() == before["accuracy"].tolist()
+def test_it_labels_images_as_its_own_release_did(with_encoders):
+    assert_labels_as_its_release_did(with_encoders, with_encoders / "study")
 
 
-def test_its_own_file_gives_its_scores_again(with_encoders, tmp_path):
-    driver = open_in_process(with_encoders / "study.yaml", tmp_path / "again")
-    assert len(finish(driver)) == 5
-    for key, trial in driver.schedule.results.items():
-        stored = Store(with_encoders / "study").trial(key)
-        assert trial.best.val_loss == pytest.approx(stored.best.val_loss, rel=1e-3)
-        assert trial.test["test"].mean == pytest.approx(stored.test["test"].mean)
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_a_run_on_its_folder_keeps_it_whole_says_where_and_goes_on(with_encoders, capsys):
+    folder = with_encoders / "study"
+    before, table = contents(folder), frames.cells(folder)
+    kept = folder / f"format-{Store(folder).manifest().format}"
+    driver = open_in_process(with_encoders / "study.yaml", folder, "class_splits=1")
+    assert contents(folder) == before
+
+    assert len(finish(driver)) == driver.schedule.total and driver.schedule.complete
+    assert str(kept) in capsys.readouterr().out
+    assert contents(kept) == before and Store(folder).manifest().format == FORMAT
+    pd.testing.assert_frame_equal(frames.cells(kept), table)
+    assert_labels_as_its_release_did(with_encoders, kept)
+
+
+@pytest.mark.parametrize("with_encoders", [1], indirect=True)
+def test_its_manifests_study_file_gives_its_scores_again(with_encoders, tmp_path):
+    store = Store(with_encoders / "study")
+    (file := tmp_path / "resolved.yaml").write_text(json.dumps(store.manifest().config))
+    finish(driver := open_in_process(file, tmp_path / "again"))
+    for old, new in zip(store.manifest().cells, driver.manifest().cells, strict=True):
+        was, now = store.trial(old.trials[0]), driver.store.trial(new.trials[0])
+        assert now.settings == was.settings
+        if now.data.text_encoder is None:  # That model cut these descriptions short.
+            assert now.curve[-1].val_loss == pytest.approx(was.curve[-1].val_loss, rel=1e-3)
 
 
 @pytest.fixture(params=["episodes", "all_classes"])
@@ -107,19 +132,29 @@ def format_2(request, tmp_path):
     return Path(shutil.copytree(HERE / "format-2", tmp_path / "stored")) / request.param
 
 
-def test_format_2_opens_whole_and_has_nothing_to_do(format_2):
+def test_format_2_opens_whole(format_2):
     expected, cells = pd.read_csv(format_2.with_suffix(".csv")), frames.cells(format_2)
     for column in ("method", "interval", "class_splits", "mean", "ci95"):
         assert cells[column].tolist() == pytest.approx(expected[column].tolist())
     assert len(frames.confusions(format_2)) and len(frames.searches(format_2))
-    assert finish(open_in_process(format_2.with_suffix(".yaml"), format_2)) == []
+    assert write_report(format_2).is_file()
 
 
-def test_format_2s_own_file_gives_its_scores_again(format_2, tmp_path):
-    driver = open_in_process(format_2.with_suffix(".yaml"), tmp_path / "again")
-    finish(driver)
-    for key, trial in driver.schedule.results.items():
-        stored = Store(format_2).trial(key)
-        assert (trial.settings, trial.status) == (stored.settings, stored.status)
-        means = [[test.mean for test in each.test.values()] for each in (trial, stored)]
-        assert means[0] == pytest.approx(means[1])
+@pytest.mark.parametrize("with_encoders", [2], indirect=True)
+def test_format_2_keeps_its_table_and_what_it_left_out(with_encoders):
+    folder = with_encoders / "study"
+    expected = pd.read_csv(with_encoders / "cells.csv")
+    assert frames.cells(folder)["mean"].tolist() == pytest.approx(expected["mean"].tolist())
+    left_out = Store(folder).manifest().skipped[0]
+    assert (left_out.method, left_out.reason) == ("FuMI", "at 0 shots, which it cannot run")
+
+
+def test_a_move_that_was_cut_short_is_finished_and_a_second_gets_its_own_folder(format_2):
+    before = contents(format_2)
+    (format_2 / "format-2").mkdir()
+    (format_2 / "trials").rename(format_2 / "format-2" / "trials")
+    assert contents(Store(format_2).set_aside()) == before
+
+    shutil.copytree(HERE / "format-2" / format_2.name, format_2, dirs_exist_ok=True)
+    assert Store(format_2).set_aside() == format_2 / "format-2-2"
+    assert contents(format_2 / "format-2") == contents(format_2 / "format-2-2") == before

@@ -14,7 +14,8 @@ from trainables.protocols.yes_no import YesNoTasks
 def write_study(path, **keys):
     """A valid study of generated data, with `keys` replaced. JSON is YAML too."""
     data = {"kind": "shapeworld_classes", "classes": 25}
-    path.write_text(json.dumps({"name": "small", "data": data, "methods": ["protonet"], **keys}))
+    plain = {"name": "small", "data": data, "class_splits": 1, "methods": ["protonet"]}
+    path.write_text(json.dumps(plain | keys))
     return path
 
 
@@ -24,6 +25,7 @@ def config_of(path, *sets):
 
 def plan_of(path, *sets, binary=False, pixels=True):
     config = config_of(path, *sets)
+    config.settle(one_split=True)
     train = Split((), (), (), "", pictures=[] if pixels else None)
     splits = [dict.fromkeys(PARTS, train)]
     protocol = YesNoTasks if binary else NWayEpisodes

@@ -9,11 +9,11 @@ from tests.trainables.encoders.models import write_model
 
 STUDY = """
 name: small
-data: {kind: cub, path: birds, image_encoder: resnet, text_encoder: bert}
+data: {kind: cub, path: birds, image_encoder: resnet, text_encoder: bert, caption_photos: 0}
 episodes: {ways: 3, queries: 2, val: 6, test: 10}
 train: {steps: 8, eval_every: 2, checkpoint_seconds: 0}
 seeds: 3
-search: {trials: 7}
+search: {trials: 7, finalists: 1}
 resources: {cpu: 0.5}
 methods:
   fumi: {train_queries: 2, hidden: 8, width: 4, text_hidden: 4, test_inner_steps: 3}

@@ -207,4 +207,4 @@ class Lab:
         assert {run.info.status for kind in runs.values() for run in kind} == {"FINISHED"}
         for run in runs["seed"]:
             steps = [m.step for m in client.get_metric_history(run.info.run_id, "val_accuracy")]
-            assert sorted(steps) == [2, 4, 6, 8]
+            assert sorted(steps) == [0, 2, 4, 6, 8]

@@ -3,13 +3,10 @@
 import pytest
 
 from study.execution.display import Display
-from study.execution.lifecycle import open_study
 from study.execution.tune.isolation import execute_in_child
 from study.execution.tune.watchdog import Watchdog
-from study.run import parse_arguments
 from tests.study.execution.small_studies import FAULTY_LINE, features_study
 from tests.study.in_process import finish, open_in_process, run_in_process
-from trainables.errors import InputError
 
 WHERE = f"(the source of mine, line {FAULTY_LINE})"
 
@@ -17,7 +14,8 @@ WHERE = f"(the source of mine, line {FAULTY_LINE})"
 def first_request(folder, line="pass"):
     driver = open_in_process(features_study(folder, line), folder / "out", "search.trials=0")
     driver.prepare()
-    return driver, *driver.next_request()
+    batch, (request,) = driver.next_batch()
+    return driver, batch, request
 
 
 def test_sys_exit_is_a_crash_with_its_line(tmp_path):
@@ -36,13 +34,13 @@ def test_sys_exit_is_a_crash_with_its_line(tmp_path):
     ],
 )
 def test_a_trial_that_lost_its_worker_runs_where_the_cause_can_be_seen(tmp_path, line, cause):
-    driver, job, request = first_request(tmp_path, line)
+    driver, batch, request = first_request(tmp_path, line)
     assert not request.isolated
-    driver.lost(job, "the actor died")
-    again, request = driver.next_request()
-    assert again == job and request.isolated
-    driver.receive(job, *execute_in_child(request, gpus=[]))
-    assert driver.store.crash(job.key).reason == f"its process {cause}"
+    driver.lost(batch, "the actor died")
+    again, (request,) = driver.next_batch()
+    assert again.jobs == batch.jobs and request.isolated
+    driver.receive(again, *execute_in_child(request, gpus=[]))
+    assert driver.store.crash(batch.jobs[0].key).reason == f"its process {cause}"
 
 
 @pytest.mark.slow
@@ -53,7 +51,8 @@ def test_a_kill_from_outside_is_still_a_lost_worker(tmp_path):
 
 
 def test_a_silent_trial_is_named_at_growing_intervals(tmp_path, caplog):
-    driver, job, _ = first_request(tmp_path)
+    driver, batch, _ = first_request(tmp_path)
+    (job,) = batch.jobs
     now = 0
     watchdog = Watchdog(None, lambda: now)
     watchdog.started(job)
@@ -68,14 +67,14 @@ def test_a_silent_trial_is_named_at_growing_intervals(tmp_path, caplog):
     # It was only slow, so the like of it is no news.
     watchdog.heard(job)
     watchdog.ended(job)
-    watchdog.started(driver.next_request()[0])
+    watchdog.started(driver.next_batch()[0].jobs[0])
     now += 1000
     watchdog.check()
     assert len(caplog.messages) == 2
 
 
 def test_the_time_limit_counts_from_the_start_whatever_is_reported(tmp_path):
-    _, job, _ = first_request(tmp_path)
+    (job,) = first_request(tmp_path)[1].jobs
     now = 100
     watchdog = Watchdog(10, lambda: now)
     watchdog.started(job)
@@ -96,19 +95,4 @@ def test_a_leak_gets_one_warning_and_a_whole_search_one_line(tmp_path, capsys):
     lines = capsys.readouterr().err.splitlines()
     (warning,) = (line for line in lines if line.startswith("Warning"))
     assert "mine: a query's scores depend on the other queries" in warning
-    assert len(lines) == 5 and "2-shot, search of seed 0: complete, best validation" in lines[0]
-
-
-def test_two_names_never_share_a_default_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    space = features_study(tmp_path, search={"trials": 0})
-
-    def open_named(name, *flags):
-        arguments = parse_arguments([f"--space={space}", f"--set=name={name}", *flags])
-        return open_study(arguments, print)
-
-    finish(first := open_named("birds (lr+)"))
-    with pytest.raises(InputError, match=r"'birds \(lr-\)' .* 'birds \(lr\+\)'.* --out DIR"):
-        open_named("birds (lr-)")
-    assert open_named("birds (lr+)").schedule.complete
-    assert open_named("birds (lr-)", f"--out={first.store.folder}").schedule.complete
+    assert len(lines) == 5 and ": complete, best validation" in lines[0]

@@ -21,7 +21,7 @@ def test_every_estimate_is_within_a_factor_of_two(tmp_path, seconds, search, tes
         tmp_path,
         protocol="episodes",
         episodes={"ways": 2, "queries": 1, "val": 4, "test": test_episodes},
-        search={"trials": search},
+        search={"trials": search, "finalists": 1},
         seeds=5,
         methods={"mine": {"source": "mine.py:Mine"}, "simpleshot": {}},
     )
@@ -29,11 +29,13 @@ def test_every_estimate_is_within_a_factor_of_two(tmp_path, seconds, search, tes
     forecast = Forecast(driver.schedule, driver.config, slots=1)
     durations, estimates = [], []
 
-    def carry(driver, job, request):
+    def carry(driver, batch, requests):
+        (job,) = batch.jobs
         episodes = 4 + test_episodes * (job.kind == "seed")
         durations.append(by_method[job.cell.entry.name] * episodes / 4 + LOADING * (not durations))
-        (report,) = execute(request, gpus=[])
-        driver.receive(job, replace(report, outcome=replace(report.outcome, seconds=durations[-1])))
+        ((report,),) = execute(requests, gpus=[])
+        outcome = replace(report.outcome, seconds=durations[-1])
+        driver.receive(batch, [replace(report, outcome=outcome)])
         forecast.record(job, driver.schedule.results[job.key])
         estimates.append(forecast.seconds_left())
 

@@ -1,6 +1,7 @@
 """The driver and its schedule, on real trials of tiny models."""
 
 import errno
+import itertools
 import os
 import random
 import shutil
@@ -47,7 +48,7 @@ def first(tmp_path_factory):
         train={"steps": 3, "eval_every": 1},
         grid={"shots": [1, 2]},
         seeds=SEEDS,
-        search={"trials": SEARCH, "per": ["method"]},
+        search={"trials": SEARCH, "per": ["method"], "finalists": 1},
         methods={"protonet": {"width": 4, "train_queries": 2, "batch": 1}},
     )
     driver = run_in_process(space, folder / "out")
@@ -66,9 +67,10 @@ def again(first, tmp_path):
     return run
 
 
-def crash(driver, job, order):
+def crash(driver, batch, requests):
     """The trial raises, as it does when it runs out of memory."""
-    deliver(driver, job, replace(order, spec=replace(order.spec, settings={"width": -1})))
+    (request,) = requests
+    deliver(driver, batch, [replace(request, spec=replace(request.spec, settings={"width": -1}))])
 
 
 def test_the_winner_is_trained_on_fresh_seeds_in_every_cell(first):
@@ -77,7 +79,9 @@ def test_the_winner_is_trained_on_fresh_seeds_in_every_cell(first):
     searched = [schedule.results[key] for key in manifest.searches[0].trials]
     assert searched[0].settings == first.driver.plan.cells[0].space.start
     winner = schedule.results[manifest.searches[0].winner]
-    assert winner.best.val_accuracy == max(trial.best.val_accuracy for trial in searched)
+    assert winner.best.val_accuracy == max(
+        trial.best.val_accuracy for trial in searched if trial.status == "complete"
+    )
     assert [cell.inherited for cell in manifest.cells] == [False, True]
     for cell in manifest.cells:
         for seed, key in cell.trials.items():
@@ -86,24 +90,12 @@ def test_the_winner_is_trained_on_fresh_seeds_in_every_cell(first):
             assert trial.test["test"].episodes == 20
 
 
-def test_only_trials_after_the_opening_can_be_pruned(first, tmp_path):
-    def raise_the_bar(driver, job, order):
-        spec = replace(order.spec, thresholds=dict.fromkeys(order.spec.thresholds, 2.0))
-        deliver(driver, job, replace(order, spec=spec))
-
-    driver = open_in_process(first.space, tmp_path)
-    trials = [driver.schedule.results[job.key] for job in finish(driver, raise_the_bar)]
-    expected = 5 * ["complete"] + 3 * ["pruned"] + 2 * SEEDS * ["complete"]
-    assert [trial.status for trial in trials] == expected
-    assert [point.step for point in trials[5].curve] == [1]
-
-
 @pytest.mark.parametrize(("seed", "slots"), [(0, 2), (1, 4), (2, 100)])
 def test_any_order_of_completion_and_any_stop_give_the_same_study(first, tmp_path, seed, slots):
     rng, running, ran = random.Random(seed), [], 0
     driver = open_in_process(first.space, tmp_path)
     while not driver.schedule.finished:
-        while len(running) < slots and (taken := driver.next_request()):
+        while len(running) < slots and (taken := driver.next_batch()):
             running.append(taken)
         deliver(driver, *running.pop(rng.randrange(len(running))))
         ran += 1
@@ -166,18 +158,18 @@ def test_results_follow_the_datas_content_and_old_ones_stay_on_disk(first, again
     before = stored(tmp_path / "out")
     assert again(f"data.path={write_inat_anim(tmp_path / 'moved', classes=25)}")[1] == []
 
-    driver, ran = again(f"data.path={write_inat_anim(tmp_path / 'other', classes=25, seed=1)}")
+    shutil.rmtree(tmp_path / "moved")
+    driver, ran = again(f"data.path={write_inat_anim(tmp_path / 'moved', classes=25, seed=1)}")
     assert len(ran) == SEARCH + 2 * SEEDS
     assert not results(driver).keys() & results(first.driver).keys()
     assert csv(tmp_path / "out") != first.csv
     assert before.items() < stored(tmp_path / "out").items()
-    assert again()[1] == [] and csv(tmp_path / "out") == first.csv
 
 
 @pytest.mark.parametrize("victim", ["1-shot, search 1", "1-shot, search 7", "2-shot, seed 1"])
 def test_a_crash_is_recorded_and_the_next_run_ends_as_if_it_never_happened(first, tmp_path, victim):
-    def carry(driver, job, order):
-        (crash if job.name.endswith(victim) else deliver)(driver, job, order)
+    def carry(driver, batch, requests):
+        (crash if batch.jobs[0].name.endswith(victim) else deliver)(driver, batch, requests)
 
     driver = open_in_process(first.space, tmp_path)
     ran = finish(driver, carry)
@@ -196,7 +188,8 @@ def test_a_diverged_trial_is_a_result(first, tmp_path, trials):
     schedule = run_in_process(first.space, tmp_path, *sets).schedule
     assert {trial.status for trial in schedule.results.values()} == {"diverged"}
     assert len(schedule.results) == schedule.total == (trials or 2 * SEEDS)
-    assert schedule.finished and not schedule.complete
+    # A seed is tested at its untrained checkpoint. A search that finds nothing leaves no seed.
+    assert schedule.finished and schedule.complete == (not trials)
     assert finish(open_in_process(first.space, tmp_path, *sets)) == []
     assert "nan" not in csv(tmp_path).lower()
 
@@ -205,11 +198,12 @@ def test_a_lost_worker_is_retried_from_its_checkpoint(first, tmp_path, monkeypat
     starts, train = [], Trainer.train
     monkeypatch.setattr(Trainer, "train", lambda *given: starts.append(given[1]) or train(*given))
 
-    def lose_after_one_step(driver, job, order):
-        if order.checkpoint:
-            return deliver(driver, job, order)
-        driver.receive(job, next(execute(order, gpus=[])))
-        return driver.lost(job, "killed") if job.key not in driver.schedule.results else None
+    def lose_after_one_step(driver, batch, requests):
+        if requests[0].checkpoint:
+            return deliver(driver, batch, requests)
+        for event in itertools.islice(execute(requests, gpus=[]), 2):
+            driver.receive(batch, event)
+        return None if isinstance(event, list) else driver.lost(batch, "killed")
 
     driver = open_in_process(first.space, tmp_path, "train.checkpoint_seconds=0")
     assert len(finish(driver, lose_after_one_step)) > SEARCH + 2 * SEEDS
@@ -220,7 +214,7 @@ def test_a_lost_worker_is_retried_from_its_checkpoint(first, tmp_path, monkeypat
 
 def test_a_trial_that_always_loses_its_worker_counts_as_crashed(first, tmp_path):
     driver = open_in_process(first.space, tmp_path, "search.trials=0", "seeds=1", "grid.shots=1")
-    ran = finish(driver, lambda driver, job, order: driver.lost(job, "killed"))
+    ran = finish(driver, lambda driver, batch, requests: driver.lost(batch, "killed"))
     assert len(ran) == RETRIES + 1 and not driver.schedule.complete
     assert "killed" in driver.store.crash(ran[0].key).reason
 

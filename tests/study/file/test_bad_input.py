@@ -55,7 +55,6 @@ def refused(tmp_path, monkeypatch, capsys):
         ("methods.protonet.weight_decy=0", "Did you mean 'weight_decay'?"),
         ("methods.protonet=false", "no method to run"),
         ("methods.mine.source=absent.py:Mine", "methods.mine.source: cannot read"),
-        ("methods.protonet.source=a.py:A", "is built in"),
         ("grid.shot=1", "'shot'. Did you mean 'shots'?"),
         ("grid.language=colour_only", "Did you mean 'color_only'?"),
         ("grid.method=maml", "`methods` does not list 'maml'"),

@@ -134,3 +134,17 @@ def test_a_malformed_file_is_refused_with_its_cause(tmp_path, content, said):
     (tmp_path / "bad.yaml").write_bytes(content)
     with pytest.raises(InputError, match=said):
         read_values(tmp_path / "bad.yaml")
+
+
+@pytest.mark.parametrize("name", ["protonet", "GDA", "Text_GP"])
+def test_an_own_method_may_take_a_built_in_name(name, tmp_path):
+    write_study(tmp_path / "parent.yaml", methods={name: {"source": "mine.py:Mine"}})
+    (tmp_path / "child.yaml").write_text(f"extends: parent.yaml\nmethods: {{{name}: {{knob: 1}}}}")
+    config = config_of(tmp_path / "child.yaml", f"methods.{name}.width=2")
+    assert config.methods == {name: {"source": f"{tmp_path}/mine.py:Mine", "knob": 1, "width": 2}}
+
+
+def test_a_built_in_method_answers_to_any_letter_case(tmp_path):
+    space = write_study(tmp_path / "a.yaml", methods={"ProKeR": {"beta": 2}, "gda": {}})
+    config = config_of(space, "methods.PROKER.ridge=0.5", "methods.GDA=false")
+    assert config.methods == {"proker": {"beta": 2, "ridge": 0.5}}

@@ -2,7 +2,7 @@ import pandas
 import pytest
 from ruamel.yaml import YAML
 
-from analysis.records import Point, Trial
+from analysis.records import Point, Summary, Trial
 from study.file.reading import SHIPPED
 from tests.study.in_process import open_in_process
 from tests.study.study_files import config_of
@@ -42,9 +42,11 @@ def all_keys(driver):
     """Every trial's key, were each search won by its defaults."""
     schedule = driver.schedule
     best = Point(step=1, train_loss=1, val_loss=1, val_accuracy=0.5)
-    while job := schedule.take():
+    test = {"test": Summary(mean=0.5, sd=0, episodes=1)}
+    while batch := schedule.take(idle=10**6):
+        (job,) = batch
         fixed = {"method": "", "shots": 0, "seed": 0, "settings": job.cell.space.start}
-        trial = Trial(key=job.key, kind=job.kind, status="complete", best=best, **fixed)
+        trial = Trial(key=job.key, kind=job.kind, status="complete", best=best, test=test, **fixed)
         schedule.record(job, trial)
     assert schedule.complete and len(schedule.jobs) == schedule.total
     return set(schedule.jobs)
@@ -62,3 +64,17 @@ def test_a_shipped_file_plans_and_its_manifest_repeats_it(name, small, tmp_path)
 
 def test_the_first_papers_table_takes_85_trials(small, tmp_path):
     assert opened("fumi_inat_anim", small, tmp_path).plan.trials == 85
+
+
+def test_the_first_papers_file_pins_the_papers_settings(small, tmp_path):
+    cells = opened("fumi_inat_anim", small, tmp_path).plan.cells
+    start = {cell.entry.name: cell.space.start for cell in cells}
+    for name in ("maml", "fumi"):
+        assert (start[name]["lr"], start[name]["inner_lr"]) == (3e-5, 0.01)
+    assert not start["fumi"]["tanh"] and start["am3"]["text_scaling"] == "none"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_extending_a_shipped_study_is_running_it(name, tmp_path):
+    (tmp_path / "mine.yaml").write_text(f"extends: {name}")
+    assert config_of(tmp_path / "mine.yaml") == config_of(SHIPPED / f"{name}.yaml")

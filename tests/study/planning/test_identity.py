@@ -1,77 +1,120 @@
 """What moves a trial's key, and what must not."""
 
 import dataclasses
-import json
 from dataclasses import dataclass
 
 import pytest
 
+from study.execution import lifecycle
 from study.execution.summary import version_changes
-from tests.golden import test_keys, test_scores
+from study.file.config import DataKeys, TrainKeys
+from tests.golden import test_scores
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_inat_anim
 from trainables import encoders
 from trainables.methods.logistic import Logistic
 from trainables.methods.protonet import ProtoNet, ProtoNetSettings
-from trainables.methods.simpleshot import SimpleShot
 from trainables.protocols.n_way import NWayEpisodes
 
-RELEASED = json.loads((test_keys.HERE / "keys.json").read_text())["every method"]
+TRAINED = {"protonet", "am3", "maml", "fumi", "meta", "lsl"}
+FROZEN = TRAINED - {"meta", "lsl"} | {"simpleshot", "logistic", "cross_modal"}
+PAIRED = {"kind": "shapeworld_classes", "classes": 15, "images": 6, "paired": True}
 
 
-def moved(folder, *sets):
-    """The methods whose keys are not those of format 1."""
-    keys = test_keys.study_keys("every method", folder, *sets)
-    return {
-        name.split(" 0-shot")[0].split(" 1-shot")[0] for name, _ in keys.items() - RELEASED.items()
-    }
+@pytest.fixture
+def moved(tmp_path):
+    """Gives the methods whose keys are not what they were when the test began."""
+    small = {"train_queries": 2}
+    methods = dict.fromkeys(sorted(TRAINED), small)
+    methods |= {name: {} for name in ("simpleshot", "logistic", "cross_modal")}
+    sizes = {"episodes": {"ways": 3, "queries": 2}, "seeds": 1}
+    space = write_study(tmp_path / "study.yaml", data=PAIRED, methods=methods, **sizes)
+
+    def keys(*sets):
+        drivers = (open_in_process(space, tmp_path, f"search.trials={n}", *sets) for n in (0, 1))
+        return {key: job.cell.entry.name for d in drivers for key, job in d.schedule.jobs.items()}
+
+    before = keys()
+
+    def changed(*sets):
+        after = keys(*sets)
+        names = {after[key] for key in after.keys() - before.keys()}
+        assert not names & {after[key] for key in after.keys() & before.keys()}
+        return names
+
+    return changed
+
+
+@dataclass(frozen=True)
+class Wider(ProtoNetSettings):
+    width: int = 513
+
+
+def test_a_moved_default_reuses_no_trial_unless_the_file_pins_the_old_value(moved, monkeypatch):
+    monkeypatch.setattr(ProtoNet, "Settings", Wider)
+    assert moved() == {"protonet"}
+    assert moved("methods.protonet.width=512") == set()
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "value", "affected"),
+    [
+        (TrainKeys, "precision", "bfloat16", TRAINED),
+        (TrainKeys, "episodes", 100, TRAINED),
+        (DataKeys, "fast_jpeg", True, FROZEN),
+        (DataKeys, "precision", "bfloat16", FROZEN),
+        (DataKeys, "pixels", 32, {"meta", "lsl"}),
+    ],
+)
+def test_a_moved_default_of_the_study_file_reuses_no_trial(
+    moved, monkeypatch, section, key, value, affected
+):
+    parse = lifecycle.parse_config
+
+    def with_another_default(values):
+        config = parse(values)
+        keys = config.train if section is TrainKeys else config.data
+        assert key not in keys.model_fields_set
+        vars(keys)[key] = value
+        return config
+
+    monkeypatch.setattr(lifecycle, "parse_config", with_another_default)
+    assert moved() == affected
 
 
 @dataclass(frozen=True)
 class Later(ProtoNetSettings):
-    margin: float = 0.0
+    margin: float | None = None
 
 
-def test_a_setting_that_is_added_with_a_default_changes_no_key(tmp_path, monkeypatch):
+def test_what_is_unset_or_decides_nothing_is_no_part_of_a_key(moved, monkeypatch):
     monkeypatch.setattr(ProtoNet, "Settings", Later)
-    assert moved(tmp_path) == moved(tmp_path, "methods.protonet.margin=0") == set()
-    assert moved(tmp_path, "methods.protonet.margin=0.5") == {"ProtoNet"}
-
-
-@pytest.mark.parametrize(
-    "neutral",
-    [
-        *("protocol=episodes", "class_splits=1", "data.template={}", "data.precision=float32"),
-        *("data.fast_jpeg=false", "train.time_limit=60", "methods.am3.latex_label=x"),
-    ],
-)
-def test_a_later_key_that_changes_nothing_is_no_part_of_a_key(tmp_path, neutral):
-    assert moved(tmp_path, neutral) == set()
+    assert moved("train.time_limit=60", "methods.am3.latex_label=x", "data.template={}") == set()
+    assert moved("methods.protonet.margin=0") == {"protonet"}
 
 
 def test_changed_arithmetic_fails_a_golden_score(monkeypatch):
-    scores = SimpleShot.scores
-    monkeypatch.setattr(SimpleShot, "scores", lambda *given: 1.01 * scores(*given))
-    with pytest.raises(AssertionError, match="val_loss"):
-        test_scores.assert_golden("simpleshot-few_shot")
+    scores = ProtoNet.scores
+    monkeypatch.setattr(ProtoNet, "scores", lambda *given: 1.01 * scores(*given))
+    with pytest.raises(AssertionError, match="_loss"):
+        test_scores.assert_golden("protonet-few_shot")
 
 
 @pytest.mark.parametrize(
-    ("method", "affected"),
-    [(Logistic, {"Logistic probe", "Cross-modal probe"}), (ProtoNet, {"ProtoNet", "AM3"})],
+    ("owner", "name", "affected"),
+    [
+        (Logistic, "version", {"logistic", "cross_modal"}),
+        (ProtoNet, "version", {"protonet", "am3"}),
+        (encoders, "TEXT_VERSION", {"am3", "fumi", "cross_modal"}),
+        (encoders, "IMAGE_VERSION", FROZEN),
+    ],
 )
-def test_a_version_reaches_every_method_that_runs_its_code(tmp_path, monkeypatch, method, affected):
-    monkeypatch.setattr(method, "version", 2, raising=False)
-    assert moved(tmp_path) == affected
-
-
-def test_an_encoders_version_reaches_the_methods_that_read_its_features(tmp_path, monkeypatch):
-    monkeypatch.setattr(encoders, "text_version", lambda encoding: "2")
-    readers = {"AM3", "FuMI", "Zero-shot", "Cross-modal probe", "Text prior", "Gated prototypes"}
-    assert moved(tmp_path) == readers
-    monkeypatch.setattr(encoders, "image_version", lambda encoding: "2")
-    assert {"SimpleShot", "MAML"} < moved(tmp_path) and not moved(tmp_path) & {"Meta", "LSL"}
+def test_a_version_reaches_every_method_that_runs_its_code(
+    moved, monkeypatch, owner, name, affected
+):
+    monkeypatch.setattr(owner, name, 99, raising=False)
+    assert moved() == affected
 
 
 @pytest.fixture
@@ -95,10 +138,10 @@ def test_a_run_says_what_changed_and_how_many_trials_run_again(
 ):
     run_in_process(animals, tmp_path / "out")
     assert version_changes(open_in_process(animals, tmp_path / "out")) == []
-    monkeypatch.setattr(owner, "version", 2, raising=False)
+    monkeypatch.setattr(owner, "version", 99, raising=False)
     driver = open_in_process(animals, tmp_path / "out")
     (sentence,) = version_changes(driver)
-    assert f"{name} has changed (version 1, now 2), so {trials} finished" in sentence
+    assert f"{name} has changed" in sentence and f"now 99), so {trials} finished" in sentence
     assert len(finish(driver)) == trials
     assert version_changes(open_in_process(animals, tmp_path / "out")) == []
 

@@ -3,12 +3,11 @@ import math
 import statistics
 
 import numpy as np
-import optuna
-import pytest
 
 from analysis.records import Point, Trial
 from study.file.space import Space
 from study.search import sampling as search
+from study.search.finalists import choose_finalists
 
 RANGES = {
     "lr": {"low": 1e-5, "high": 1e-1, "log": True},
@@ -31,26 +30,19 @@ def trial(accuracies, settings=SPACE.start, status="complete"):
 def run_search(score, count, lag=2):
     trials = []
     for index in range(count):
-        settings = search.suggest(SPACE, index, trials[: search.visible(index, lag)])
+        settings = search.suggest(SPACE, index, trials[: max(0, index - lag + 1)])
         trials.append(score(settings))
     return trials
 
 
-def test_the_opening_is_the_defaults_and_then_each_quarter_of_each_range():
-    first, *opening = (search.suggest(SPACE, index, []) for index in range(5))
+def test_the_first_trial_is_the_defaults_and_no_trial_moves_a_fixed_setting():
+    first, *later = (search.suggest(SPACE, index, []) for index in range(5))
     assert first == SPACE.start
-    assert sorted(settings["lr"] for settings in opening) == [3.16e-5, 3.16e-4, 3.16e-3, 3.16e-2]
-    assert sorted(settings["width"] for settings in opening) == [10, 30, 50, 70]
-    assert {settings["scaling"] for settings in opening} == {"none", "center", "unit"}
-    assert {settings["batch"] for settings in opening} == {4}
+    assert {settings["batch"] for settings in later} == {4}
+    assert len({settings["lr"] for settings in later}) == 4
 
 
-def test_a_trial_sees_those_that_are_at_least_the_lag_before_it():
-    assert [search.visible(index, 2) for index in range(8)] == [0, 0, 0, 0, 0, 4, 5, 6]
-    assert [search.visible(index, 7) for index in range(5, 9)] == [0, 0, 1, 2]
-
-
-def test_optuna_gets_nearer_to_an_optimum_than_the_opening_or_chance():
+def test_optuna_gets_nearer_to_an_optimum_than_its_first_trials_or_chance():
     def closeness(settings, lr, width):
         distance = math.hypot(math.log10(settings["lr"] / lr) / 4, (settings["width"] - width) / 80)
         return math.exp(-4 * distance) * (1 if settings["scaling"] == "unit" else 0.8)
@@ -87,30 +79,7 @@ def test_suggestions_repeat_and_stay_in_range_whatever_befell_earlier_trials():
         assert type(settings["width"]) is int and 0 <= settings["width"] <= 80
 
 
-@pytest.mark.parametrize("count", [2, 3, 4, 9])
-def test_thresholds_prune_exactly_what_optunas_median_pruner_does(count):
-    rng = np.random.default_rng(count)
-    history = [trial(rng.random(6)) for _ in range(count)]
-    history += [trial(rng.random(3)), trial([1, 1], status="pruned")]
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=20, n_min_trials=3)
-    study = optuna.create_study(direction="maximize", pruner=pruner)
-    for past in history:
-        values = {point.step: point.val_accuracy for point in past.curve}
-        state = optuna.trial.TrialState[past.status.upper()]
-        study.add_trial(optuna.trial.create_trial(state=state, value=1, intermediate_values=values))
-
-    thresholds, verdicts = search.thresholds(history, steps=60), set()
-    for curve in rng.random((20, 6)) ** 2:
-        running = study.ask()
-        for place, accuracy in enumerate(curve, 1):
-            running.report(accuracy, 10 * place)
-            pruned = curve[:place].max() < thresholds.get(10 * place, 0)
-            assert pruned == running.should_prune()
-            verdicts.add(bool(pruned))
-    assert verdicts == {True, False}
-
-
-def test_the_winner_is_the_earliest_best_complete_trial():
+def test_a_lone_finalist_is_the_earliest_best_complete_trial():
     trials = [trial([0.9], status="pruned"), trial([0.5]), trial([0.7, 0.2]), trial([0.7])]
-    assert search.winner(trials) is trials[2]
-    assert search.winner([trial([], status="diverged"), trial([], status="crashed")]) is None
+    assert choose_finalists(trials, 1)[0] is trials[2]
+    assert choose_finalists([trial([], status="diverged"), trial([], status="crashed")], 1) == []

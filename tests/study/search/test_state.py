@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from study.execution.summary import FINALISTS_ADVICE, plan_text
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_inat_anim
@@ -61,7 +60,7 @@ def test_any_concurrency_and_any_stop_give_the_same_study(first, tmp_path, seed,
     rng, running = random.Random(seed), []
     driver = open_in_process(first.space, tmp_path)
     while not driver.schedule.finished:
-        while len(running) < slots and (taken := driver.next_request()):
+        while len(running) < slots and (taken := driver.next_batch()):
             running.append(taken)
         deliver(driver, *running.pop(rng.randrange(len(running))))
         if rng.random() < 0.3:
@@ -71,14 +70,14 @@ def test_any_concurrency_and_any_stop_give_the_same_study(first, tmp_path, seed,
 
 def test_a_larger_budget_goes_on_with_the_same_search(first):
     driver = open_in_process(first.space, first.out, "search.trials=10")
-    assert len(driver.schedule.results) == TRIALS and driver.schedule.take().number == TRIALS
+    assert len(driver.schedule.results) == TRIALS and driver.schedule.take()[0].number == TRIALS
 
 
 def test_the_untrained_model_can_win(first, tmp_path):
     sets = ["methods.protonet.lr=1e-12", "search.trials=1", "seeds=1"]
     driver = run_in_process(first.space, tmp_path, *sets)
     assert {trial.best.step for trial in driver.schedule.results.values()} == {0}
-    assert driver.schedule.complete and driver.schedule.total == 1 + RERUNS + 1
+    assert driver.schedule.complete and driver.schedule.total == 1 + 1
 
 
 def test_fewer_distinct_settings_than_finalists_still_end_the_search(first, tmp_path):
@@ -92,11 +91,10 @@ def test_methods_can_be_given_equal_training_episodes(first, tmp_path):
     driver = open_in_process(first.space, tmp_path, *sets)
     trials = [driver.schedule.results[job.key] for job in finish(driver)]
     assert [trial.training_episodes for trial in trials] == [12, 12]
-    assert [[point.step for point in trial.curve] for trial in trials] == [[7, 12], [2, 3]]
+    assert [[point.step for point in trial.curve] for trial in trials] == [[0, 7, 12], [0, 2, 3]]
 
 
-def test_a_dry_run_recommends_finalists_to_a_file_without_them(first, tmp_path):
-    assert FINALISTS_ADVICE not in plan_text(first.driver)
-    assert FINALISTS_ADVICE in plan_text(
-        open_in_process(first.space, tmp_path, "search.finalists=1")
-    )
+def test_the_count_of_finalists_switches_nothing_on(first):
+    driver = open_in_process(first.space, first.out, "search.finalists=1")
+    assert driver.schedule.searches[0].keys == first.driver.schedule.searches[0].keys[:TRIALS]
+    assert driver.schedule.total == TRIALS + SEEDS

@@ -21,8 +21,8 @@ SPEC = TrialSpec(
     steps=8,
     eval_every=2,
 )
-CURVE = [(0.9, 0.5), (0.8, 0.7), (0.2, 0.6), (0.5, 0.7)]
-"""Validation loss and accuracy at steps 2, 4, 6 and 8."""
+CURVE = [(1.0, 0.1), (0.9, 0.5), (0.8, 0.7), (0.2, 0.6), (0.5, 0.7)]
+"""Validation loss and accuracy at steps 0, 2, 4, 6 and 8."""
 
 
 def run(splits=SPLITS, checkpoint=None, **changes):
@@ -55,9 +55,9 @@ def test_the_earliest_best_checkpoint_is_tested_once_and_stored(script, select, 
     outcome = run(select=select)[-1]
     assert (outcome.status, outcome.best.step) == ("complete", step)
     assert outcome.test["test"].accuracy.tolist() == [0.25]
-    chosen = seen[step // 2 - 1]
-    assert torch.equal(seen[4], chosen)
-    assert not torch.equal(seen[3], chosen)
+    chosen = seen[step // 2]
+    assert torch.equal(seen[5], chosen)
+    assert not torch.equal(seen[4], chosen)
     assert torch.equal(safetensors.torch.load(outcome.weights)["method.project.weight"], chosen)
 
 
@@ -76,34 +76,48 @@ def test_patience_counts_steps_since_the_best(script, patience, last):
 
 
 @pytest.mark.parametrize(
-    ("thresholds", "status", "last"),
-    [({4: 0.71}, "pruned", 4), ({4: 0.7, 6: 0.65}, "complete", 8), ({8: 0.99}, "complete", 8)],
-    ids=["below", "its best so far counts", "never at the last step"],
+    ("rungs", "status", "last"),
+    [({4: 0.71}, "pruned", 4), ({4: 0.7}, "complete", 8), ({8: 0.99}, "complete", 8)],
+    ids=["below", "level", "never at the last step"],
 )
-def test_pruning(script, thresholds, status, last):
+def test_pruning(script, rungs, status, last):
     script([*CURVE, (1.0, 0.25)])
-    outcome = run(thresholds=thresholds)[-1]
+    outcome = run(rungs=rungs)[-1]
     assert (outcome.status, outcome.curve[-1].step, outcome.best.step) == (status, last, 4)
     assert bool(outcome.test) == (status == "complete")
 
 
 def test_the_last_step_is_validated_off_the_interval():
     *progress, outcome = run(steps=5)
-    assert [point.step for point in outcome.curve] == [2, 4, 5]
-    assert [len(event.curve) for event in progress] == [1, 2]
+    assert [point.step for point in outcome.curve] == [0, 2, 4, 5]
+    assert [len(event.curve) for event in progress] == [1, 2, 3]
     assert outcome.test["test"].class_accuracy.shape == (6, 3)
 
 
-def test_divergence_is_an_outcome():
-    outcome = run(settings=SPEC.settings | {"lr": 1e30})[-1]
-    assert (outcome.status, outcome.reason) == ("diverged", "the loss was not finite by step 2")
-    assert (outcome.best, outcome.weights, outcome.test) == (None, None, {})
+def test_a_diverged_seed_is_tested_at_its_best_checkpoint(script):
+    seen = script([*CURVE[:4], (math.nan, 0.9), (1.0, 0.25)])
+    outcome = run()[-1]
+    assert (outcome.status, outcome.reason) == ("diverged", "the loss was not finite by step 8")
+    assert outcome.best.step == 4 and outcome.test["test"].accuracy.tolist() == [0.25]
+    assert torch.equal(seen[5], seen[2]) and not torch.equal(seen[5], seen[4])
 
 
-def test_test_scores_that_are_not_finite_are_no_result(script):
+def test_a_seed_that_diverges_at_once_scores_as_the_untrained_model():
+    diverged, still = (run(settings=SPEC.settings | {"lr": lr})[-1] for lr in (1e30, 1e-30))
+    assert (diverged.status, diverged.best.step) == ("diverged", 0)
+    assert diverged.test["test"].accuracy.tolist() == still.test["test"].accuracy.tolist()
+
+
+def test_a_diverged_search_trial_has_no_score():
+    splits = {name: SPLITS[name] for name in ("train", "val")}
+    outcome = run(splits, settings=SPEC.settings | {"lr": 1e30})[-1]
+    assert (outcome.status, outcome.best, outcome.test) == ("diverged", None, {})
+
+
+def test_test_scores_that_are_not_finite_are_counted_and_marked(script):
     script([*CURVE, (math.nan, 0.25)])
     outcome = run()[-1]
-    assert (outcome.status, outcome.weights, outcome.test) == ("diverged", None, {})
+    assert (outcome.status, outcome.test["test"].accuracy.tolist()) == ("diverged", [0.25])
 
 
 def test_without_test_splits_nothing_is_tested_and_training_is_the_same():
