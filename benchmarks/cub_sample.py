@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     rows = [("class", "description")]
-    for name, split in split_classes(cub.read(cub.Options(arguments.cub)), SplitRule()).items():
+    for name, split in split_classes(
+        cub.read_cub(cub.CubOptions(arguments.cub)), SplitRule()
+    ).items():
         paths = split.pictures.paths  # type: ignore[union-attr]
         for label, members, texts in zip(split.classes, split.members, split.texts, strict=True):
             folder = arguments.out / name / label

@@ -12,9 +12,9 @@ from trainables.data.shapeworld import tasks as shapeworld
 
 def measure() -> None:
     wall, start = time.perf_counter(), time.process_time()
-    splits = shapeworld.read(shapeworld.Options()).splits
+    splits = shapeworld.read_shapeworld(shapeworld.ShapeWorldOptions()).splits
     generated = time.process_time()
-    shapeworld.read(shapeworld.Options())
+    shapeworld.read_shapeworld(shapeworld.ShapeWorldOptions())
     reread = time.process_time()
     total = 0
     for name, split in splits.items():

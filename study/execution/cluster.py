@@ -101,7 +101,7 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
 def check_local(resources: Resources) -> None:
     """Refuse what this machine plainly lacks, before any time goes into encoding."""
     size = {"CPU": _usable_cpus(), "GPU": torch.cuda.device_count()}
-    place(
+    placement_on(
         resources.model_copy(update={"autoscale": False}), [{"Alive": True, "Resources": size}], 1
     )
 
@@ -124,7 +124,9 @@ def check_address(address: str) -> None:
         ) from None
 
 
-def place(resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int | None) -> Placement:
+def placement_on(
+    resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int | None
+) -> Placement:
     """What each trial asks for and how many run at once, on nodes as `ray.nodes()` lists them."""
     sizes = [node["Resources"] for node in nodes if node["Alive"]]
     cpu = resources.cpu

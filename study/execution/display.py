@@ -92,7 +92,7 @@ class Display(logging.Handler):
             self._leaking.add(trial.method)
             self.say(
                 f"Warning: {job.cell.entry.label}: {trial.leak.rstrip('.')}. That can inflate its "
-                "accuracy, and the tables mark it. Score each query by itself."
+                "accuracy, so it is left out of ranks and tests. Score each query by itself."
             )
 
     def _tally(self) -> str:

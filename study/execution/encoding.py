@@ -163,7 +163,7 @@ def _encode(
                 raise InputError(str(getattr(error, "cause", error))) from None
             except ray.exceptions.RayError as error:
                 reason = str(error).strip().splitlines()[-1][:300]
-                say(f"Warning: a worker could not encode {len(ids)} images: {reason}")
+                say(f"{len(ids)} images are encoded here, since their worker failed: {reason}")
                 continue
             hand_out(number)
             by_host[host] += len(ids)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from analysis.records import Trial
 from study.execution.schedule import Job, Schedule
 from study.file.config import Config
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.n_way import NWayEpisodes
 from trainables.protocols.yes_no import YesNoTasks
@@ -51,7 +51,7 @@ class Forecast:
             return None
         return math.sqrt(low * high) / min(self._slots, left.total())
 
-    def _typical(self, cell: Cell, kind: str) -> float | None:
+    def _typical(self, cell: PlannedCell, kind: str) -> float | None:
         """The mean but for the first trials, since a worker's first also loads libraries."""
         for like in _likenesses(cell):
             if len(seconds := self._seconds[like, kind]) > self._slots:
@@ -59,10 +59,10 @@ class Forecast:
         # Too few for that, and so long that loading is no large part of them.
         return sum(seconds) / len(seconds) if min(seconds, default=0) > 10 else None
 
-    def _trials_left(self) -> Counter[tuple[Cell, str]]:
+    def _trials_left(self) -> Counter[tuple[PlannedCell, str]]:
         schedule = self._schedule
         jobs = (job for key, job in schedule.jobs.items() if key not in schedule.results)
-        left: Counter[tuple[Cell, str]] = Counter((job.cell, job.kind) for job in jobs)
+        left: Counter[tuple[PlannedCell, str]] = Counter((job.cell, job.kind) for job in jobs)
         for search in schedule.searches:
             if not search.ended:
                 left[search.group.anchor, "search"] += search.length - len(search.keys)
@@ -70,7 +70,7 @@ class Forecast:
                     left[cell, "seed"] += self._seeds // len(search.group.search_seeds)
         return +left
 
-    def _test_share(self, cell: Cell) -> float:
+    def _test_share(self, cell: PlannedCell) -> float:
         """A seed's test, as a multiple of a search trial that did nothing but validate."""
         protocol, splits = cell.protocol, cell.data.splits
         if isinstance(protocol, AllClasses):
@@ -84,7 +84,7 @@ def _complete_search(trial: Trial) -> bool:
     return (trial.kind, trial.status) == ("search", "complete")
 
 
-def _likenesses(cell: Cell) -> list[Hashable]:
+def _likenesses(cell: PlannedCell) -> list[Hashable]:
     """From the closest."""
     network = cell.entry.name, *(cell.space.start[name] for name in cell.entry.method.architecture)
     return [cell, (network, cell.protocol.shots), network]

@@ -127,7 +127,9 @@ def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tr
 
         from study.execution.tune.tuner import run_trials
 
-        placement = cluster.place(driver.config.resources, ray.nodes(), arguments.max_concurrent)
+        placement = cluster.placement_on(
+            driver.config.resources, ray.nodes(), arguments.max_concurrent
+        )
         if spread:
             encoding.encode_on_cluster([*driver.schedule.needs()], display.preparing, display.say)
             driver.prepare()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from analysis.records import Trial
 from analysis.store import Store
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.identity import Identity
 from study.planning.inputs import Need
 from study.planning.plan import Plan
@@ -24,7 +24,7 @@ class Job:
     """One trial of the plan."""
 
     key: str
-    cell: Cell
+    cell: PlannedCell
     kind: Literal["search", "seed"]
     number: int
     """Its place in its search, or its seed."""
@@ -61,8 +61,8 @@ class Schedule:
         self.results: dict[str, Trial] = {}
         """Those that have finished, and those that crashed in this run."""
         self.total = plan.trials
-        self.settings: dict[Cell, dict[int, dict[str, Any]]] = defaultdict(dict)
-        self.seed_keys: dict[Cell, dict[int, str]] = defaultdict(dict)
+        self.settings: dict[PlannedCell, dict[int, dict[str, Any]]] = defaultdict(dict)
+        self.seed_keys: dict[PlannedCell, dict[int, str]] = defaultdict(dict)
         """By cell and seed, once the search has ended."""
         self._ready: dict[str, deque[Job]] = {"search": deque(), "seed": deque()}
         self._same_training: dict[str, list[str]] = {}

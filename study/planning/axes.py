@@ -20,7 +20,7 @@ TUNED = "tuned"
 
 
 @dataclass(frozen=True)
-class Axis:
+class GridAxis:
     name: str
     defaults: Sequence[Value]
     """The values of a block that does not name it."""
@@ -46,7 +46,7 @@ class Axis:
 
 def study_axes(
     config: Config, entries: Mapping[str, MethodEntry], default_shots: int
-) -> dict[str, Axis]:
+) -> dict[str, GridAxis]:
     """Every axis that this study's grid may name."""
     data = [
         _named("dataset", list(config.datasets)),
@@ -62,7 +62,7 @@ def study_axes(
     return axes
 
 
-def _named(name: str, values: Sequence[Any]) -> Axis:
+def _named(name: str, values: Sequence[Any]) -> GridAxis:
     by_text = {str(value): value for value in values}
 
     def parse(written: Any) -> Value:
@@ -70,10 +70,10 @@ def _named(name: str, values: Sequence[Any]) -> Axis:
             raise unknown(f"grid.{name}: the study has no {name}", written, by_text)
         return by_text[str(written)]
 
-    return Axis(name, values, parse, separates=lambda value: value)
+    return GridAxis(name, values, parse, separates=lambda value: value)
 
 
-def _episode_axes(default_shots: int) -> list[Axis]:
+def _episode_axes(default_shots: int) -> list[GridAxis]:
     def reads_text(entry: MethodEntry) -> bool:
         return entry.method.language != "never"
 
@@ -83,7 +83,7 @@ def _episode_axes(default_shots: int) -> list[Axis]:
         return str(written)
 
     return [
-        Axis(
+        GridAxis(
             "shots",
             [default_shots],
             _number(Natural, "shots"),
@@ -92,7 +92,7 @@ def _episode_axes(default_shots: int) -> list[Axis]:
             anchor_rank=float,
             anchor_priority=1,
         ),
-        Axis(
+        GridAxis(
             "language",
             ["full"],
             language,
@@ -102,7 +102,7 @@ def _episode_axes(default_shots: int) -> list[Axis]:
             anchor_rank=lambda value: LANGUAGES.index(value or "full"),
             anchor_priority=3,
         ),
-        Axis(
+        GridAxis(
             "descriptions",
             [ALL],
             _number(Count, "descriptions", ALL),
@@ -115,7 +115,7 @@ def _episode_axes(default_shots: int) -> list[Axis]:
     ]
 
 
-def _protocol_axes(config: Config) -> list[Axis]:
+def _protocol_axes(config: Config) -> list[GridAxis]:
     def only(protocol: str, name: str, parse: Callable[[Any], Value]) -> Callable[[Any], Value]:
         def refuse(written: Any) -> Value:
             raise InputError(f"grid.{name} is for `protocol: {protocol}`. Remove it.")
@@ -124,14 +124,14 @@ def _protocol_axes(config: Config) -> list[Axis]:
 
     ways, val_shots = config.episodes.ways, config.episodes.val_shots
     return [
-        Axis(
+        GridAxis(
             "test_ways",
             [ways],
             only("episodes", "test_ways", _number(Annotated[Count, Field(ge=2)], "test_ways", ALL)),
             always_listed=False,
             anchor_rank=lambda value: value != ways,
         ),
-        Axis(
+        GridAxis(
             "val_shots",
             [AUTO if val_shots is None else val_shots],
             only("all_classes", "val_shots", _number(Natural, "val_shots", AUTO)),
@@ -142,9 +142,9 @@ def _protocol_axes(config: Config) -> list[Axis]:
     ]
 
 
-def _setting(name: str) -> Axis:
+def _setting(name: str) -> GridAxis:
     """Its values are checked method by method, since each gives it a type of its own."""
-    return Axis(
+    return GridAxis(
         name,
         (),
         lambda written: written,

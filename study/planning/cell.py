@@ -11,7 +11,7 @@ from trainables.text.class_text import TextChoice
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class PlannedCell:
     id: str
     name: str
     entry: MethodEntry

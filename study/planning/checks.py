@@ -5,7 +5,7 @@ import logging
 import os
 
 from study.file.config import Config
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.data import CellData
 from study.planning.plan import Plan
 from trainables.data.pool import Pool, Split
@@ -35,7 +35,6 @@ def check_data(plan: Plan, config: Config) -> None:
             )
         if data.dataset not in warned:
             warned.add(data.dataset)
-            _warn_of_few_descriptions(data, cells, where)
             _warn_of_names_in_descriptions(data, cells, where)
 
 
@@ -58,7 +57,7 @@ def _too_few_classes(data: CellData, config: Config) -> str | None:
     return None
 
 
-def _too_few_images(data: CellData, cells: list[Cell]) -> str | None:
+def _too_few_images(data: CellData, cells: list[PlannedCell]) -> str | None:
     """It names the cell that needs the most."""
     needs = {(cell.protocol, _train_queries(cell)): cell for cell in reversed(cells)}
     ordered = sorted(needs, key=lambda need: -need[0].shots - need[1])
@@ -78,7 +77,7 @@ def _too_few_images(data: CellData, cells: list[Cell]) -> str | None:
     return None
 
 
-def _one_text(data: CellData, cells: list[Cell]) -> str | None:
+def _one_text(data: CellData, cells: list[PlannedCell]) -> str | None:
     """Any verdict on language would be about nothing."""
     reader = next((cell for cell in cells if cell.axes["language"] not in (None, "names")), None)
     splits = data.splits.values()
@@ -101,27 +100,12 @@ def _checked_apart(data: CellData) -> list[dict[str, Split]]:
     return [data.splits]
 
 
-def _train_queries(cell: Cell) -> int:
+def _train_queries(cell: PlannedCell) -> int:
     method = cell.entry.method
     return method.Settings(**cell.space.largest()).train_queries if method.trains() else 0
 
 
-def _warn_of_few_descriptions(data: CellData, cells: list[Cell], where: str) -> None:
-    capped = [cell for cell in cells if isinstance(cell.axes["descriptions"], int)]
-    always = any(cell.language_use == "always" for cell in capped)
-    splits = data.splits.values() if always else [data.splits["train"]]
-    wanted = max((cell.axes["descriptions"] for cell in capped), default=0)
-    if not data.protocol.has_training_classes:
-        splits = [data.splits["train"]]  # Every split has the same classes.
-    counts = [len(texts) for split in splits for texts in split.texts]
-    if not data.own_text_features and (short := sum(count < wanted for count in counts)):
-        log.warning(
-            "%s%d classes have fewer than %d descriptions (as few as %d), so D is capped for them.",
-            *(where, short, wanted, min(counts)),
-        )
-
-
-def _warn_of_names_in_descriptions(data: CellData, cells: list[Cell], where: str) -> None:
+def _warn_of_names_in_descriptions(data: CellData, cells: list[PlannedCell], where: str) -> None:
     languages = {cell.axes["language"] for cell in cells if cell.language_use == "always"}
     if "full" not in languages or languages & {"names", "no_names"}:
         return

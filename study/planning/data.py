@@ -1,16 +1,14 @@
 """The data that cells carry: each data set, through each encoder, in each split of its classes."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from types import ModuleType
 from typing import Any
 
 from analysis.records.manifest import OWN_FEATURES
 from study.file.config import Config, DataKeys, EncoderKeys, checked, checked_field, field_names
 from study.file.reading import unknown
-from trainables.data import READERS
 from trainables.data.pool import ConceptPool, Pool, Split
+from trainables.data.readers import READERS, Reader
 from trainables.errors import InputError
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.base import Protocol
@@ -100,7 +98,7 @@ def dataset_keys(config: Config) -> dict[str | None, DataKeys]:
     taken = set()
     for name, written in config.datasets.items():
         where = _where(name)
-        known = field_names(_reader(checked(DataKeys, shared | written, where), where).Options)
+        known = field_names(_reader(checked(DataKeys, shared | written, where), where).options)
         taken.update(known)
         usable = {key: at for key, at in shared.items() if key not in extra or key in known}
         found[name] = checked(DataKeys, usable | written, where)
@@ -134,16 +132,16 @@ def _where(name: str | None) -> str:
     return f"datasets.{name}" if name else "data"
 
 
-def _reader(keys: DataKeys, where: str) -> ModuleType:
+def _reader(keys: DataKeys, where: str) -> Reader:
     if keys.kind is None:
         raise InputError(f"`{where}.kind` is missing. Add it.")
     if keys.kind not in READERS:
         raise unknown(f"{where}.kind: unknown kind", keys.kind, READERS)
-    return importlib.import_module(READERS[keys.kind])
+    return READERS[keys.kind]
 
 
 def _options(keys: DataKeys, where: str) -> Any:
-    shape = _reader(keys, where).Options
+    shape = _reader(keys, where).options
     names, options = field_names(shape), {}
     for key, value in (keys.model_extra or {}).items():
         if key == "path" and value is None:

@@ -9,7 +9,7 @@ from typing import Any
 from study.file.config import Config, as_list
 from study.file.reading import method_name, unknown
 from study.file.space import MethodEntry
-from study.planning.axes import Axis, study_axes
+from study.planning.axes import GridAxis, study_axes
 from trainables.errors import InputError
 
 MAX_TRIALS = 100_000
@@ -20,7 +20,7 @@ _Block = dict[str, list[Any]]
 @dataclass(frozen=True)
 class Grid:
     entries: dict[str, MethodEntry]
-    axes: dict[str, Axis]
+    axes: dict[str, GridAxis]
     """Those that cells list."""
     blocks: list[tuple[MethodEntry, _Block]]
     """Each method with each block that it runs, less the axes that it ignores."""
@@ -66,7 +66,7 @@ def check_size(trials: int) -> None:
         )
 
 
-def _block(written: dict[str, Any], axes: dict[str, Axis]) -> _Block:
+def _block(written: dict[str, Any], axes: dict[str, GridAxis]) -> _Block:
     block = {name: list(axis.defaults) for name, axis in axes.items() if axis.defaults}
     for name, values in written.items():
         if name != "method":

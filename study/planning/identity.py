@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from study.file.config import Config
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.plan import Group
 from study.planning.preparation import image_encoding, pixel_view, text_encoding
 from trainables import encoders
@@ -44,18 +44,22 @@ class Identity:
         return _key(self._experiment(cell, seed, False), sizes, cell.space.start, cell.space.ranges)
 
     def seed_key(
-        self, cell: Cell, seed: int, settings: Mapping[str, Any], protocol: Protocol | None = None
+        self,
+        cell: PlannedCell,
+        seed: int,
+        settings: Mapping[str, Any],
+        protocol: Protocol | None = None,
     ) -> str:
         return _key(self._experiment(cell, seed, True), asdict(protocol or cell.protocol), settings)
 
-    def training_key(self, cell: Cell, seed: int, settings: Mapping[str, Any]) -> str:
+    def training_key(self, cell: PlannedCell, seed: int, settings: Mapping[str, Any]) -> str:
         """The key of the trial that trains the same model, and tests it at its own ways."""
         protocol = cell.protocol
         if isinstance(protocol, NWayEpisodes):
             protocol = replace(protocol, test_ways=None)
         return self.seed_key(cell, seed, settings, protocol)
 
-    def _experiment(self, cell: Cell, seed: int, test: bool) -> dict[str, Any]:
+    def _experiment(self, cell: PlannedCell, seed: int, test: bool) -> dict[str, Any]:
         source, splits = cell.entry.source, cell.data.given(cell.protocol, seed, test)
         return {
             "method": [source.name, source.code, source.class_name, source.modules],
@@ -68,7 +72,7 @@ class Identity:
             "seed": seed,
         }
 
-    def _images(self, cell: Cell, split: Split) -> dict[str, Any]:
+    def _images(self, cell: PlannedCell, split: Split) -> dict[str, Any]:
         found: dict[str, Any] = {"images": split.fingerprint}
         if cell.space.pixels:
             found["pixels"] = pixel_view(cell.data.keys)
@@ -76,7 +80,7 @@ class Identity:
             found["image_encoder"] = self._encoding(image_encoding(cell.data.keys))
         return found
 
-    def _language(self, cell: Cell, name: str, split: Split, seed: int) -> dict[str, Any]:
+    def _language(self, cell: PlannedCell, name: str, split: Split, seed: int) -> dict[str, Any]:
         if (choice := cell.text_choice(name, seed)) is None:
             return {}
         if cell.language_use == "training":
@@ -104,7 +108,7 @@ class Identity:
         return self._texts[key]
 
 
-def code_versions(cell: Cell) -> dict[str, str]:
+def code_versions(cell: PlannedCell) -> dict[str, str]:
     """Of the code that decides the cell's results, by name."""
     found = {f"the method {name}": n for name, n in raised_versions(cell.entry.method).items()}
     found[f"the protocol {cell.protocol.name}"] = cell.protocol.version

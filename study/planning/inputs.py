@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.identity import word_vectors_identity
 from study.planning.preparation import class_text, image_array, image_encoding, shared_array
 from trainables import encoders
@@ -25,7 +25,7 @@ Files = dict[str, dict[str, Path]]
 class Need(NamedTuple):
     """A trial that may yet run."""
 
-    cell: Cell
+    cell: PlannedCell
     seed: int
     test: bool
 
@@ -78,12 +78,12 @@ class Inputs:
             files["train"]["images"] = shared_array(np.array(np.load(other, mmap_mode="r")[:0]))
         return files
 
-    def vocabulary(self, cell: Cell, seed: int) -> tuple[str, ...]:
+    def vocabulary(self, cell: PlannedCell, seed: int) -> tuple[str, ...]:
         if cell.language_use != "training" or not (choice := cell.text_choice("train", seed)):
             return ()
         return self._caption_files(cell, cell.data.splits["train"], choice)[0]
 
-    def _image_files(self, cell: Cell, split: Split) -> dict[str, Path]:
+    def _image_files(self, cell: PlannedCell, split: Split) -> dict[str, Path]:
         if (key := (cell.data, split.fingerprint, cell.space.pixels)) not in self._images:
             layout = {
                 "members": np.concatenate(split.members),
@@ -98,7 +98,7 @@ class Inputs:
             self._images[key] = files
         return self._images[key]
 
-    def _text_file(self, cell: Cell, split: Split, choice: TextChoice) -> Path:
+    def _text_file(self, cell: PlannedCell, split: Split, choice: TextChoice) -> Path:
         if (key := (cell.data, id(split.classes), choice)) not in self._text:
             self._text[key] = shared_array(
                 class_text(split, choice, cell.data.keys, self._progress)
@@ -106,7 +106,7 @@ class Inputs:
         return self._text[key]
 
     def _caption_files(
-        self, cell: Cell, split: Split, choice: TextChoice
+        self, cell: PlannedCell, split: Split, choice: TextChoice
     ) -> tuple[tuple[str, ...], dict[str, Path]]:
         if (key := (cell.data, choice)) not in self._captions:
             texts = choice.texts(split)
@@ -135,7 +135,7 @@ def splits_to_encode(needs: Sequence[Need]) -> Iterator[tuple[encoders.ImageEnco
                     yield encoding, split
 
 
-def _check_widths(cell: Cell, train: dict[str, Path]) -> None:
+def _check_widths(cell: PlannedCell, train: dict[str, Path]) -> None:
     def width(field: str) -> int:
         return np.load(train[field], mmap_mode="r").shape[1]
 

@@ -9,8 +9,8 @@ from analysis.records import LeftOut
 from analysis.wording.phrases import skipped_sentences
 from study.file.config import Config
 from study.file.space import MethodEntry
-from study.planning.axes import ALL, AUTO, TUNED, Axis
-from study.planning.cell import Cell
+from study.planning.axes import ALL, AUTO, TUNED, GridAxis
+from study.planning.cell import PlannedCell
 from study.planning.data import CellData
 from study.planning.grid import Grid, check_size, read_grid
 from trainables.cache import digest
@@ -28,8 +28,8 @@ MOST_VAL_SHOTS = 4
 class Group:
     """Cells that share their settings, which are searched in `anchor`."""
 
-    anchor: Cell
-    cells: list[Cell]
+    anchor: PlannedCell
+    cells: list[PlannedCell]
     budget: int
     search_seeds: Sequence[int]
     """It has a search for each."""
@@ -41,7 +41,7 @@ class Group:
     def search_trials(self) -> int:
         return (self.budget + self.finalists * self.reruns) * len(self.search_seeds)
 
-    def inherits(self, cell: Cell) -> bool:
+    def inherits(self, cell: PlannedCell) -> bool:
         """Whether its settings were chosen for another model than its own."""
         trained = ({**each.axes, "test_ways": None} for each in (cell, self.anchor))
         return bool(self.budget) and next(trained) != next(trained)
@@ -49,9 +49,9 @@ class Group:
 
 @dataclass(frozen=True)
 class Plan:
-    axes: dict[str, Axis]
+    axes: dict[str, GridAxis]
     data: Sequence[CellData]
-    cells: list[Cell]
+    cells: list[PlannedCell]
     groups: list[Group]
     skipped: list[LeftOut]
     seeds: int
@@ -79,7 +79,7 @@ def make_plan(config: Config, data: Sequence[CellData]) -> Plan:
         ): each
         for each in data
     }
-    cells: dict[str, Cell] = {}
+    cells: dict[str, PlannedCell] = {}
     skipped = set()
     for entry, point in grid.points():
         fixed = {name: value for name, value in point.items() if not grid.axes[name].is_setting}
@@ -114,7 +114,7 @@ def _cell(
     grid: Grid,
     data: CellData,
     config: Config,
-) -> Cell:
+) -> PlannedCell:
     """`fixed` is `point` without the method's settings."""
     protocol = _protocol(fixed, data, config)
     on_grid = {
@@ -146,7 +146,7 @@ def _cell(
         if entry.method.captions_at_test and not all(all(s.texts) for s in data.splits.values()):
             raise _CannotRun(f"{_on(data, config)} because some test classes have no text".lstrip())
     labels = (axis.describe(values[name]) for name, axis in grid.axes.items())
-    return Cell(
+    return PlannedCell(
         digest(entry.name, {name: value for name, value in values.items() if value is not None}),
         " ".join([entry.label, *filter(None, labels)]),
         entry,
@@ -221,7 +221,7 @@ def _on(data: CellData, config: Config) -> str:
     return dataset + (f" with {data.encoder}" if config.encoders else "")
 
 
-def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list[Group]:
+def _groups(cells: list[PlannedCell], axes: Mapping[str, GridAxis], config: Config) -> list[Group]:
     members = defaultdict(list)
     for cell in cells:
         per = [cell.axes[name] for name in config.search.per if name != "method"]
@@ -247,7 +247,7 @@ def _groups(cells: list[Cell], axes: Mapping[str, Axis], config: Config) -> list
     return groups
 
 
-def _anchor_rank(cell: Cell, axes: Sequence[Axis]) -> tuple[Any, ...]:
+def _anchor_rank(cell: PlannedCell, axes: Sequence[GridAxis]) -> tuple[Any, ...]:
     """As the axes prefer; then the most searched, and the most at their defaults."""
     defaults = cell.entry.defaults(cell.protocol.shots, cell.protocol.binary, cell.space.pixels)
     return (

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from analysis.records import Card, ExampleClass, SplitCard, TextSample
 from analysis.store import Store
 from study.file.config import Config
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.data import CellData
 from study.planning.plan import Plan
 from trainables.data.pool import Pictures, Split
@@ -56,7 +56,7 @@ def save_test_photos(data: Sequence[CellData], store: Store) -> None:
                 store.save_photos(split.fingerprint, photos)
 
 
-def _card(data: CellData, cells: Sequence[Cell], config: Config) -> Card:
+def _card(data: CellData, cells: Sequence[PlannedCell], config: Config) -> Card:
     train, protocol = data.class_splits[0]["train"], data.protocol
     shown = 2 if protocol.binary else min(config.episodes.ways, 5, len(train.classes))
     return Card.model_validate(
@@ -102,7 +102,7 @@ def _example(split: Split, number: int) -> ExampleClass:
     )
 
 
-def _text_samples(cells: Sequence[Cell]) -> Iterator[TextSample]:
+def _text_samples(cells: Sequence[PlannedCell]) -> Iterator[TextSample]:
     """Of test classes, unless no method reads their text."""
     for language in dict.fromkeys(cell.axes["language"] for cell in cells):
         readers = (

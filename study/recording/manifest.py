@@ -6,7 +6,7 @@ import study
 from analysis import records
 from study.execution.schedule import Schedule
 from study.file.config import Config
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.planning.identity import code_versions
 from study.planning.plan import Group, Plan
 from study.search.state import SearchState
@@ -72,7 +72,7 @@ def _search(search: SearchState) -> records.Search:
     )
 
 
-def _cell(cell: Cell, group: Group, schedule: Schedule) -> records.Cell:
+def _cell(cell: PlannedCell, group: Group, schedule: Schedule) -> records.Cell:
     searches = {seed: _search_name(group, seed) for seed in group.search_seeds if group.budget}
     each_seed = bool(searches) and SEARCH_SEED not in searches
     protocol, searched = cell.protocol, group.anchor.protocol

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from study.tracking.experiment import Destination, find_experiment, open_client
-from study.tracking.runs import KEY, KIND, STATUS, WINNER, Metric, Run, report_run
+from study.tracking.runs import KEY, KIND, STATUS, WINNER, Metric, MlflowRun, report_run
 from trainables.cache import digest
 
 PARENT, NAME, DESCRIPTION = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
@@ -50,7 +50,7 @@ class MlflowCopy:
             self._read_back(f"tags.`{KEY}` = '{key}'")
         self._unsure.clear()
 
-    def write(self, run: Run) -> None:
+    def write(self, run: MlflowRun) -> None:
         tags = {KEY: run.key, KIND: run.kind, NAME: run.name[:LONGEST_NAME], **run.tags}
         if run.parent:
             if run.parent.key not in self._runs:
@@ -116,7 +116,7 @@ class MlflowCopy:
                 end=info.end_time,
             )
 
-    def _create(self, run: Run, tags: dict[str, str]) -> _Stored:
+    def _create(self, run: MlflowRun, tags: dict[str, str]) -> _Stored:
         if replaced := self._runs.pop(run.key, None):
             self._client.delete_run(replaced.id)
         if run.metrics and run.state != "RUNNING":
@@ -130,7 +130,7 @@ class MlflowCopy:
                 self._set_tags(child, {PARENT: stored.id})
         return stored
 
-    def _log(self, stored: _Stored, run: Run, tags: dict[str, str]) -> None:
+    def _log(self, stored: _Stored, run: MlflowRun, tags: dict[str, str]) -> None:
         from mlflow import entities
 
         metrics = [metric for metric in run.metrics if metric not in stored.sent]
@@ -172,7 +172,7 @@ class MlflowCopy:
         stored.state, stored.end = state, end
 
 
-def _cannot_become(stored: _Stored, run: Run) -> bool:
+def _cannot_become(stored: _Stored, run: MlflowRun) -> bool:
     """MLflow's parameters cannot change, and no parameter or metric can be taken away."""
     if any(run.params.get(name) != value for name, value in stored.params.items()):
         return True

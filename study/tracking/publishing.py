@@ -16,7 +16,7 @@ from study.execution.driver import Driver
 from study.tracking.experiment import Destination
 from study.tracking.location import database_file
 from study.tracking.mlflow_copy import MlflowCopy
-from study.tracking.runs import Run, cell_run, ended_run, report_run
+from study.tracking.runs import MlflowRun, cell_run, ended_run, report_run
 from study.tracking.tracker import Tracker
 from trainables.cache import digest
 
@@ -78,7 +78,7 @@ def publish(
         receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
 
 
-def _ended_runs(driver: Driver) -> list[Run]:
+def _ended_runs(driver: Driver) -> list[MlflowRun]:
     jobs, results = driver.schedule.jobs, driver.schedule.results
     return [run for key, trial in results.items() if (run := ended_run(jobs[key], trial))]
 

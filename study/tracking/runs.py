@@ -10,7 +10,7 @@ from analysis.exports import CellScore
 from analysis.records import Point, Trial
 from study.execution.schedule import Job
 from study.planning.axes import TUNED
-from study.planning.cell import Cell
+from study.planning.cell import PlannedCell
 from study.search.state import SearchState
 from trainables.cache import digest
 
@@ -24,7 +24,7 @@ class Metric(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class MlflowRun:
     key: str
     name: str
     kind: str
@@ -35,15 +35,15 @@ class Run:
     params: Mapping[str, str] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     metrics: Sequence[Metric] = ()
-    parent: "Run | None" = None
+    parent: "MlflowRun | None" = None
 
 
-def running_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point]) -> Run:
+def running_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point]) -> MlflowRun:
     run = _trial_run(job, settings, curve, time.time())
     return replace(run, state="RUNNING", tags={STATUS: "running"})
 
 
-def ended_run(job: Job, trial: Trial) -> Run | None:
+def ended_run(job: Job, trial: Trial) -> MlflowRun | None:
     """A search that one worker runs whole is a single run, once it has ended."""
     if job.kind == "search" and job.search.brief:
         return _search_run(job.search) if trial.key == _last_key(job.search) else None
@@ -67,7 +67,9 @@ def ended_run(job: Job, trial: Trial) -> Run | None:
     )
 
 
-def cell_run(cell: Cell, score: CellScore | None, trials: Sequence[Run], seeds: int) -> Run:
+def cell_run(
+    cell: PlannedCell, score: CellScore | None, trials: Sequence[MlflowRun], seeds: int
+) -> MlflowRun:
     """With its result, and the span of its trials."""
     run = _bare_cell_run(cell, min(trial.start for trial in trials))
     run = replace(
@@ -89,20 +91,22 @@ def cell_run(cell: Cell, score: CellScore | None, trials: Sequence[Run], seeds: 
     )
 
 
-def report_run() -> Run:
-    return Run("report", "Report", "report", time.time(), tags={STATUS: "complete"})
+def report_run() -> MlflowRun:
+    return MlflowRun("report", "Report", "report", time.time(), tags={STATUS: "complete"})
 
 
-def _bare_cell_run(cell: Cell, start: float) -> Run:
+def _bare_cell_run(cell: PlannedCell, start: float) -> MlflowRun:
     axes = {axis: value for axis, value in cell.axes.items() if value not in (None, TUNED)}
     data = {"dataset": cell.data.dataset, "encoder": cell.data.encoder}
     params = _as_text({"method": cell.entry.name, **data, **axes})
-    return Run(cell.id, cell.name, "cell", start, params=params, tags={STATUS: "incomplete"})
+    return MlflowRun(cell.id, cell.name, "cell", start, params=params, tags={STATUS: "incomplete"})
 
 
-def _trial_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point], start: float) -> Run:
+def _trial_run(
+    job: Job, settings: Mapping[str, Any], curve: Sequence[Point], start: float
+) -> MlflowRun:
     cell = _bare_cell_run(job.cell, start)
-    return Run(
+    return MlflowRun(
         job.key,
         # A narrow column shows only a name's start.
         f"{job.name.removeprefix(f'{cell.name}, ')}, {cell.name}",
@@ -118,7 +122,7 @@ def _last_key(search: SearchState) -> str | None:
     return search.keys[-1] if search.ended else None
 
 
-def _search_run(search: SearchState) -> Run:
+def _search_run(search: SearchState) -> MlflowRun:
     trials, winner, anchor = search.finished, search.winner, search.group.anchor
     cell = _bare_cell_run(anchor, min(trial.started for trial in trials))
     metrics = [Metric("failed_trials", sum(trial.failed for trial in trials))]
@@ -133,7 +137,7 @@ def _search_run(search: SearchState) -> Run:
         metrics.append(Metric("best_val_accuracy", winner.best.val_accuracy))
         metrics.append(Metric("winning_trial", search.keys.index(winner.key)))
     settings = winner.settings if winner else {}
-    return Run(
+    return MlflowRun(
         digest([(trial.key, trial.status) for trial in trials]),
         f"search {search.seed}, {anchor.name}",
         "seed_search",

@@ -11,7 +11,7 @@ from study.execution.schedule import Job
 from study.tracking.experiment import Destination
 from study.tracking.location import without_password
 from study.tracking.mlflow_copy import MlflowCopy
-from study.tracking.runs import Run, ended_run, running_run
+from study.tracking.runs import MlflowRun, ended_run, running_run
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Tracker:
         if run := ended_run(job, trial):
             self.write(run)
 
-    def write(self, run: Run) -> None:
+    def write(self, run: MlflowRun) -> None:
         self.add(run.key, lambda copy: copy.write(run))
 
     def stopped(self) -> None:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -67,4 +68,7 @@ def test_a_server_that_is_down_costs_one_warning_and_catches_up(
     assert not (lab.folder / "mlflow.db").exists()
     lab.assert_one_run_per_trial(uri)
     client, runs = lab.mlflow_runs(uri)
-    assert "report.html" in {f.path for f in client.list_artifacts(runs["report"][0].info.run_id)}
+    copy = Path(client.download_artifacts(runs["report"][0].info.run_id, "", str(lab.signals)))
+    assert "image/jpeg" in (lab.study / "report.html").read_text()
+    assert "image/jpeg" not in (copy / "report.html").read_text()
+    assert not list(copy.glob("figures/episode*"))

@@ -95,9 +95,7 @@ def _orders(split: Split, seed: int) -> list[np.ndarray]:
 def _split_images(pool: Pool, number: int, rule: SplitRule) -> list[np.ndarray]:
     images = pool.members[number]
     if pool.image_split is not None and not rule.shares:
-        train, val, test = (images[pool.image_split[images] == part] for part in range(3))
-        # Many data sets publish no test labels, and call their test images validation.
-        return [train, val, test] if (pool.image_split == 2).any() else [train, test, val]
+        return pool.published_images(number)
     shares = rule.shares or SHARES
     tested = min(max(1, round(len(images) * shares[2] / sum(shares))), len(images))
     order = shuffled(images, f"test/{rule.seed}/{name_key(pool.classes[number])}")

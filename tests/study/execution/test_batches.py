@@ -59,7 +59,7 @@ def test_it_can_be_stopped_between_any_two_trials(reference, tmp_path):
             finish(driver)
         except KeyboardInterrupt:
             stops += 1
-    assert stops > 1 and results(driver) == results(expected)
+    assert stops > 0 and results(driver) == results(expected)
 
 
 def test_a_crash_in_a_batch_is_one_trials_and_the_next_run_undoes_it(

@@ -4,7 +4,7 @@ import tempfile
 import pytest
 
 from study.execution import cluster
-from study.execution.cluster import check_address, check_local, place
+from study.execution.cluster import check_address, check_local, placement_on
 from study.file.config import Resources
 from tests.system.lab import free_port
 from trainables.errors import InputError
@@ -31,13 +31,13 @@ def node(cpu, gpu=0, alive=True, **labels):
     ],
 )
 def test_slots(resources, nodes, limit, gpu, slots):
-    placement = place(Resources(**resources), nodes, limit)
+    placement = placement_on(Resources(**resources), nodes, limit)
     assert (placement.request["gpu"], placement.slots) == (gpu, slots)
 
 
 def test_a_request_that_fits_only_the_clusters_total_is_refused():
     with pytest.raises(InputError, match="asks for 4 CPU and 0 GPU, and no node has that"):
-        place(Resources(cpu=4), [node(3), node(3)], None)
+        placement_on(Resources(cpu=4), [node(3), node(3)], None)
 
 
 def test_a_dead_address_is_refused():

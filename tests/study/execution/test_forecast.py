@@ -7,7 +7,7 @@ import pytest
 from study.execution.forecast import Forecast
 from study.execution.worker import execute
 from tests.study.execution.small_studies import features_study
-from tests.study.in_process import finish, open_in_process
+from tests.study.in_process import open_in_process
 
 LOADING = 20
 """Seconds that a worker's first trial spends on imports."""
@@ -39,7 +39,9 @@ def test_every_estimate_is_within_a_factor_of_two(tmp_path, seconds, search, tes
         forecast.record(job, driver.schedule.results[job.key])
         estimates.append(forecast.seconds_left())
 
-    finish(driver, carry)
+    driver.prepare()
+    while taken := driver.next_batch(idle=1000):
+        carry(driver, *taken)
     ratios = [left / sum(durations[n + 1 :]) for n, left in enumerate(estimates) if left]
     assert estimates[0] is None and len(ratios) >= 3
     assert all(0.5 <= ratio <= 2 for ratio in ratios), ratios

@@ -21,6 +21,7 @@ TINY = [
     "data.image_size=16",
     "episodes={ways: 2, queries: 1, val: 4, test: 4}",
     "train={steps: 2, eval_every: 2}",
+    "class_splits=1",
     "seeds=2",
     "search.trials=2",
     "methods.am3=false",
@@ -63,7 +64,8 @@ def finished(tmp_path_factory):
 
 def test_it_is_searched_over_its_own_space(finished):
     _, driver = finished
-    (search,) = [each for each in driver.store.manifest().searches if each.method == "gated"]
+    search, control = [each for each in driver.store.manifest().searches if each.method == "gated"]
+    assert control.axes["language"] == "shuffled_captions"
     assert search.space.keys() == {"lr", "scaling"}
     default, other = (driver.store.trial(key).settings["lr"] for key in search.trials)
     assert default == 1e-3 != other
@@ -99,7 +101,7 @@ def test_editing_its_source_reruns_it_and_nothing_else(finished, tmp_path):
     source.write_text(source.read_text().replace(".softmax(-1)", ".sigmoid()"))
     after = run(copy)
     assert after.schedule.complete
-    searched, finalists, seeds = 2, 2, 3 * 2
+    searched, finalists, seeds = 2 * 2, 2 * 2, 3 * 2
     new = started(after, "gated").keys() - started(before, "gated").keys()
     assert len(new) == searched + finalists + seeds
     assert started(after, "protonet") == started(before, "protonet")

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from study.file.reading import SHIPPED, find_study_file, read_values
-from tests.study.study_files import config_of
+from tests.study.study_files import config_of, write_study
 from trainables.errors import InputError
 
 BASE = """\

@@ -15,7 +15,7 @@ NAMES = sorted(file.stem for file in SHIPPED.glob("*.yaml"))
 def small(tmp_path_factory):
     """By kind of data, the `--set` flags for the least of it that the shipped files accept."""
     folder = tmp_path_factory.mktemp("shipped")
-    birds = write_cub(folder / "cub", [*range(1, 11), 12, 14, 16, 18, 20], 30, side=2, captions=2)
+    birds = write_cub(folder / "cub", [*range(1, 11), 12, 14, 16, 18, 20], 37, side=2, captions=2)
     return {
         "cub": [f"data.path={birds}"],
         "folder": [f"data.path={write_folder(folder / 'photos', 25, 25, side=2)}"],

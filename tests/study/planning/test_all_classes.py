@@ -48,9 +48,9 @@ def shop(tmp_path_factory):
         patch.setattr("gc.collect", lambda: 0)  # Slow with transformers loaded.
         driver, requests = open_in_process(space, folder / "out"), {}
 
-        def carry(driver, job, request):
-            requests[job] = request
-            deliver(driver, job, request)
+        def carry(driver, batch, sent):
+            requests.update(zip(batch.jobs, sent, strict=True))
+            deliver(driver, batch, sent)
 
         finish(driver, carry)
         assert driver.schedule.complete
@@ -72,7 +72,7 @@ def cell_of(driver, name):
 def test_methods_that_need_training_classes_are_left_out_and_said_to_be(shop):
     plan = shop.driver.plan
     assert {cell.entry.name for cell in plan.cells} == {"zero_shot", "simpleshot", "mine"}
-    assert sum("needs training classes" in sentence for sentence in plan.skipped) == 2
+    assert sum("needs training classes" in each.reason for each in plan.skipped) == 2
 
 
 def test_a_larger_draw_extends_a_smaller_and_every_method_meets_the_same(shop):

@@ -26,7 +26,12 @@ def space(tmp_path_factory):
     root = tmp_path_factory.mktemp("captions")
     return write_study(
         root / "study.yaml",
-        data={"kind": "cub", "path": str(write_cub(root / "cub", 12, 5, captions=2)), "pixels": 16},
+        data={
+            "kind": "cub",
+            "path": str(write_cub(root / "cub", 12, 5, captions=2)),
+            "pixels": 16,
+            "caption_photos": 0,
+        },
         episodes={"ways": 2, "queries": 2, "val": 2, "test": 2},
         train={"steps": 1},
         seeds=1,
@@ -38,11 +43,11 @@ def space(tmp_path_factory):
 def first_trial(space, out, *sets):
     driver = open_in_process(space, out, *sets)
     driver.prepare()
-    job, request = driver.next_request()
+    batch, (request,) = driver.next_batch()
     splits = {
         n: SplitArrays(**fields) for n, fields in request.with_arrays(map_file).arrays.items()
     }
-    return job, request.spec, splits
+    return batch.jobs[0], request.spec, splits
 
 
 def photos_and_captioned(space, out, *sets):
@@ -72,10 +77,13 @@ def test_an_image_beyond_the_first_d_takes_one_of_its_classs(space, tmp_path):
 
 def test_per_image_is_left_out_where_it_would_change_nothing(space, tmp_path):
     sets = ["grid.language=[full, per_image]", "methods.am3={train_queries: 2}"]
-    (reason,) = open_in_process(space, tmp_path, *sets).plan.skipped
-    assert reason.startswith("AM3 is left out with per_image")
+    (left_out,) = open_in_process(space, tmp_path, *sets).plan.skipped
+    assert left_out.method == "AM3" and left_out.reason.startswith("with per_image")
     photos = f"data={{kind: folder, path: {write_folder(tmp_path / 'photos', 10, 3)}}}"
-    assert "describes classes" in open_in_process(space, tmp_path, *sets, photos).plan.skipped[1]
+    assert (
+        "describes classes"
+        in open_in_process(space, tmp_path, *sets, photos).plan.skipped[1].reason
+    )
     with pytest.raises(InputError, match=r"data\.caption_photos` does not apply"):
         open_in_process(space, tmp_path, photos, "data.caption_photos=1")
 
@@ -101,7 +109,7 @@ def test_a_label_tables_captions_know_their_images(tmp_path):
     write_folder(tmp_path, classes=2, images=2, descriptions=0)
     rows = [f"class_0{c}/{i}.png,{'ab'[c]},text {c} {i}" for c in (1, 0) for i in (1, 0)]
     (tmp_path / "metadata.csv").write_text("\n".join(["file_name,label,caption", *rows]))
-    pool = folder.read(folder.Options(tmp_path))
+    pool = folder.read_folder(folder.FolderOptions(tmp_path))
     for texts, images in zip(pool.texts, pool.captioned, strict=True):
         paths = [pool.pictures.paths[image] for image in images]
         assert texts == tuple(f"text {path.parent.name[-1]} {path.stem}" for path in paths)

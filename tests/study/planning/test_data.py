@@ -25,7 +25,7 @@ def across(tmp_path_factory):
     folder = tmp_path_factory.mktemp("across")
     space = write_study(
         folder / "study.yaml",
-        data={"kind": "folder", "min_images": 3},
+        data={"kind": "folder", "min_images": 3, "caption_photos": 0},
         datasets={
             "shop": {"path": str(write_folder(folder / "shop", classes=20, images=3))},
             "birds": {"kind": "cub", "path": str(write_cub(folder / "cub", 12, 3, captions=1))},
@@ -38,7 +38,7 @@ def across(tmp_path_factory):
         episodes={"ways": 2, "queries": 2, "val": 4, "test": 4},
         train={"steps": 2, "eval_every": 1},
         seeds=1,
-        search={"trials": 2},
+        search={"trials": 2, "finalists": 1},
         methods={"protonet": SMALL},
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -115,7 +115,7 @@ def test_one_trained_model_serves_every_number_of_test_ways(across, again, tmp_p
         patch.setattr(Trainer, "train", None)
         driver, ran = again(*sets)
     assert [job.cell.axes["test_ways"] for job in ran] == ["all", 3]
-    assert "at 9 test ways" in driver.plan.skipped[0]
+    assert "at 9 test ways" in driver.plan.skipped[0].reason
     cells = driver.manifest().cells
     assert [cell.ways for cell in cells] == [4, 2, 3] and not any(c.inherited for c in cells)
     tested = [driver.store.episodes(cell.trials[0])["test"] for cell in cells]

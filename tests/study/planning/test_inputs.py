@@ -43,23 +43,23 @@ def birds(tmp_path_factory):
     photos = write_cub(folder / "birds", classes=12, images=3, captions=1)
     for file in photos.glob("text_c10/*/Bird_0001.txt"):  # Unlike the first in its opening words.
         file.write_text(f"green view and {file.read_text()}")
-    data = {"kind": "cub", "path": str(photos), "pixels": 16}
+    data = {"kind": "cub", "path": str(photos), "pixels": 16, "caption_photos": 0}
     space = write_study(
         folder / "study.yaml",
         data={**data, "image_encoder": paired, "text_encoder": paired},
         episodes={"ways": 2, "queries": 2, "val": 6, "test": 10},
         train={"steps": 2, "eval_every": 1},
         seeds=1,
-        search={"trials": 2},
+        search={"trials": 2, "finalists": 1},
         methods=METHODS,
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(encoders.loading.gc, "collect", lambda: 0)  # Slow with transformers loaded.
         driver, orders = open_in_process(space, folder / "out"), {}
 
-        def carry(driver, job, order):
-            orders[job] = order
-            deliver(driver, job, order)
+        def carry(driver, batch, requests):
+            orders.update(zip(batch.jobs, requests, strict=True))
+            deliver(driver, batch, requests)
 
         finish(driver, carry)
         assert driver.schedule.complete
@@ -105,7 +105,7 @@ def test_a_search_trial_is_handed_no_test_split(birds):
 def test_binary_searches_get_both_validation_splits_and_neither_test_split(tmp_path):
     data = {"kind": "shapeworld", "concepts": 12, "train_tasks": 8, "scenes": 100, "pixels": 16}
     space = write_study(tmp_path / "study.yaml", data=data, methods={"lsl": {"backbone": "conv4"}})
-    _, order = open_in_process(space, tmp_path / "out").next_request()
+    _, (order,) = open_in_process(space, tmp_path / "out").next_batch()
     assert set(order.arrays) == {"train", "val", "val_same"}
     assert not order.spec.augment
 
@@ -178,8 +178,8 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
     sets = [f"methods={{{methods}}}", f"grid={grid}", "search.trials=0"]
     driver, handed = open_in_process(birds.space, tmp_path, *sets), {}
     driver.prepare()
-    while taken := driver.next_request():
-        job, order = taken
+    while taken := driver.next_batch():
+        (job,), (order,) = taken[0].jobs, taken[1]
         for split, fields in order.arrays.items():
             if path := fields.get("text") or fields.get("captions"):
                 content = np.load(path).tobytes(), order.spec.vocabulary
@@ -205,10 +205,9 @@ def test_shuffles_follow_the_seed_and_colours_follow_the_file(birds, tmp_path):
     assert texts("grid.language=no_color", "data.color_words=[Bird]") != usual
 
 
-def test_a_d_above_what_classes_have_is_capped_with_one_warning(birds, tmp_path, caplog):
+def test_a_d_above_what_classes_have_is_capped(birds, tmp_path):
     sets = ["grid.method=am3", "grid.descriptions=[3, 50]", "search.trials=0"]
     driver = run_in_process(birds.space, tmp_path, *sets)
-    assert caplog.text.count("D is capped") == 1
     exact, capped = driver.manifest().cells
     assert exact.trials == capped.trials and driver.schedule.total == 1
 

@@ -36,7 +36,7 @@ def test_a_method_runs_once_along_an_axis_that_it_ignores(plan):
         "descriptions": None,
         "hidden": None,
     }
-    assert made.trials == 11 * 3 + 3 * 4
+    assert made.trials == 11 * 3 + 4 * (4 + 3 * 2)
 
 
 def test_a_setting_that_changes_nothing_is_an_ignored_axis(plan):
@@ -54,9 +54,9 @@ def test_points_that_a_method_cannot_run_are_left_out_and_said_to_be(plan):
     made = plan(["maml", "am3", "meta", "zero_shot", "anil"], grid, pixels=False)
     assert names(made.cells) == ["MAML 1-shot", "AM3 0-shot", "AM3 1-shot"]
     for said in ("MAML is left out at 0 shots", "no pixels", "paired model", "ANIL is left out"):
-        assert any(said in sentence for sentence in made.skipped)
+        assert any(said in f"{each.method} is left out {each.reason}" for each in made.skipped)
     binary = plan(["protonet", "meta"], {}, binary=True)
-    assert names(binary.cells) == ["Meta 4-shot"] and "yes-or-no" in binary.skipped[0]
+    assert names(binary.cells) == ["Meta 4-shot"] and "yes-or-no" in binary.skipped[0].reason
 
 
 def test_a_method_set_to_false_leaves_the_grid_too():
@@ -83,7 +83,9 @@ def test_all_descriptions_are_the_largest_d(plan):
 
 def test_search_per_decides_which_cells_share_a_search(plan):
     grid = {"shots": [1, 5], "language": ["no_color", "full"]}
-    assert anchors(plan(["fumi"], grid)) == {"FuMI 1-shot": 2, "FuMI 5-shot": 2}
+    assert list(anchors(plan(["fumi"], grid)).values()) == [1, 1, 1, 1]
+    by_shots = plan(["fumi"], grid, search={"per": ["method", "shots"]})
+    assert anchors(by_shots) == {"FuMI 1-shot": 2, "FuMI 5-shot": 2}
     assert anchors(plan(["fumi"], grid, search={"per": ["method", "language"]})) == {
         "FuMI 1-shot": 2,
         "FuMI 1-shot no_color": 2,
@@ -105,7 +107,7 @@ def test_methods_backbones_and_zero_shots_always_get_their_own_search(plan):
 def test_a_setting_on_the_grid_is_fixed_and_anchors_at_the_tasks_default(plan):
     [group] = plan(["lsl"], {"language_weight": [5, 20, 1]}, binary=True).groups
     assert group.anchor.axes["language_weight"] == 20
-    assert set(group.anchor.space.ranges) == {"lr", "scaling"}
+    assert set(group.anchor.space.ranges) == {"lr", "scaling", "embedding"}
     inherited = group.cells[0].space.with_values({"lr": 0.5, "language_weight": 20})
     assert (inherited["lr"], inherited["language_weight"]) == (0.5, 5)
 
@@ -154,32 +156,29 @@ def test_the_first_trial_is_the_defaults_clipped_into_the_ranges(plan):
         "scaling": {"choices": ["unit", "center"]},
     }
     start = plan({"maml": written}, {}).cells[0].space.start
-    assert [start[name] for name in written] == [1e-3, 0.1, 0.01, 200, "unit"]
+    assert [start[name] for name in written] == [1e-3, 0.1, 0.1, 200, "unit"]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_default_search_space_holds_the_defaults(name):
-    """Otherwise `trials: 0` would not run the paper's settings."""
+    """Otherwise `trials: 0` would not run the defaults."""
     entry = MethodEntry(name, {})
     for shots in (0, 1, 5, 10):
         for binary in {False, entry.method.binary}:
-            assert entry.space(shots, binary, {}).start == entry.defaults(shots, binary)
+            space = entry.space(shots, binary, {})
+            assert space.start == entry.defaults(shots, binary, space.pixels)
 
 
 def test_a_plan_may_have_exactly_the_limit_of_trials(plan):
-    assert plan(["protonet"], {}, seeds=99_988).trials == 100_000
+    assert plan(["protonet"], {}, seeds=99_982).trials == 100_000
     with pytest.raises(InputError, match="100,001 trials or more"):
-        plan(["protonet"], {}, seeds=99_989)
+        plan(["protonet"], {}, seeds=99_983)
 
 
-def test_finalists_widen_the_spaces_but_not_with_settings_that_a_backbone_ignores(plan):
-    grid = {"backbone": ["frozen", "conv4"]}
-    usual = plan(["meta"], grid).cells
-    frozen, pixels = plan(["meta"], grid, search={"finalists": 3}).cells
-    assert set(frozen.space.ranges) - set(usual[0].space.ranges) == {"embedding", "identity_start"}
-    assert (set(pixels.space.ranges), pixels.space.start) == ({"lr"}, usual[1].space.start)
-    unsearched = plan(["meta"], grid, search={"finalists": 3, "trials": 0}).cells
-    assert unsearched[0].space.start == usual[0].space.start != frozen.space.start
+def test_a_backbone_searches_no_setting_that_it_ignores_and_starts_as_the_papers_does(plan):
+    frozen, pixels = plan(["meta"], {"backbone": ["frozen", "conv4"]}).cells
+    assert set(frozen.space.ranges) == {"lr", "scaling", "embedding", "identity_start"}
+    assert (set(pixels.space.ranges), pixels.space.start["lr"]) == ({"lr"}, 1e-3)
 
 
 def test_fumi_runs_0_shots_only_where_it_is_asked_to(plan):

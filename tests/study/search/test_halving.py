@@ -88,4 +88,5 @@ def test_the_best_mean_wins_and_a_divergence_counts_against_its_finalist():
     reruns = [runs(0.9, "diverged"), runs(0.85, 0.65), runs(0.8, "crashed")]
     assert best_finalist(finalists, reruns).key == "c"
     assert best_finalist(finalists, 3 * [runs(0.5)]).key == "a"
-    assert best_finalist(finalists, 3 * [runs("diverged", "crashed")]) is None
+    assert best_finalist(finalists, 3 * [runs("diverged", "crashed")]).key == "a"
+    assert best_finalist(finalists, 3 * [runs("crashed")]) is None

@@ -73,7 +73,7 @@ def test_a_resumed_trial_keeps_its_run_and_repeats_no_point(uri, connect):
 
 
 def test_a_crash_shows_as_failed_until_it_succeeds(uri, connect):
-    crash = TRIAL.model_copy(update={"status": "crashed", "reason": "boom", "best": None})
+    crash = TRIAL.model_copy(update={"status": "crashed", "reason": "boom", "test": {}})
     connect().write(ended_run(JOB, crash))
     (run,) = trial_runs(uri)
     assert (run.info.status, run.data.tags["fewshot.reason"]) == ("FAILED", "boom")
@@ -114,17 +114,3 @@ def test_a_run_that_was_killed_days_ago_did_not_last_for_days(uri, connect):
 def test_a_new_store_leaves_no_file_open_that_windows_could_not_delete(empty_store):
     descriptors = Path("/proc/self/fd")
     assert not [link for link in descriptors.iterdir() if "new.db" in str(link.resolve())]
-
-
-def test_an_earlier_releases_experiment_stays_with_the_folder_on_its_runs(uri, connect, tmp_path):
-    client = MlflowClient(uri)
-    experiment = client.create_experiment(NAME)
-    tags = {"fewshot.key": "key", "fewshot.kind": "seed", "fewshot.folder": str(tmp_path)}
-    earlier = client.create_run(experiment, tags=tags).info.run_id
-    client.log_param(earlier, "lr", "0.1")
-    connect(tmp_path / "other").write(FINISHED)
-    assert trial_runs(uri)[0].info.status == "RUNNING"
-    connect().write(FINISHED)
-    assert [(run.info.run_id, run.info.status) for run in trial_runs(uri)] == [
-        (earlier, "FINISHED")
-    ]

@@ -22,7 +22,7 @@ MANUAL = Path(__file__).parents[3] / "docs" / "mlflow.md"
 EPISODES = {
     "protocol": "episodes",
     "episodes": {"ways": 3, "queries": 3, "val": 10, "test": 10},
-    "search": {"trials": 2},
+    "search": {"trials": 2, "finalists": 1},
 }
 
 
@@ -30,8 +30,8 @@ EPISODES = {
 def small_outputs():
     """Drawing figures takes seconds. The system tests see the real files."""
 
-    def write_outputs(folder):
-        (folder / "report.html").write_text("report")
+    def write_outputs(folder, photos):
+        (folder / "report.html").write_text("with photos" if photos else "report")
         return [folder / "report.html"]
 
     with pytest.MonkeyPatch.context() as patch:
@@ -235,6 +235,12 @@ def test_a_write_that_is_always_rejected_blocks_no_other(space, uri, tmp_path, m
     run(space, tmp_path / "out", uri)
     assert kinds(uri) == WHOLE
     assert len(MlflowClient(uri).list_artifacts(of_kind(uri, "report")[0].info.run_id)) == 2
+
+
+def test_only_a_store_on_this_machine_gets_photos(space, uri, tmp_path):
+    for store, sent in [(uri, "with photos"), (f"http://127.0.0.1:{free_port()}", "report")]:
+        run(space, tmp_path / "out", store)
+        assert (tmp_path / "out" / "report.html").read_text() == sent
 
 
 def test_a_server_that_is_down_costs_one_warning(space, tmp_path, capsys):
