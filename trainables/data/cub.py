@@ -136,6 +136,3 @@ def _entry(folder: Path, name: str) -> Path:
         if entry.name.casefold() == name.casefold() and entry.is_dir():
             return entry
     raise InputError(f"The folder of captions {folder / name} is missing. {_SOURCE}")
-
-
-Options, read = CubOptions, read_cub

@@ -186,6 +186,3 @@ def _parts(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
     for name in sorted(set(names) - PART_OF_NAME.keys()):
         raise InputError(f"{path}: `split` holds {name!r}. Use train, val and test.")
     return np.array([PARTS.index(PART_OF_NAME[name]) for name in names])
-
-
-Options, read = FeaturesOptions, read_features

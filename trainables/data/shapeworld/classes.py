@@ -75,6 +75,3 @@ def _describe(pair: np.ndarray) -> tuple[str, ...]:
         words[f"c{number}"], words[f"s{number}"] = COLORS[color], SHAPES[shape]
         words[f"a_s{number}"] = f"{'an' if SHAPES[shape] == 'ellipse' else 'a'} {SHAPES[shape]}"
     return tuple(wording.format(**words) for wording in _WORDINGS)
-
-
-Options, read = ShapeClassesOptions, read_shape_classes

@@ -95,6 +95,3 @@ def _split(stored: Mapping[str, np.ndarray], name: str) -> Split:
         pictures=pictures,
         queries=queries,
     )
-
-
-Options, read = ShapeWorldOptions, read_shapeworld
