@@ -38,7 +38,12 @@ IDLE = f"{Path(__file__).with_name('idle_method.py')}:Idle"
 
 
 def start(folder: Path, **study: Any) -> subprocess.Popen:
-    study = {"name": "study", "data": {"kind": "inat_anim", "path": "data"}, **study}
+    study = {
+        "name": "study",
+        "data": {"kind": "inat_anim", "path": "data"},
+        "class_splits": 1,
+        **study,
+    }
     (folder / "study.yaml").write_text(json.dumps(study))
     paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     env = {"FEWSHOT_STUDY_CACHE": str(folder / "cache"), "PYTHONPATH": os.pathsep.join(paths)}
@@ -65,7 +70,7 @@ def idle_study(folder: Path, seconds: float, searches: int, trials: int, seeds: 
     write_inat_anim(folder / "data", classes=30)
     return {
         "episodes": {"queries": 2, "val": 2, "test": 2},
-        "search": {"trials": trials},
+        "search": {"trials": trials, "finalists": 1},
         "seeds": seeds,
         "methods": {f"idle{n}": {"source": IDLE, "seconds": seconds} for n in range(searches)},
     }

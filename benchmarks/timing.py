@@ -33,9 +33,10 @@ def side_by_side(
 
 
 def paper_spec(name: str, protocol: Protocol, **fields: Any) -> TrialSpec:
-    """A trial of a method at its paper's settings."""
+    """A trial of a method of its paper's size."""
     method = MethodSource(name).load()
-    settings = vars(method.Settings()) | method.defaults(protocol.shots, protocol.binary)
+    # The papers' networks are the defaults on pixels, whatever the input.
+    settings = vars(method.Settings()) | method.defaults(protocol.shots, protocol.binary, True)
     return TrialSpec(MethodSource(name), settings, protocol, **fields)
 
 
