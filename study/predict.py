@@ -1,17 +1,16 @@
 """`python -m study.predict`: label images from a few examples, by an encoder or a study's model."""
 
 import argparse
-import csv
 import os
 import re
 import sys
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from analysis.render.spreadsheet import escape_formula
 from study.command import COMPLETE, exit_code
+from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -55,28 +54,20 @@ def predict(
     and the seed best on validation. The choice is printed on stderr, and kept in the frame's
     `attrs`. `data` holds keys of a study file's `data`.
     """
-    import pandas as pd
+    from study.labelling.classifier import FewShotClassifier
+    from study.labelling.job import label_photos
+    from study.labelling.learner import DEFAULT_METHOD
 
-    from study.labelling.job import LabellingJob
-    from study.labelling.labels import Columns
-
-    def optional(path: _Path | None) -> Path | None:
-        return None if path is None else Path(path)
-
-    job = LabellingJob(
-        study=optional(study_dir),
-        encoder=None if encoder is None else str(encoder),
-        method=method,
-        support=optional(support),
-        images=list(map(Path, [images] if isinstance(images, _Path) else images)),
-        descriptions=optional(descriptions),
-        cell=cell or {},
-        seed=seed,
-        data=data or {},
-        columns=Columns(top, min_probability),
-        sheet=optional(sheet),
+    if (study_dir is None) == (encoder is None):
+        raise InputError("Give either a study's folder or --encoder, and not both.")
+    if study_dir and not method:
+        raise InputError("Give --method, as the study file names it.")
+    classifier = FewShotClassifier(
+        encoder, method or DEFAULT_METHOD, descriptions, data, study_dir, cell, seed
     )
-    return pd.concat(list(job.blocks()), ignore_index=True)
+    paths = list(map(Path, [images] if isinstance(images, _Path) else images))
+    page = None if sheet is None else Path(sheet)
+    return label_photos(classifier, support, paths, top, min_probability, page)
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -119,60 +110,38 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--seed", type=int, metavar="N", help="the study's seed (default: the best on validation)")
     arguments = parser.parse_intermixed_args(argv)
-    arguments.study, arguments.axes = None, {}
+    cells, arguments.cell, arguments.study_dir = arguments.cell, {}, None
     if arguments.encoder is None:
         if not (arguments.images and arguments.method):
             parser.error("give --encoder NAME, or else a study's folder and --method NAME")
-        arguments.study, *arguments.images = arguments.images
-    for words in arguments.cell:
+        arguments.study_dir, *arguments.images = arguments.images
+    for words in cells:
         for place, word in enumerate(words):
             if place and Path(word).exists():  # --cell also swallows the images that follow it.
                 arguments.images = [*arguments.images, Path(word)]
             elif pair := re.fullmatch(r"\s*(\w+)\s*=(.+)", word):
-                arguments.axes[pair[1]] = pair[2]
+                arguments.cell[pair[1]] = pair[2]
             else:
                 parser.error(f"--cell: {word!r} is neither AXIS=VALUE, as in shots=5, nor an image")
     return arguments
 
 
-def _print(blocks: Generator["DataFrame", None, None], finish: bool) -> None:
-    """With `finish`, it goes on for the sheet's sake when stdout is closed."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    with closing(blocks):
-        for number, block in enumerate(blocks):
-            rows = [] if number else [block.columns.tolist()]
-            rows += block.astype(object).where(block.notna(), "").to_numpy().tolist()
-            try:
-                writer.writerows(map(escape_formula, row) for row in rows)
-                sys.stdout.flush()
-            except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                if not finish:
-                    return
+def _print(table: "DataFrame") -> None:
+    try:
+        table.map(escape_formula).to_csv(sys.stdout, index=False, lineterminator="\n")
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parse_arguments(argv)
+    arguments = vars(_parse_arguments(argv))
 
     def body() -> int:
         from study.labelling.encoding import assigned_keys
-        from study.labelling.job import LabellingJob
-        from study.labelling.labels import Columns
 
-        job = LabellingJob(
-            study=arguments.study,
-            encoder=arguments.encoder,
-            method=arguments.method,
-            support=arguments.support,
-            images=arguments.images,
-            descriptions=arguments.descriptions,
-            cell=arguments.axes,
-            seed=arguments.seed,
-            data=assigned_keys(arguments.set),
-            columns=Columns(arguments.top, arguments.min_probability),
-            sheet=arguments.sheet,
-        )
-        _print(job.blocks(), finish=arguments.sheet is not None)
+        data = assigned_keys(arguments.pop("set"))
+        _print(predict(data=data, **arguments))
         return COMPLETE
 
     return exit_code(body)

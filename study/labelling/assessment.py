@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from study.labelling.episode import Examples
+from study.labelling.examples import Examples, Scorer
 from study.labelling.familiarity import originals
 from trainables.training.calibration import fit_temperature
 
@@ -20,7 +19,7 @@ _SUSPECT_ODDS = 20
 """An example looks mislabelled if another class is so many times likelier than its own."""
 
 
-class Confusion(NamedTuple):
+class ConfusedPair(NamedTuple):
     true: str
     labelled: str
     examples: int
@@ -45,7 +44,7 @@ class Assessment:
     unassessed: list[str]
     """The classes with under two different examples."""
     temperature: float
-    confusions: list[Confusion]
+    confusions: list[ConfusedPair]
     """The commonest first."""
     suspects: list[Suspect]
     """The surest first."""
@@ -55,7 +54,7 @@ def assess(
     examples: Examples,
     classes: Sequence[str],
     names: Sequence[str],
-    score: Callable[[Examples, np.ndarray], Tensor],
+    fit: Callable[[Examples], Scorer],
 ) -> Assessment | None:
     """None unless half of the classes with examples have two. `names` are the examples'."""
     first = originals(examples.images)
@@ -67,7 +66,7 @@ def assess(
     scores = torch.empty(len(rows), len(classes), dtype=torch.float64)
     for fold in np.unique(folds[rows]):
         held = folds[rows] == fold
-        scores[held] = score(examples.only(folds != fold), examples.images[rows[held]]).double()
+        scores[held] = torch.tensor(fit(examples.only(folds != fold))(examples.images[rows[held]]))
     temperature = fit_temperature(scores, torch.from_numpy(labels))
     probabilities = (scores / temperature).softmax(1).numpy()
     best, highest = scores.argmax(1).numpy(), probabilities.max(1)
@@ -80,7 +79,7 @@ def assess(
         examples=len(rows),
         unassessed=[classes[number] for number in np.setdiff1d(range(len(classes)), labels)],
         temperature=temperature,
-        confusions=[Confusion(classes[a], classes[b], n) for (a, b), n in pairs.most_common()],
+        confusions=[ConfusedPair(classes[a], classes[b], n) for (a, b), n in pairs.most_common()],
         suspects=[
             Suspect(names[rows[at]], classes[labels[at]], classes[best[at]], float(highest[at]))
             for at in odd[np.argsort(-highest[odd], kind="stable")]
@@ -113,7 +112,7 @@ def _first_in_class(labels: np.ndarray, first: np.ndarray) -> np.ndarray:
     return counted
 
 
-def summary(assessment: Assessment | None, most: int = 5) -> list[str]:
+def assessment_lines(assessment: Assessment | None, most: int = 5) -> list[str]:
     """A few sentences for the user."""
     if assessment is None:
         return [

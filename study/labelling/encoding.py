@@ -1,24 +1,24 @@
 """From images and text to a model's input, by the steps and the cache that a study uses."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from study.file.config import DataKeys, EncoderKeys, checked, checked_field, field_names
 from study.file.reading import assigned, unknown
-from study.labelling.episode import Examples
-from study.planning.preparation import class_text, image_array, text_choice
+from study.planning.preparation import image_array, text_choice, text_encoding
 from trainables import encoders
-from trainables.data.folder import Options
+from trainables.data.folder import FolderOptions
 from trainables.data.images.levels import PixelRange
-from trainables.data.pool import Pictures, Pool
+from trainables.data.pool import Pictures, Pool, Split
 from trainables.encoders.files import read_config
 from trainables.errors import InputError
-from trainables.text.class_text import TextChoice
 
 TEMPLATE = "a photo of a {}."
+_ALL_THE_TEXT = {"language": "full", "descriptions": None}
 _ENCODER_KEYS = [
     *(key for key in EncoderKeys.model_fields if key != "image_encoder"),
     *("template", "raw_names"),
@@ -27,31 +27,50 @@ _ENCODER_KEYS = [
 
 @dataclass(frozen=True)
 class Preprocessing:
-    keys: DataKeys
+    keys: DataKeys | None
+    """None with no encoder."""
     pixels: bool = False
     pixel_range: PixelRange | None = None
+    text_encoding: encoders.TextEncoding | None = None
+    """None where the text's features cannot be used."""
+    cell: Mapping[str, Any] = field(default_factory=lambda: _ALL_THE_TEXT)
+    seed: int = 0
+
+    @classmethod
+    def of_encoder(
+        cls, name: str | Path | None, data: Mapping[str, Any], progress: encoders.OnProgress
+    ) -> "Preprocessing":
+        """Unless `paired` is given, text is read if the model has both towers."""
+        if name is None:
+            return cls(None)
+        given = {key: value for key, value in data.items() if key in _ENCODER_KEYS}
+        defaults = {"image_encoder": str(name), "text_encoder": str(name), "template": TEMPLATE}
+        keys = checked(DataKeys, defaults | given, "data")
+        config = read_config(encoders.fetch(str(name), "images", progress))
+        if keys.paired is None:
+            towers = {"text_config", "vision_config"} <= config.keys()
+            pooled = keys.image_stage is None and keys.image_grid == 1
+            keys.paired = towers and pooled and keys.text_encoder == str(name)
+        return cls(keys, text_encoding=text_encoding(keys) if keys.paired else None)
 
     def rows(self, pictures: Pictures, progress: encoders.OnProgress) -> np.ndarray:
+        """Mapped from the cache, so that they need not fit in memory."""
+        if self.keys is None:
+            raise InputError("Images need an encoder. Name one, or give rows of features.")
         split = Pool("", ("",), (np.arange(len(pictures)),), ((),), pictures).select([0])
-        return np.load(image_array(split, self.keys, self.pixels, progress))
+        return np.load(image_array(split, self.keys, self.pixels, progress), mmap_mode="r")
 
-    def examples(
-        self, pool: Pool, choice: TextChoice | None, progress: encoders.OnProgress
-    ) -> Examples:
-        """The pool's images must be numbered class by class."""
-        split = pool.select(range(len(pool.classes)))
-        text = class_text(split, choice, self.keys, progress) if choice else None
-        if split.features is not None and len(split):
-            images = np.concatenate(list(split.features.blocks()))
-        elif len(split):
-            images = np.load(image_array(split, self.keys, self.pixels, progress))
-        else:
-            images = np.empty((0, 0 if text is None else text.shape[1]), np.float32)
-        return Examples(images, np.array(list(map(len, split.members))), text)
-
-    def text_choice(self, described: bool) -> TextChoice:
-        """With no study: all the text, as it is."""
-        return text_choice({"language": "full", "descriptions": None}, self.keys, 0, described)
+    def text(
+        self,
+        classes: Sequence[str],
+        texts: tuple[tuple[str, ...], ...] | None,
+        progress: encoders.OnProgress,
+    ) -> np.ndarray:
+        """`[classes, T]`, of their descriptions or else of their names."""
+        assert self.keys and self.text_encoding
+        split = Split(tuple(classes), (), texts or ((),) * len(classes), "")
+        choice = text_choice(self.cell, self.keys, self.seed, texts is not None)
+        return encoders.class_text_features(choice.texts(split), self.text_encoding, progress)
 
 
 def assigned_keys(assignments: Sequence[str]) -> dict[str, Any]:
@@ -62,26 +81,15 @@ def assigned_keys(assignments: Sequence[str]) -> dict[str, Any]:
     return assigned({"data": {}}, assignments)["data"]
 
 
-def layout_options(data: Mapping[str, Any], with_encoder: bool) -> Options:
+def layout_options(data: Mapping[str, Any], with_encoder: bool) -> FolderOptions:
     """The keys of `data` that say how the support is laid out. It refuses any unknown key."""
-    layout = [key for key in field_names(Options) if key != "path"]
+    layout = [key for key in field_names(FolderOptions) if key != "path"]
     for key in data:
         if key in _ENCODER_KEYS and not with_encoder:
             raise InputError(f"data.{key} is fixed by the study. Remove it, or use --encoder.")
         if key not in (*layout, *_ENCODER_KEYS):
             raise unknown("data: unknown key", key, [*layout, *_ENCODER_KEYS])
     given = {key: value for key, value in data.items() if key in layout}
-    return Options(**{k: checked_field(Options, k, v, f"data.{k}") for k, v in given.items()})
-
-
-def encoder_keys(name: str, data: Mapping[str, Any], progress: encoders.OnProgress) -> DataKeys:
-    """`paired` is settled: unless it is given, it says whether the model has both towers."""
-    given = {key: value for key, value in data.items() if key in _ENCODER_KEYS}
-    defaults = {"image_encoder": name, "text_encoder": name, "template": TEMPLATE}
-    keys = checked(DataKeys, defaults | given, "data")
-    config = read_config(encoders.fetch(name, "images", progress))
-    if keys.paired is None:
-        towers = {"text_config", "vision_config"} <= config.keys()
-        pooled = keys.image_stage is None and keys.image_grid == 1
-        keys.paired = towers and pooled and keys.text_encoder == name
-    return keys
+    return FolderOptions(
+        **{k: checked_field(FolderOptions, k, v, f"data.{k}") for k, v in given.items()}
+    )

@@ -38,7 +38,9 @@ class Familiarity:
         return cls(examples, float(limit))
 
     def unfamiliar(self, features: np.ndarray) -> np.ndarray:
-        return 1 - (_unit(features) @ self.examples.T).max(1) > self.limit
+        blocks = np.split(features, range(_BLOCK_ROWS, len(features), _BLOCK_ROWS))
+        nearest = [(_unit(block) @ self.examples.T).max(1) for block in blocks]
+        return 1 - np.concatenate(nearest) > self.limit
 
 
 def originals(features: np.ndarray) -> np.ndarray:

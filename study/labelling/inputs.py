@@ -1,8 +1,7 @@
-"""What Python callers hand over (paths, PIL images, features, labels), as a pool."""
+"""What callers hand over as images: paths, PIL images or rows of features."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +9,17 @@ import numpy as np
 from PIL import Image
 
 from trainables.cache import digest
-from trainables.data.descriptions import plain, read_descriptions
-from trainables.data.features import FeatureRows
 from trainables.data.images.arrays import ImageArrays
 from trainables.data.images.decoding import upright
 from trainables.data.images.files import ImageFiles
 from trainables.data.images.levels import PixelRange, shared_range
-from trainables.data.names import listed
-from trainables.data.pool import Pictures, Pool, consecutive
+from trainables.data.pool import Pictures
 from trainables.errors import InputError
 
+FILES_A_MEMO = 256
+"""Files' hashes are remembered in groups, so that one changed file costs little."""
 
-def is_features(given: Any) -> bool:
-    if getattr(given, "ndim", 1) > 1:
-        return True
-    return isinstance(given, Sequence) and len(given) > 0 and not _is_image(given[0])
+_IMAGE = str | Path | Image.Image
 
 
 def as_features(given: Any, name: str) -> np.ndarray:
@@ -42,9 +37,13 @@ def as_features(given: Any, name: str) -> np.ndarray:
     return rows
 
 
-def as_images(given: Any) -> list[Any]:
-    """One image or many, as a list."""
-    images = [given] if _is_image(given) else list(given)
+def as_images(given: Any) -> np.ndarray | list[Any]:
+    """Rows of features, or else a list, even of one image."""
+    if getattr(given, "ndim", 1) > 1:
+        return as_features(given, "X")
+    images = [given] if isinstance(given, _IMAGE) else list(given)
+    if images and not isinstance(images[0], _IMAGE):
+        return as_features(images, "X")
     if not any(all(isinstance(i, kind) for i in images) for kind in (Image.Image, str | Path)):
         raise InputError("Give X as all paths, all PIL images, or an array [rows, width].")
     return images
@@ -55,7 +54,7 @@ def as_pictures(
 ) -> tuple[Pictures, PixelRange | None]:
     """Also the scale of any 16-bit or float images, which is their own unless one is given."""
     if not images or not isinstance(images[0], Image.Image):
-        files = ImageFiles.of([list(map(Path, images))] if images else [], pixel_range)
+        files = ImageFiles.of(in_groups(list(map(Path, images))), pixel_range)
         return files, files.pixel_range
     for image in images:
         image.load()
@@ -66,66 +65,5 @@ def as_pictures(
     return ImageArrays(pixels, ids), pixel_range
 
 
-def labelled_pool(
-    examples: Any, labels: Any, descriptions: Any, text: Any
-) -> tuple[Pool, np.ndarray, list[str]]:
-    """A pool numbered class by class; its classes' labels; and its images' names."""
-    features = as_features(examples, "X") if is_features(examples) else None
-    images = as_images(examples) if features is None else []
-    count = len(images if features is None else features)
-    labels = np.asarray(() if labels is None else labels)
-    if labels.shape != (count,):
-        raise InputError(f"y has shape {list(labels.shape)}. Give a label for each of {count}.")
-    if count:
-        classes, numbers = np.unique(labels, return_inverse=True)
-    else:
-        named = next((each for each in (text, descriptions) if isinstance(each, Mapping)), ())
-        classes, numbers = np.array(sorted(named)), np.empty(0, np.int64)
-    if not len(classes):
-        raise InputError("There are no classes. Give examples, or descriptions by label.")
-    order = np.argsort(numbers, kind="stable")
-    pool = Pool(
-        label="",
-        classes=tuple(map(str, classes)),
-        members=consecutive(np.bincount(numbers, minlength=len(classes)).tolist()),
-        texts=_texts(descriptions, classes),
-        text_features=None if text is None else _text_features(text, classes),
-        described=descriptions is not None,
-    )
-    names = [f"X[{row}]" for row in order]
-    if features is not None:
-        return replace(pool, features=FeatureRows.of(features[order])), classes, names
-    pictures, pixel_range = as_pictures([images[row] for row in order], None)
-    if isinstance(pictures, ImageFiles):
-        names = list(map(pictures.name, range(count)))
-    return replace(pool, pictures=pictures, pixel_range=pixel_range), classes, names
-
-
-def _is_image(given: Any) -> bool:
-    return isinstance(given, str | Path | Image.Image)
-
-
-def _by_label(given: Mapping[Any, Any], classes: np.ndarray, name: str) -> list[Any]:
-    if missing := [str(label) for label in classes.tolist() if not len(given.get(label, ()))]:
-        raise InputError(f"`{name}` has nothing for {listed(missing)}. Add each.")
-    return [given[label] for label in classes.tolist()]
-
-
-def _texts(descriptions: Any, classes: np.ndarray) -> tuple[tuple[str, ...], ...]:
-    if descriptions is None:
-        return ((),) * len(classes)
-    if not isinstance(descriptions, Mapping):
-        return read_descriptions(Path(descriptions), list(map(str, classes)))
-    return tuple(
-        tuple(
-            plain(each, "descriptions") for each in ([texts] if isinstance(texts, str) else texts)
-        )
-        for texts in _by_label(descriptions, classes, "descriptions")
-    )
-
-
-def _text_features(text: Any, classes: np.ndarray) -> np.ndarray:
-    rows = _by_label(text, classes, "text") if isinstance(text, Mapping) else text
-    if len(features := as_features(rows, "text")) != len(classes):
-        raise InputError(f"`text` has {len(features)} rows for {len(classes)} classes.")
-    return features
+def in_groups(paths: Sequence[Path]) -> list[Sequence[Path]]:
+    return [paths[start : start + FILES_A_MEMO] for start in range(0, len(paths), FILES_A_MEMO)]

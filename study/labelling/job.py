@@ -1,100 +1,75 @@
-"""One call of `study.predict`, from its arguments to blocks of rows."""
+"""One call of `study.predict`, from its arguments to a table. Notes and progress go to stderr."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from study.execution.display import Display
-from study.labelling.assessment import summary, suspect_lines
-from study.labelling.encoding import encoder_keys, layout_options
-from study.labelling.labeller import DEFAULT_METHOD, untrained_method
-from study.labelling.labels import Columns, find_images, label_blocks
-from study.labelling.sheet import Sheet
-from study.labelling.sources import Prepared, from_encoder, from_study, reads_text
-from study.labelling.stored_model import choose_model
-from study.labelling.support import find_support, mean_shots
+from study.labelling.assessment import assessment_lines, suspect_lines
+from study.labelling.classifier import FewShotClassifier
+from study.labelling.labels import find_images, label_table, read_photos
+from study.labelling.sheet import DOUBTFUL, write_sheet
 from trainables import encoders
-from trainables.data.folder import FolderClasses
 from trainables.errors import InputError
 
 
-@dataclass(frozen=True)
-class LabellingJob:
-    """The arguments of `predict`."""
+def label_photos(
+    classifier: FewShotClassifier,
+    support: str | Path | None,
+    images: Sequence[Path],
+    top: int,
+    min_probability: float,
+    sheet: Path | None,
+) -> pd.DataFrame:
+    if top < 1:
+        raise InputError(f"--top is {top}. Give 1 or more.")
+    if not 0 <= min_probability <= 1:
+        raise InputError(f"--min-probability is {min_probability:g}. Give 0 to 1, as 0.8.")
+    if sheet and (sheet.suffix.lower() not in (".html", ".htm") or sheet.is_dir()):
+        raise InputError(f"--sheet {sheet}: name a file that ends in .html.")
+    with Display() as display, ExitStack() as stack:
+        stack.callback(encoders.release)
+        paths, progress = find_images(images), display.preparing
+        classifier.fit(support or (), progress=progress)
+        attrs, notes = _account(classifier)
+        for line in (*notes, *suspect_lines(classifier.assessment_)):
+            display.say(line)
+        photos = read_photos(paths, classifier.preprocessing_.pixel_range, progress)
+        rows = classifier.preprocessing_.rows(photos.pictures, progress)
+        probabilities = softmax(classifier.logits(rows), axis=1)
+        judge = classifier.familiarity_
+        unfamiliar = judge.unfamiliar(rows) if judge else np.zeros(len(rows), bool)
+        classes = classifier.classes_.tolist()
+        table = label_table(photos, classes, probabilities, unfamiliar, top, min_probability)
+        table.attrs = attrs
+        if sheet:
+            threshold = min_probability or DOUBTFUL
+            write_sheet(sheet, table, photos.pictures, classifier, notes, threshold)
+            display.say(f"Wrote {sheet}.")
+    return table
 
-    study: Path | None
-    encoder: str | None
-    method: str | None
-    support: Path | None
-    images: Sequence[Path]
-    descriptions: Path | None
-    cell: Mapping[str, object]
-    seed: int | None
-    data: Mapping[str, Any]
-    columns: Columns
-    sheet: Path | None
 
-    def __post_init__(self) -> None:
-        if (self.study is None) == (self.encoder is None):
-            raise InputError("Give either a study's folder or --encoder, and not both.")
-        if self.study and not self.method:
-            raise InputError("Give --method, as the study file names it.")
-        if self.encoder and (self.cell or self.seed is not None):
-            raise InputError("--cell and --seed choose among a study's models. Remove them.")
-
-    def blocks(self) -> Generator[pd.DataFrame, None, None]:
-        """Each block's `attrs` say what labelled it. Notes and progress go to stderr."""
-        with Display() as display, ExitStack() as stack:
-            say, progress = display.say, display.preparing
-            stack.callback(encoders.release)
-            floor = self.columns.min_probability
-            sheet = self.sheet and stack.enter_context(Sheet(self.sheet, floor))
-            options = layout_options(self.data, with_encoder=self.encoder is not None)
-            descriptions = self.descriptions or options.descriptions
-            classes = find_support(replace(options, path=self.support, descriptions=descriptions))
-            paths = find_images(self.images)
-            prepare = self._with_encoder if self.encoder else self._with_study
-            prepared, attrs, notes = prepare(classes, progress)
-            if prepared.labeller.familiarity is None:
-                notes.append("No image is marked `unfamiliar`: that cannot be judged here.")
-            for line in (*notes, *suspect_lines(prepared.labeller.assessment)):
-                say(line)
-            for block in label_blocks(prepared, paths, self.columns, progress):
-                if sheet:
-                    sheet.add(block, prepared.labeller.classes)
-                block.rows.attrs = attrs
-                yield block.rows
-            if sheet:
-                sheet.write(prepared, notes)
-                say(f"Wrote {self.sheet}.")
-
-    def _with_study(
-        self, classes: FolderClasses, progress: encoders.OnProgress
-    ) -> tuple[Prepared, dict[str, Any], list[str]]:
-        assert self.study and self.method
-        stored = choose_model(self.study, self.method, mean_shots(classes), self.cell, self.seed)
-        why = " (the best on validation)" if self.seed is None else ""
+def _account(classifier: FewShotClassifier) -> tuple[dict[str, Any], list[str]]:
+    """What made the labels, as the table's `attrs` and in words."""
+    given = (
+        f"{len(classifier.examples_.shots)} classes, {len(classifier.example_names_)} examples, "
+        f"and {classifier.text_read_}"
+    )
+    if stored := classifier.stored_:
+        why = " (the best on validation)" if classifier.seed is None else ""
         attrs = {"method": stored.cell.method, "cell": stored.axes, "seed": stored.trial.seed}
-        note = f"Using {stored}{why}. --cell and --seed choose another."
-        return from_study(stored, classes, progress), attrs, [note]
-
-    def _with_encoder(
-        self, classes: FolderClasses, progress: encoders.OnProgress
-    ) -> tuple[Prepared, dict[str, Any], list[str]]:
-        assert self.encoder
-        method = untrained_method(name := self.method or DEFAULT_METHOD)
-        keys = encoder_keys(self.encoder, self.data, progress)
-        prepared = from_encoder(method, keys, classes, progress)
-        support, assessment = prepared.support, prepared.labeller.assessment
-        text = "descriptions" if support.described else "names"
-        note = (
-            f"Using {name} on {self.encoder}: {len(support.classes)} classes, "
-            f"{sum(map(len, support.members))} examples, and "
-            f"{f'their {text}' if reads_text(method, keys) else 'no text'}."
-        )
-        attrs = {"method": name, "encoder": self.encoder, "assessment": assessment}
-        return prepared, attrs, [note, *summary(assessment)]
+        notes = [f"Using {stored}{why}: {given}. --cell and --seed choose another model."]
+        if stored.trial.temperature is None:
+            notes.append("Its study stored no calibration, so the probabilities are raw.")
+    else:
+        assessment, encoder = classifier.assessment_, str(classifier.encoder)
+        attrs = {"method": classifier.method, "encoder": encoder, "assessment": assessment}
+        notes = [f"Using {classifier.method} on {encoder}: {given}.", *assessment_lines(assessment)]
+    if classifier.familiarity_ is None:
+        notes.append("No image is marked `unfamiliar`: that cannot be judged here.")
+    return attrs, notes

@@ -13,6 +13,7 @@ from analysis.records import Cell, Encoding, Manifest, Trial
 from analysis.store import METHOD_FILE, WEIGHTS, Store, StoreError
 from study.file.config import DataKeys, checked
 from study.file.reading import method_name, unknown
+from study.labelling.encoding import Preprocessing
 from study.planning.preparation import image_encoding, text_encoding
 from study.recording.encodings import require_unchanged
 from trainables.encoders.download import OnProgress
@@ -30,21 +31,24 @@ class StoredModel:
     label: str
     cell: Cell
     trial: Trial
-    keys: DataKeys
     encoding: Encoding
-    training_classes: list[str]
-    """Empty with all classes at once, where nothing is learnt from one class for another."""
 
     @property
     def axes(self) -> dict[str, object]:
         return {axis: value for axis, value in self.cell.axes.items() if value is not None}
 
-    def require_its_encoders(self, progress: OnProgress) -> None:
-        images, text = self.encoding.image_encoder, self.encoding.text_encoder
+    def preprocessing(self, progress: OnProgress) -> Preprocessing:
+        """The study's own. It refuses an encoder that has changed since."""
+        keys, versions = checked(DataKeys, self.encoding.keys, "data"), self.trial.code_versions
+        images, text, reader = self.encoding.image_encoder, self.encoding.text_encoder, None
         if images and not self.model.pixels:
-            require_unchanged(images, image_encoding(self.keys), self.trial.code_versions, progress)
+            require_unchanged(images, image_encoding(keys), versions, progress)
         if text and self.model.task.text_width:
-            require_unchanged(text, text_encoding(self.keys), self.trial.code_versions, progress)
+            require_unchanged(text, reader := text_encoding(keys), versions, progress)
+        scale = self.encoding.pixel_range
+        return Preprocessing(
+            keys, self.model.pixels, scale, reader, self.cell.axes, self.trial.seed
+        )
 
     def __str__(self) -> str:
         axes = " ".join(f"{axis}={value}" for axis, value in self.axes.items())
@@ -95,9 +99,12 @@ def choose_model(
             f"{label} was trained on the text features that came with {card.label}, and new text "
             "cannot be encoded to match those. Use a method that reads no text."
         )
-    keys = checked(DataKeys, encoding.keys, "data")
-    trained = [] if model.task.all_classes else card.class_splits[cell.class_split]["train"].classes
-    return StoredModel(model, label, cell, trial, keys, encoding, trained)
+    if cell.axes["language"] == "shuffled_captions" and "language" not in map(str.lower, axes):
+        raise InputError(
+            f"The only such model of {label} is a control, which swaps the classes' descriptions. "
+            "Choose another, or ask for it with --cell language=shuffled_captions."
+        )
+    return StoredModel(model, label, cell, trial, encoding)
 
 
 def _matching_cells(manifest: Manifest, method: str, axes: Mapping[str, object]) -> list[Cell]:
@@ -121,7 +128,7 @@ def _same(value: object, wanted: object) -> bool:
 
 def _complete_trials(store: Store, cell: Cell, seed: int | None) -> list[Trial]:
     trials = [store.trial(key) for at, key in sorted(cell.trials.items()) if seed in (None, at)]
-    return [trial for trial in trials if trial and trial.status == "complete"]
+    return [trial for trial in trials if trial and trial.tested]
 
 
 def _validation(trial: Trial) -> float:

@@ -1,29 +1,103 @@
-"""The classes to label with, from a folder in any layout that a study reads, or from text alone."""
+"""The classes and their examples: from a folder in any layout, from Python, or from text alone."""
 
 import logging
 import unicodedata
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from study.labelling.inputs import as_features, as_images
 from trainables.data.description_files import read_description_rows
-from trainables.data.descriptions import find_descriptions
-from trainables.data.folder import FolderClasses, Options, find_classes
+from trainables.data.descriptions import find_descriptions, plain, read_descriptions
+from trainables.data.folder import FolderClasses, FolderOptions, find_classes
 from trainables.data.images.scanning import Scanner
 from trainables.data.layouts.listing import ListedClass
-from trainables.data.names import NameIndex, check_distinct, name_key, printable
+from trainables.data.names import NameIndex, check_distinct, listed, name_key, printable
 from trainables.errors import InputError
 from trainables.protocols.sampler import shuffled
 
 log = logging.getLogger(__name__)
 
 MOST_EXAMPLES = 5000
-"""With no study. A fit takes time in the cube of their number, and there are eleven."""
+"""A fit takes time in the cube of their number, and there are eleven."""
 
 
-def find_support(options: Options) -> FolderClasses:
-    """A class may have no images. Of a published split, only the training images are examples."""
+@dataclass(frozen=True)
+class Support:
+    """Examples before any is read. A class may have none."""
+
+    classes: np.ndarray
+    images: np.ndarray | list[Any]
+    """As `as_images` gives them."""
+    labels: np.ndarray
+    """Each image's place in `classes`."""
+    descriptions: Mapping[Any, Any] | Path | None = None
+    folder: FolderClasses | None = None
+
+    @property
+    def shots(self) -> dict[str, int]:
+        counts = np.bincount(self.labels, minlength=len(self.classes)).tolist()
+        return dict(zip(map(str, self.classes), counts, strict=True))
+
+    def texts(self) -> tuple[tuple[str, ...], ...] | None:
+        if self.folder:
+            return self.folder.texts("--set data.exclude=NAME")
+        if not isinstance(self.descriptions, Mapping):
+            return self.descriptions and read_descriptions(self.descriptions, list(self.shots))
+        given = _by_label(self.descriptions, self.classes, "descriptions")
+        lists = ([texts] if isinstance(texts, str) else texts for texts in given)
+        return tuple(tuple(plain(each, "descriptions") for each in texts) for texts in lists)
+
+    def text_features(self, text: Any) -> np.ndarray:
+        rows = _by_label(text, self.classes, "text") if isinstance(text, Mapping) else text
+        if len(features := as_features(rows, "text")) != len(self.classes):
+            raise InputError(f"`text` has {len(features)} rows for {len(self.classes)} classes.")
+        return features
+
+    def sample(self) -> np.ndarray:
+        """The images to use, class by class: at most `MOST_EXAMPLES`, by thinning large classes."""
+        sizes, most = np.array(list(self.shots.values())), MOST_EXAMPLES
+        if np.count_nonzero(sizes) > most:
+            raise InputError(f"There are {len(sizes):,} classes, and the limit is {most:,}.")
+        while np.minimum(sizes, most).sum() > MOST_EXAMPLES:
+            most -= 1
+        if most < sizes.max():
+            log.warning("Of %d examples, a fixed sample of %d a class is used.", sizes.sum(), most)
+        members = np.split(np.argsort(self.labels, kind="stable"), sizes.cumsum()[:-1])
+        seeds = (f"sample/{name_key(name)}" for name in self.shots)
+        return np.concatenate([np.sort(rows[:most]) for rows in map(shuffled, members, seeds)])
+
+
+def read_support(X: Any, y: Any, descriptions: Any, text: Any, options: FolderOptions) -> Support:
+    """From the arguments of `FewShotClassifier.fit`."""
+    mapping = isinstance(descriptions, Mapping)
+    if not mapping:
+        descriptions = Path(descriptions) if descriptions else options.descriptions
+    folder = Path(X) if y is None and isinstance(X, str | Path) else None
+    images = [] if folder else as_images(X)
+    if folder or not (len(images) or mapping or text is not None):
+        if mapping or text is not None:
+            raise InputError("A folder needs its descriptions in a file.")
+        found = _find_classes(replace(options, path=folder, descriptions=descriptions))
+        classes = np.array([each.name for each in found.kept])
+        labels = np.arange(len(classes)).repeat([len(each.images) for each in found.kept])
+        paths = [path for each in found.kept for path in each.images]
+        return Support(classes, paths, labels, found.descriptions, found)
+    if (y := np.asarray(() if y is None else y)).shape != (len(images),):
+        raise InputError(f"y has shape {list(y.shape)}. Give a label for each of {len(images)}.")
+    classes, labels = np.unique(y, return_inverse=True)
+    if not len(classes):
+        named = next((each for each in (text, descriptions) if isinstance(each, Mapping)), ())
+        if not len(classes := np.array(sorted(named))):
+            raise InputError("There are no classes. Give examples, or descriptions by label.")
+    return Support(classes, images, labels, descriptions)
+
+
+def _find_classes(options: FolderOptions) -> FolderClasses:
+    """Of a published split, only the training images are examples."""
     if (folder := options.path) is None:
         return _by_text([], options.descriptions)
     fix = f"Put each class's images in a folder of its own, such as {folder / 'robin' / '1.jpg'}."
@@ -36,38 +110,9 @@ def find_support(options: Options) -> FolderClasses:
         return _by_text(names, options.descriptions or find_descriptions(folder))
     found = find_classes(folder, options, keep_empty=True)
     kept = [replace(each, images=each.training_images()) for each in found.kept]
-    if spare := _count(found.kept) - _count(kept):
+    if spare := sum(len(each.images) - len(each.training_images()) for each in found.kept):
         log.warning("%s has a split, so its %d val and test images are no examples.", folder, spare)
     return replace(found, kept=kept)
-
-
-def mean_shots(classes: FolderClasses) -> float:
-    return _count(classes.kept) / len(classes.kept)
-
-
-def without_images(classes: FolderClasses) -> FolderClasses:
-    return replace(classes, kept=[replace(each, images={}) for each in classes.kept])
-
-
-def sampled(classes: FolderClasses) -> FolderClasses:
-    """At most `MOST_EXAMPLES` in all, by thinning the largest classes."""
-    sizes = np.array([len(each.images) for each in classes.kept])
-    if sizes.sum() <= MOST_EXAMPLES:
-        return classes
-    most = 1
-    while np.minimum(sizes, most + 1).sum() <= MOST_EXAMPLES:
-        most += 1
-    log.warning("Of the %d examples, a fixed sample of %d a class is used.", sizes.sum(), most)
-    kept = []
-    for each in classes.kept:
-        images = list(each.images.items())
-        rows = shuffled(np.arange(len(images)), f"sample/{name_key(each.name)}")[:most]
-        kept.append(replace(each, images=dict(images[row] for row in sorted(rows))))
-    return replace(classes, kept=kept)
-
-
-def _count(classes: list[ListedClass]) -> int:
-    return sum(len(each.images) for each in classes)
 
 
 def _by_text(folders: list[str], descriptions: Path | None) -> FolderClasses:
@@ -86,3 +131,9 @@ def _by_text(folders: list[str], descriptions: Path | None) -> FolderClasses:
             raise InputError(f"{descriptions} describes no class. Add a row for each.")
     check_distinct(names)
     return FolderClasses(list(map(ListedClass, names)), [], descriptions, "")
+
+
+def _by_label(given: Mapping[Any, Any], classes: np.ndarray, name: str) -> list[Any]:
+    if missing := [str(label) for label in classes.tolist() if not len(given.get(label, ()))]:
+        raise InputError(f"`{name}` has nothing for {listed(missing)}. Add each.")
+    return [given[label] for label in classes.tolist()]

@@ -11,12 +11,12 @@ import pytest
 import torch
 from PIL import Image
 
-from study.labelling import labels, support
+from study.labelling import inputs, support
 from study.predict import FewShotClassifier, main, predict
 from tests.trainables.data.layouts import write_folder
 from tests.trainables.encoders.models import write_model
 from trainables import encoders
-from trainables.data.images import ImageFiles
+from trainables.data.images.files import ImageFiles
 from trainables.errors import InputError
 
 NAMES = ["red", "green", "blue"]
@@ -72,11 +72,11 @@ def test_text_alone_gives_the_encoders_zero_shot_probabilities(photos, clip, cap
     np.testing.assert_allclose(found, frame[["p_a", "p_b"]], atol=1e-6)
 
 
-def test_a_damaged_file_gets_a_row_and_blocks_change_nothing(photos, clip, capsys, monkeypatch):
+def test_a_damaged_file_gets_a_row_and_changes_no_other(photos, clip, capsys, monkeypatch):
     words = ["--encoder", clip, "--support", "support", "new"]
     whole, _ = command(capsys, *words)
     (photos / "new/cut.jpg").write_text("<html>")
-    monkeypatch.setattr(labels, "BLOCK_IMAGES", 1)
+    monkeypatch.setattr(inputs, "FILES_A_MEMO", 1)
     rows, notes = command(capsys, *words)
     damaged = rows.pop(1)
     assert (damaged["label"], damaged["probability"]) == ("", "") and "damaged" in damaged[

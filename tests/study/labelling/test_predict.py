@@ -14,7 +14,7 @@ from PIL import Image
 from analysis.store import WEIGHTS, Store
 from study.execution.requests import make_request
 from study.execution.worker import map_file
-from study.predict import main, predict
+from study.predict import FewShotClassifier, main, predict
 from tests.study.in_process import run_in_process
 from tests.trainables.data.layouts import write_folder, write_inat_anim
 from tests.trainables.encoders.models import write_model
@@ -31,6 +31,7 @@ COMMON = {
     "train": {"steps": 2, "eval_every": 2},
     "search": {"trials": 0},
     "seeds": 1,
+    "class_splits": 1,
 }
 
 
@@ -95,7 +96,7 @@ def probabilities(frame):
 
 
 def study_episode(driver, method, axes, seed):
-    """A test episode, and the probabilities that the study's own evaluation gives it."""
+    """A test episode, and the calibrated scores that the study's own evaluation gives it."""
     (job,) = [
         job
         for job in driver.schedule.jobs.values()
@@ -111,7 +112,8 @@ def study_episode(driver, method, axes, seed):
     weights = driver.store.trial_folder(job.key) / WEIGHTS
     model.load_state_dict(safetensors.torch.load_file(weights))
     episodes = spec.protocol.episodes("test", splits, seed)
-    return episodes.draw(np.arange(1)), Evaluator(episodes, CPU).scores(model)[0].double()
+    scores = Evaluator(episodes, CPU).scores(model)[0].double()
+    return episodes.draw(np.arange(1)), scores / driver.store.trial(job.key).temperature
 
 
 @pytest.mark.parametrize(
@@ -210,7 +212,7 @@ def test_text_alone_needs_no_support_and_ignores_one(study, tmp_path, capsys):
 def test_class_names_stand_in_for_descriptions(study, tmp_path, capsys):
     named = support(study, tmp_path / "named", {"a_red_bird": 1, "green_head": 3}, described=False)
     frame = predict(study.out, "fumi", named, named)
-    assert "the class names are used as text" in capsys.readouterr().err
+    assert "4 examples, and their names" in capsys.readouterr().err
     described = support(study, tmp_path / "described", {"a": 1, "b": 3})
     assert np.array_equal(
         probabilities(frame), probabilities(predict(study.out, "fumi", described, named))
@@ -228,7 +230,7 @@ def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys
     out, err = capsys.readouterr()
     header, *rows = csv.reader(io.StringIO(out))
     assert header[:5] == ["image", "label", "probability", "p_=1+1", 'p_@a, "b"']
-    assert header[5:] == ["calibrated_probability", "unfamiliar", "problem"]
+    assert header[5:] == ["unfamiliar", "problem"]
     assert len(rows) == 4
     assert "'+cmd.png" in [row[0] for row in rows]
     assert {row[1] for row in rows} <= {"'=1+1", '\'@a, "b"'}
@@ -265,7 +267,7 @@ def test_bad_input_gets_one_message(study, tmp_path, capsys, monkeypatch, shots,
     assert message in err.splitlines()[-1]
 
 
-def test_the_studys_temperature_calibrates_a_column_of_its_own(study, tmp_path, capsys):
+def test_the_studys_temperature_calibrates_the_probabilities(study, tmp_path, capsys):
     store = Store(shutil.copytree(study.out, tmp_path / "copy"))
     key = next(cell for cell in store.manifest().cells if cell.method == "fumi").trials[0]
     folder, frames = support(study, tmp_path / "support", {"a": 1, "b": 1}), []
@@ -275,20 +277,40 @@ def test_the_studys_temperature_calibrates_a_column_of_its_own(study, tmp_path, 
         frames.append(predict(store.folder, "fumi", folder, folder, seed=0))
     calibrated, plain = frames
     squares = probabilities(plain) ** 2
-    np.testing.assert_allclose(
-        calibrated["calibrated_probability"], squares.max(1) / squares.sum(1)
-    )
-    assert calibrated.drop(columns="calibrated_probability").equals(plain)
+    np.testing.assert_allclose(calibrated["probability"], squares.max(1) / squares.sum(1))
+    np.testing.assert_allclose(probabilities(calibrated), squares / squares.sum(1, keepdims=True))
+    assert list(calibrated) == list(plain)
     assert capsys.readouterr().err.count("no calibration") == 1
 
 
-def test_training_classes_and_too_many_classes_are_warned_of(study, tmp_path, capsys):
-    predict(study.out, "fumi", study.photos, study.photos / "class_00")
-    warnings = capsys.readouterr().err
-    assert "9 of these classes were among the study's training classes" in warnings
-    assert "15 classes, far more than the 3 ways" in warnings
-    predict(study.out, "fumi", support(study, tmp_path, {"a": 1, "b": 1}), tmp_path)
-    assert "Warning" not in capsys.readouterr().err
+def test_the_classifier_takes_a_studys_model(study, tmp_path):
+    folder = support(study, tmp_path, {"a": 1, "b": 2})
+    frame = predict(study.out, "fumi", folder, study.photos / "class_05")
+    paths, texts = sorted(folder.glob("*/*")), {"a": "a red bird", "b": "green head"}
+    classifier = FewShotClassifier(study=study.out, method="fumi", descriptions=texts)
+    found = classifier.fit(paths, list("abb")).predict_proba(frame["image"])
+    np.testing.assert_allclose(found, probabilities(frame), atol=1e-6)
+
+
+def test_a_diverged_seed_labels_at_its_best_checkpoint(study, tmp_path):
+    store = Store(shutil.copytree(study.out, tmp_path / "copy"))
+    key = next(cell for cell in store.manifest().cells if cell.method == "fumi").trials[0]
+    trial = store.trial(key).model_copy(update={"status": "diverged"})
+    (store.trial_folder(key) / "trial.json").write_text(trial.model_dump_json())
+    folder = support(study, tmp_path / "support", {"a": 1, "b": 1})
+    frames = [predict(out, "fumi", folder, folder, seed=0) for out in (study.out, store.folder)]
+    assert frames[0].equals(frames[1])
+
+
+def test_an_encoder_path_above_version_1_labels_and_a_control_must_be_asked_for(study, tmp_path):
+    grid = {"shots": 1, "language": "shuffled_captions"}
+    run(tmp_path, data=study.data | {"path": str(study.photos)}, grid=grid, methods={"am3": SMALL})
+    store, folder = Store(tmp_path / "out"), support(study, tmp_path / "support", {"a": 1, "b": 1})
+    versions = store.trial(store.manifest().cells[0].trials[0]).code_versions
+    assert any(what.startswith("encoding text") and n != "1" for what, n in versions.items())
+    assert len(predict(store.folder, "am3", folder, folder, cell=grid)) == 2
+    with pytest.raises(InputError, match="swaps the classes' descriptions"):
+        predict(store.folder, "am3", folder, folder)
 
 
 def test_deep_images_are_read_on_the_studys_scale(study, tmp_path):
@@ -302,6 +324,9 @@ def test_deep_images_are_read_on_the_studys_scale(study, tmp_path):
     folder = support(study, tmp_path / "support", {"a": 1, "b": 1})
     frame = predict(store.folder, "meta", folder, [tmp_path / "8.png", tmp_path / "16.png"])
     np.testing.assert_allclose(*probabilities(frame), rtol=1e-6)
+    Image.fromarray((4000 + greys).astype(np.uint16)).save(tmp_path / "beyond.png")
+    frame = predict(store.folder, "meta", folder, [tmp_path / "8.png", tmp_path / "beyond.png"])
+    assert frame["label"][1] == "" and "all black or white" in frame["problem"][1]
 
 
 def test_damaged_weights_are_named(study, tmp_path, capsys):

@@ -1,0 +1,115 @@
+"""A method that awaits its examples, and what it needs of them."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import torch
+
+from study.file.reading import method_name, unknown
+from study.labelling.examples import Examples
+from study.labelling.support import Support
+from trainables.data.names import listed
+from trainables.errors import InputError
+from trainables.methods import BUILT_IN
+from trainables.methods.base import Method
+from trainables.methods.registry import MethodSource
+from trainables.task import Task
+from trainables.training.model import Model
+
+log = logging.getLogger(__name__)
+
+DEFAULT_METHOD = "text_gp"
+_PAIRED = "a paired encoder, such as google/siglip-base-patch16-224"
+
+
+def untrained_method(name: str) -> type[Method]:
+    """A built-in method that needs no study."""
+    if (name := method_name(name)) not in BUILT_IN:
+        raise unknown("There is no built-in method", name, BUILT_IN)
+    if (method := MethodSource(name).load()).needs_training_classes():
+        usable = [n for n in BUILT_IN if not MethodSource(n).load().needs_training_classes()]
+        raise InputError(
+            f"{name} learns from other classes, so it needs a study's folder. With an encoder "
+            f"alone, use one of {', '.join(usable)}."
+        )
+    return method
+
+
+@dataclass(frozen=True)
+class Learner:
+    method: type[Method]
+    trained: Model | None = None
+    """A study's. Without one, the method runs at its default settings."""
+
+    @property
+    def label(self) -> str:
+        return self.method.label or self.method.__name__
+
+    def usable(self, support: Support, has_text: bool) -> Support:
+        """Refuse what it could not fit, before any image is encoded."""
+        method, task = self.method, self.trained and self.trained.task
+        self._check_ways(support)
+        if not (task or has_text or method.text_only_if_paired) and method.language == "always":
+            raise InputError(f"{self.label} needs {_PAIRED}. Use one, or use {DEFAULT_METHOD}.")
+        if (task.shots if task else method.max_shots) == 0:
+            if len(support.images):
+                log.warning("%s reads text alone, so the support images are not used.", self.label)
+            return replace(support, images=[], labels=support.labels[:0])
+        shots, most = support.shots, method.max_shots
+        settings = self.trained.method.settings if self.trained else method.Settings()
+        fewest = max(method.fewest_shots(vars(settings)), int(not has_text))
+        if few := [name for name, count in shots.items() if count < fewest]:
+            advice = "" if task else f" Text alone takes {DEFAULT_METHOD}, and {_PAIRED}."
+            raise InputError(
+                f"{self.label} needs at least {fewest} example image(s) of each class. These have "
+                f"fewer: {listed(few)}.{advice}"
+            )
+        if many := [name for name, count in shots.items() if most is not None and count > most]:
+            raise InputError(
+                f"{self.label} takes at most {most} example image(s) of each class. "
+                f"These have more: {listed(many)}."
+            )
+        if len(support.images) and (bare := [name for name, count in shots.items() if not count]):
+            log.warning("These classes have no images, only their text: %s.", listed(bare))
+        return support
+
+    def model(self, examples: Examples) -> Model:
+        shape = examples.images.shape[1:]
+        text_width = 0 if examples.text is None else examples.text.shape[1]
+        if self.trained:
+            if text_width != self.trained.task.text_width:
+                raise InputError(
+                    f"The text features are {text_width} wide, and the model was trained on "
+                    f"{self.trained.task.text_width}. Put back the encoder that the study used."
+                )
+            return self.trained
+        if text_width not in (0, shape[0]):
+            raise InputError(
+                f"The image and text features are {shape[0]} and {text_width} wide, so they "
+                "cannot be compared. Use a paired encoder, without `data.image_stage`."
+            )
+        shots = round(examples.shots.mean())
+        task = Task(len(examples.shots), shots, shape, text_width, all_classes=True)
+        settings = self.method.Settings(**self.method.defaults(shots, False, False))
+        model = Model(self.method, settings, task)
+        model.fit_scaling(torch.tensor(examples.images))
+        return model
+
+    def _check_ways(self, support: Support) -> None:
+        task, count = self.trained and self.trained.task, len(support.classes)
+        if task and task.binary:
+            if count != 1:
+                raise InputError(
+                    "This study's tasks are binary: a model learns one concept, and says whether "
+                    f"an image shows it. Give a support with one class folder, not {count}."
+                )
+        elif count < 2:
+            advice = f" {support.folder.advice}." if support.folder and len(support.images) else ""
+            raise InputError(
+                f"There is only one class, {listed(support.shots)}. Give two or more.{advice}"
+            )
+        if task and not self.method.any_ways and count != task.ways:
+            raise InputError(
+                f"{self.label} takes exactly the {task.ways} classes that it was trained for, and "
+                f"there are {count}. Use another method, or a study with `episodes.ways: {count}`."
+            )
