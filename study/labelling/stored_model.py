@@ -44,7 +44,9 @@ class StoredModel:
         if images and not self.model.pixels:
             require_unchanged(images, image_encoding(keys), versions, progress)
         if text and self.model.task.text_width:
-            require_unchanged(text, reader := text_encoding(keys), versions, progress)
+            reader = require_unchanged(
+                text, text_encoding(keys), versions, progress
+            ) or text_encoding(keys)
         scale = self.encoding.pixel_range
         return Preprocessing(
             keys, self.model.pixels, scale, reader, self.cell.axes, self.trial.seed

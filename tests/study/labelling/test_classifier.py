@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.stats import binomtest
 
 from study.predict import FewShotClassifier
@@ -91,7 +92,7 @@ def test_scikit_learn_can_cross_validate_it():
         (lambda c: c.fit(CENTRES, [0] * 20), "only one class"),
         (lambda c: c.fit(CENTRES, range(20), text=CENTRES[:, :4]), "32 and 4 wide"),
         (lambda c: c.fit(CENTRES, range(20)).predict(CENTRES[:, :4]), "4 wide"),
-        (lambda c: c.fit(CENTRES, range(20)).predict(["a.jpg"]), "need an encoder"),
+        (lambda c: c.fit(CENTRES, range(20)).predict(Image.new("RGB", (8, 8))), "need an encoder"),
     ],
 )
 def test_bad_input_names_the_cause(call, message):

@@ -18,6 +18,7 @@ from tests.trainables.encoders.models import write_model
 from trainables import encoders
 from trainables.data.images.files import ImageFiles
 from trainables.errors import InputError
+from trainables.methods import logistic
 
 NAMES = ["red", "green", "blue"]
 
@@ -85,6 +86,13 @@ def test_a_damaged_file_gets_a_row_and_changes_no_other(photos, clip, capsys, mo
     assert "new/cut.jpg is damaged" in notes
     for row, expected in zip(rows, whole, strict=True):
         assert float(row["p_red"]) == pytest.approx(float(expected["p_red"]), abs=1e-4)
+
+
+def test_many_photos_take_no_more_fits_than_few(photos, clip, monkeypatch):
+    fits, fit = [], logistic.fit_probe
+    monkeypatch.setattr(logistic, "fit_probe", lambda *given: fits.append(1) or fit(*given))
+    assert len(predict(None, "logistic", "support", 100 * ["new"], encoder=clip)) == 300
+    assert len(fits) == 3 + 1  # A fit for each left-out fold, and one to label.
 
 
 def test_it_abstains_below_a_probability(photos, clip):

@@ -304,10 +304,12 @@ def test_a_diverged_seed_labels_at_its_best_checkpoint(study, tmp_path):
 
 def test_an_encoder_path_above_version_1_labels_and_a_control_must_be_asked_for(study, tmp_path):
     grid = {"shots": 1, "language": "shuffled_captions"}
-    run(tmp_path, data=study.data | {"path": str(study.photos)}, grid=grid, methods={"am3": SMALL})
+    e5 = shutil.copytree(study.data["text_encoder"], tmp_path / "e5-small-v2")
+    data = study.data | {"path": str(study.photos), "text_encoder": str(e5)}
+    run(tmp_path, data=data, grid=grid, methods={"am3": SMALL})
     store, folder = Store(tmp_path / "out"), support(study, tmp_path / "support", {"a": 1, "b": 1})
     versions = store.trial(store.manifest().cells[0].trials[0]).code_versions
-    assert any(what.startswith("encoding text") and n != "1" for what, n in versions.items())
+    assert int(versions["text encoding"]) > 1
     assert len(predict(store.folder, "am3", folder, folder, cell=grid)) == 2
     with pytest.raises(InputError, match="swaps the classes' descriptions"):
         predict(store.folder, "am3", folder, folder)
