@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from study.labelling.examples import Examples, Scorer
-from study.labelling.familiarity import originals
+from study.labelling.familiarity import first_copies
 from trainables.training.calibration import fit_temperature
 
 _FOLDS = 10
@@ -57,7 +57,7 @@ def assess(
     fit: Callable[[Examples], Scorer],
 ) -> Assessment | None:
     """None unless half of the classes with examples have two. `names` are the examples'."""
-    first = originals(examples.images)
+    first = first_copies(examples.images)
     folds = _folds(examples.labels, first)
     rows = np.flatnonzero((folds >= 0) & _first_in_class(examples.labels, first))
     labels = examples.labels[rows]

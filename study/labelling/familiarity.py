@@ -22,7 +22,7 @@ class Familiarity:
     @classmethod
     def of(cls, features: np.ndarray) -> "Familiarity | None":
         """None where there are under three different examples."""
-        examples = _unit(features)[originals(features) == np.arange(len(features))]
+        examples = _unit(features)[first_copies(features) == np.arange(len(features))]
         if (count := len(examples)) < 3:
             return None
         nearest = []
@@ -43,7 +43,7 @@ class Familiarity:
         return 1 - np.concatenate(nearest) > self.limit
 
 
-def originals(features: np.ndarray) -> np.ndarray:
+def first_copies(features: np.ndarray) -> np.ndarray:
     """For each row, the first that is a copy of it, which is usually itself."""
     rows, first = _unit(features), np.arange(len(features))
     for start in range(0, len(rows), _BLOCK_ROWS):

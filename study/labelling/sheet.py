@@ -70,7 +70,9 @@ def write_sheet(
         groups=groups,
         examples=lambda label: np.array(names)[labels == label][:_EXAMPLES_SHOWN].tolist(),
         thumbnail=lambda photo: _thumbnail(pictures, photo.row),
-        example_thumbnail=lambda name: _thumbnail(classifier.pictures_, names.index(name)),
+        example_thumbnail=lambda name: _thumbnail(
+            classifier.pictures_ or pictures, names.index(name)
+        ),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     page.dump(str(path), "utf-8", "backslashreplace")

@@ -45,8 +45,10 @@ class Support:
     def texts(self) -> tuple[tuple[str, ...], ...] | None:
         if self.folder:
             return self.folder.texts("--set data.exclude=NAME")
-        if not isinstance(self.descriptions, Mapping):
-            return self.descriptions and read_descriptions(self.descriptions, list(self.shots))
+        if self.descriptions is None:
+            return None
+        if isinstance(self.descriptions, Path):
+            return read_descriptions(self.descriptions, list(self.shots))
         given = _by_label(self.descriptions, self.classes, "descriptions")
         lists = ([texts] if isinstance(texts, str) else texts for texts in given)
         return tuple(tuple(plain(each, "descriptions") for each in texts) for texts in lists)
