@@ -94,6 +94,8 @@ class Split:
     """`[classes, T]`, where they come with the data set."""
     captioned: tuple[np.ndarray, ...] | None = None
     """As in `Pool`, with -1 for an image that is not in the split."""
+    rows: np.ndarray | None = None
+    """Its images' numbers in the pool, rising. None where it is not part of one."""
 
     def __len__(self) -> int:
         return len(self.pictures or self.features or ())
@@ -118,6 +120,7 @@ class Split:
             pictures=pictures,
             features=features,
             captioned=captioned,
+            rows=rows if self.rows is None else self.rows[rows],
         )
 
 

@@ -139,3 +139,9 @@ def test_two_folders_of_one_name_are_refused(root):
 def test_a_wrong_path_says_what_is_expected(root, path, message):
     with pytest.raises(InputError, match=message):
         read(path and root / path)
+
+
+def test_a_split_knows_its_rows_in_the_pool(root):
+    split = folder.read_folder(folder.FolderOptions(root)).select([4, 1])
+    assert split.rows.tolist() == [2, 3, 8, 9]
+    assert split.subset([members[1:] for members in split.members]).rows.tolist() == [3, 9]
