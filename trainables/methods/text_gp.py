@@ -27,7 +27,6 @@ _HALF_SHOTS = 2.0
 """The shots at which a new image scores half of its class's target."""
 _SCALE = 12.0
 """From the process's values to logits."""
-_FOLDS = 10
 
 
 class TextGP(Method[Settings]):
@@ -85,27 +84,6 @@ class Posterior:
     def scores(self, query: Tensor) -> Tensor:
         """`[B, Q, E]` to logits `[B, Q, N]`."""
         return by_chunks(self._scores, query, self.keys.shape[1])
-
-    @classmethod
-    def left_out(cls, episodes: Episodes) -> Tensor:
-        """`[B, S, N]`: each support row's scores from a fit that saw no view of its image.
-
-        An image of every class is left out at a time, or a tenth of a larger class. The closed form
-        for one image would not do: the metric has already drawn that image towards its class.
-        """
-        support, labels, origins = episodes.support, episodes.support_labels, episodes.origins
-        scores = support.new_empty(*support.shape[:2], episodes.ways)
-        folds = _folds(episodes)
-        for fold in folds.unique():
-            kept = folds != fold
-            rest = replace(
-                episodes,
-                support=support[:, kept],
-                support_labels=labels[kept],
-                origins=None if origins is None else origins[kept],
-            )
-            scores[:, ~kept] = cls.fit(rest).scores(support[:, ~kept])
-        return scores
 
     def _scores(self, query: Tensor) -> Tensor:
         query = normalize(query, dim=2)
@@ -171,14 +149,3 @@ def _damped_directions(deviations: Tensor) -> Tensor:
     eigenvalue = deviations.square().sum((1, 2))[:, None] / max(1, deviations.shape[1])
     factor = factorise(deviations @ deviations.mT, (_SHRINKAGE * eigenvalue).clamp(min=1e-6))
     return torch.linalg.solve_triangular(factor, deviations, upper=False)
-
-
-def _folds(episodes: Episodes) -> Tensor:
-    """`[S]`. Images that are alone in their class have a fold of their own."""
-    labels = episodes.support_labels
-    origins = torch.arange(len(labels)).to(labels) if episodes.origins is None else episodes.origins
-    folds = torch.empty_like(labels)
-    for label in labels.unique():
-        images, places = origins[labels == label].unique(return_inverse=True)
-        folds[labels == label] = places % _FOLDS if len(images) > 1 else _FOLDS
-    return folds

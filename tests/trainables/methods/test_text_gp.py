@@ -105,30 +105,6 @@ def test_the_order_of_the_support_changes_nothing():
     )
     close = {"atol": 1e-3, "rtol": 1e-3}
     torch.testing.assert_close(build(TextGP).scores(mixed), build(TextGP).scores(episodes), **close)
-    expected = Posterior.left_out(episodes)[:, order]
-    torch.testing.assert_close(Posterior.left_out(mixed), expected, **close)
-
-
-def test_left_out_scores_come_from_a_fit_without_an_image_of_each_class_and_its_views():
-    episodes = with_views(draw((3, 1, 2)), 1)
-    scores = Posterior.left_out(episodes)
-    for images in ([0, 4], [1, 5], [2], [3]):
-        out = torch.isin(episodes.origins, 7 * torch.tensor(images))
-        rest = replace(
-            episodes,
-            support=episodes.support[:, ~out],
-            support_labels=episodes.support_labels[~out],
-            origins=episodes.origins[~out],
-            query=episodes.support[:, out],
-        )
-        torch.testing.assert_close(scores[:, out], build(TextGP).scores(rest))
-
-
-def test_left_out_accuracy_is_at_chance_when_labels_carry_no_signal():
-    episodes = draw((12,) * 4, width=100)
-    episodes = with_views(replace(episodes, support=torch.randn(3, 48, 100)), 2)
-    correct = Posterior.left_out(episodes).argmax(2) == episodes.support_labels
-    assert correct.float().mean() == pytest.approx(0.25, abs=0.1)
 
 
 @pytest.mark.parametrize("shots", [(2, 0, 3), (0, 0)])
