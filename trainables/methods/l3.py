@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from trainables.methods.base import bounded
 from trainables.methods.lsl import LSL, LSLSettings
-from trainables.nn.decoder import Reader
+from trainables.nn.decoder import CaptionReader
 from trainables.task import Episodes, Task
 
 
@@ -33,7 +33,7 @@ class L3(LSL[L3Settings]):
 
     def __init__(self, settings: L3Settings, task: Task) -> None:
         super().__init__(settings, task, settings.decoder_width, settings.candidates)
-        self.reader = Reader(settings.word_width, settings.decoder_width)
+        self.reader = CaptionReader(settings.word_width, settings.decoder_width)
 
     @classmethod
     def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:

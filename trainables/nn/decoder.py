@@ -91,7 +91,7 @@ class Decoder(nn.Module):
         return captions.unflatten(0, (len(contexts), candidates))
 
 
-class Reader(nn.Module):
+class CaptionReader(nn.Module):
     """h in Mu et al. 2020: a caption's embedding is the last state of a GRU."""
 
     def __init__(self, word_width: int, width: int) -> None:

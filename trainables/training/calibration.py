@@ -10,13 +10,13 @@ from trainables.protocols.base import EpisodeSet
 from trainables.training.evaluation import Evaluator
 from trainables.training.model import Model
 
-MOST_QUERIES = 2000
+_MOST_QUERIES = 2000
 _FEWEST_EPISODES = 10
 
 
 def validation_temperature(model: Model, episodes: EpisodeSet, device: torch.device) -> float:
     queries = episodes.draw(np.arange(1)).query.shape[1]
-    count = min(episodes.count, max(_FEWEST_EPISODES, MOST_QUERIES // queries))
+    count = min(episodes.count, max(_FEWEST_EPISODES, _MOST_QUERIES // queries))
     scores = Evaluator(replace(episodes, count=count), device).scores(model)
     labels = torch.from_numpy(episodes.draw(np.arange(count)).labels)
     return fit_temperature(scores.flatten(0, 1).cpu(), labels.flatten())

@@ -11,16 +11,16 @@ from trainables.protocols.sampler import shuffled
 from trainables.training.evaluation import Evaluator
 from trainables.training.model import Model
 
-EPISODES = 4
-MOST_QUERIES = 4000
+_EPISODES = 4
+_MOST_QUERIES = 4000
 _ROUNDING = 1e-3
 """As a share of the scores' spread."""
 
 
 def find_leak(model: Model, episodes: EpisodeSet, device: torch.device) -> str | None:
     """How one query's scores depend on the others, if they do. It reads no label."""
-    draw = episodes.draw(np.arange(min(EPISODES, episodes.count)))
-    queries = draw.query[:, :MOST_QUERIES]
+    draw = episodes.draw(np.arange(min(_EPISODES, episodes.count)))
+    queries = draw.query[:, :_MOST_QUERIES]
 
     def scores(rows: np.ndarray, seed: int = 0) -> Tensor:
         changed = replace(draw, query=rows, labels=np.zeros_like(rows))

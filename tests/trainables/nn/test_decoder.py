@@ -3,7 +3,7 @@ import torch
 
 from trainables.errors import InputError
 from trainables.nn import decoder as module
-from trainables.nn.decoder import Decoder, Reader
+from trainables.nn.decoder import CaptionReader, Decoder
 from trainables.text.vocabulary import END, MAX_WORDS, PAD, START
 
 VOCABULARY = 7
@@ -55,7 +55,7 @@ def test_the_likelihood_equals_one_caption_at_a_time(either_path, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_reader_gives_the_state_after_each_captions_end(either_path, seed):
-    words, reader = decoder(seed).words, Reader(5, 6).double()
+    words, reader = decoder(seed).words, CaptionReader(5, 6).double()
     captions = random_captions(3, 5)
     plain = torch.cat([reader.gru(words(row[row != PAD]))[1] for row in captions.flatten(0, 1)])
     inputs = [words.weight, *reader.parameters()]
