@@ -18,7 +18,7 @@ import torch
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from trainables.data.images import ImageFiles
+from trainables.data.images.files import ImageFiles
 from trainables.encoders import ImageEncoding, fetch, loading
 from trainables.encoders.image_network import ImageNetwork
 from trainables.nn.dense import linear

@@ -9,7 +9,7 @@ from pathlib import Path
 from study.command import COMPLETE, exit_code
 from trainables.cache import cache_folder
 
-PARTS = {
+CACHE_PARTS = {
     "rows": "each image's and text's features; slow to make again",
     "arrays": "each split's array, as trials read it; quick to make again",
     "memos": "checksums of files",
@@ -28,7 +28,7 @@ def main() -> int:
         "--clear",
         nargs="?",
         const="all",
-        choices=["all", *PARTS],
+        choices=["all", *CACHE_PARTS],
         help="delete the whole cache, or one part, while no study runs; results are not in it",
     )
     clear = parser.parse_args().clear
@@ -37,12 +37,12 @@ def main() -> int:
 
 def _show(clear: str | None) -> int:
     if clear:
-        freed = sum(_clear(part) for part in PARTS if clear in ("all", part))
+        freed = sum(_clear(part) for part in CACHE_PARTS if clear in ("all", part))
         print(f"Freed {_megabytes(freed)}.")
-    sizes = {part: sum(file.lstat().st_size for file in _entries(part)) for part in PARTS}
+    sizes = {part: sum(file.lstat().st_size for file in _entries(part)) for part in CACHE_PARTS}
     print(f"{cache_folder()}: {_megabytes(sum(sizes.values()))}")
     for part, size in sizes.items():
-        print(f"  {part:<8}{_megabytes(size):>14}  {PARTS[part]}")
+        print(f"  {part:<8}{_megabytes(size):>14}  {CACHE_PARTS[part]}")
     return COMPLETE
 
 

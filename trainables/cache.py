@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import io
 import json
 import os
 import zipfile
@@ -71,36 +70,26 @@ def _is_whole(path: Path) -> bool:
 
 def cached_array(key: str, make: Callable[[], np.ndarray]) -> Path:
     """The `.npy` entry `key`, for an array that fits in memory."""
-
-    def write(path: Path) -> None:
-        content = io.BytesIO()  # Writing to a file, NumPy does not say that the disk is full.
-        np.save(content, make())
-        path.write_bytes(content.getbuffer())
-
-    return cached_file(f"arrays/{key}.npy", write)
+    return cached_file(f"arrays/{key}.npy", lambda path: _write_rows(path, len(a := make()), [a]))
 
 
 def cached_rows(key: str, rows: int, blocks: Callable[[], Iterable[np.ndarray]]) -> Path:
     """The `.npy` entry `key`, streamed to disk a block of rows at a time."""
+    return cached_file(f"arrays/{key}.npy", lambda path: _write_rows(path, rows, blocks()))
 
-    def write(path: Path) -> None:
-        # Plain writes, not a memory map: on a full disk they raise where a map gets SIGBUS.
-        written = 0
-        with path.open("wb") as file:
-            for block in blocks():
-                if not written:
-                    header = {
-                        "descr": np.lib.format.dtype_to_descr(block.dtype),
-                        "fortran_order": False,
-                        "shape": (rows, *block.shape[1:]),
-                    }
-                    np.lib.format.write_array_header_1_0(file, header)
-                file.write(block.tobytes())
-                written += len(block)
-        if written != rows:
-            raise ValueError(f"expected {rows} rows and got {written}")
 
-    return cached_file(f"arrays/{key}.npy", write)
+def _write_rows(path: Path, rows: int, blocks: Iterable[np.ndarray]) -> None:
+    """By plain writes: on a full disk a memory map gets SIGBUS, and `np.save` names no cause."""
+    written = 0
+    with path.open("wb") as file:
+        for block in blocks:
+            if not written:
+                header = {"descr": block.dtype.str, "shape": (rows, *block.shape[1:])}
+                np.lib.format.write_array_header_1_0(file, header | {"fortran_order": False})
+            file.write(block.tobytes())
+            written += len(block)
+    if written != rows:
+        raise ValueError(f"expected {rows} rows and got {written}")
 
 
 def remembered(purpose: object, files: Sequence[Path], compute: Callable[[], str]) -> str:

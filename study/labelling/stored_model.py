@@ -44,9 +44,7 @@ class StoredModel:
         if images and not self.model.pixels:
             require_unchanged(images, image_encoding(keys), versions, progress)
         if text and self.model.task.text_width:
-            reader = require_unchanged(
-                text, text_encoding(keys), versions, progress
-            ) or text_encoding(keys)
+            reader = require_unchanged(text, text_encoding(keys), versions, progress)
         scale = self.encoding.pixel_range
         return Preprocessing(
             keys, self.model.pixels, scale, reader, self.cell.axes, self.trial.seed

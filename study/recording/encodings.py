@@ -1,12 +1,17 @@
 """Which models made a study's features, and whether they are still the same."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from analysis import records
 from study.planning.data import CellData
 from trainables import encoders
 from trainables.data.pool import Pool
+from trainables.encoders.files import read_config, user_folder
 from trainables.errors import InputError
+
+_Encoding = TypeVar("_Encoding", encoders.ImageEncoding, encoders.TextEncoding)
 
 
 def record_encodings(
@@ -39,39 +44,62 @@ def record_encodings(
 def current_record(
     earlier: records.EncoderRecord, folders_too: bool = False
 ) -> records.EncoderRecord:
-    """It refuses a model whose weights have changed.
+    """It refuses a model whose weights, prefix or pooling have changed.
 
     A folder's content is part of a trial's key, so a study simply runs again with a changed one.
     """
     now = encoders.model_state(earlier.name)
     if now is None:
         return earlier
-    if earlier.checksum not in (None, now.checksum) and (folders_too or now.revision):
+    recipe = now.recipe or earlier.recipe
+    same = earlier.checksum in (None, now.checksum) and earlier.recipe in (None, recipe)
+    if not same and (folders_too or now.revision):
         was = f" (revision {earlier.revision}, now {now.revision})" if now.revision else ""
         raise InputError(
             f"The encoder {earlier.name} has changed since the study used it{was}, so its features "
             "would not match the stored results. Put the earlier model back, or run the study "
             "anew with another --out."
         )
-    return records.EncoderRecord(name=earlier.name, revision=now.revision, checksum=now.checksum)
+    return earlier.model_copy(update=now._asdict() | {"recipe": recipe})
 
 
 def require_unchanged(
     record: records.EncoderRecord,
-    encoding: encoders.ImageEncoding | encoders.TextEncoding,
-    versions: Mapping[str, str],
+    encoding: _Encoding,
+    code_versions: Mapping[str, str],
     progress: encoders.OnProgress,
-) -> None:
-    """Refuse an encoder whose features are not those that a trial of these `versions` was given."""
-    if isinstance(encoding, encoders.ImageEncoding):
-        encoders.fetch(encoding.name, "images", progress)
-        what, now = "images", encoders.image_version(encoding)
+) -> _Encoding:
+    """The encoding that gives new inputs a stored trial's kind of features, or else an error.
+
+    Trials of formats 1 and 2 have a version for each model, and leave it out at 1.
+    """
+    text = isinstance(encoding, encoders.TextEncoding)
+    config = read_config(encoders.fetch(encoding.name, "text" if text else "images", progress))
+    recipe = current_record(record, folders_too=True).recipe
+    version = code_versions.get("text encoding" if text else "image encoding")
+    own = code_versions.get(f"encoding {'text' if text else 'images'} with {encoding.name}")
+    if version:
+        same = int(version) == (encoders.TEXT_VERSION if text else encoders.IMAGE_VERSION)
+    elif own:
+        same = own in ("2", f"2-{recipe}")
     else:
-        encoders.fetch(encoding.name, "text", progress)
-        what, now = "text", encoders.text_version(encoding)
-    current_record(record, folders_too=True)
-    if (was := versions.get(f"encoding {what} with {encoding.name}", "1")) != now:
+        kind = str(config.get("model_type") or config.get("architecture"))
+        same = not re.match(_unlike_version_1(encoding), kind)
+    if not same:
         raise InputError(
-            f"Encoding {what} with {encoding.name} has changed since this model was trained "
-            f"(version {was}, now {now}). Run the study again, and it will train the model anew."
+            f"Encoding with {encoding.name} has changed since this model was trained, so new "
+            "features would not match. Run the study again, and it will train the model anew."
         )
+    if version or isinstance(encoding, encoders.ImageEncoding):
+        return encoding
+    return encoders.TextEncoding(encoding.name, encoding.precision, version=2 if own else 1)
+
+
+def _unlike_version_1(encoding: encoders.ImageEncoding | encoders.TextEncoding) -> str:
+    """A pattern of the kinds of model whose features at version 1 cannot be made."""
+    kinds = "vit_mae|ijepa|pixtral"
+    if isinstance(encoding, encoders.TextEncoding):
+        by_name = "|m?t5|switch_transformers|deberta-v2|mbart|splinter"
+        return kinds if user_folder(encoding.name) else kinds + by_name
+    kinds += "|mobilevit(v2)?$|efficientnet$" if encoding.size else ""
+    return kinds + ("|swin_|swinv2_(?!cr)|mambaout|sequencer|.*hiera" if encoding.grid > 1 else "")

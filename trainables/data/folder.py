@@ -185,6 +185,3 @@ def _advice(listing: Listing, kept: Sequence[ListedClass]) -> str:
     fixes = ", or ".join(listing.fixes or ["add classes"])
     found = f"They are {listed((each.name for each in kept), 5)}, found {listing.source}"
     return f"{found}. {fixes[0].upper()}{fixes[1:]}"
-
-
-Options, read = FolderOptions, read_folder

@@ -108,6 +108,3 @@ def _text(index: Path, category: dict[str, Any], key: str) -> str:
     if not isinstance(text := category.get(key), str) or not text.strip():
         raise InputError(f"{where}: there is no {key}. Add it, or set data.text to another field.")
     return tidy(text, where)
-
-
-Options, read = InatAnimOptions, read_inat_anim

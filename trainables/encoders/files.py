@@ -5,45 +5,20 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from trainables.cache import digest, remembered
 from trainables.errors import InputError
 
-WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 """In the order in which transformers looks for them. Either may be an index and its shards."""
+MODULES = "modules.json"
+"""It lists the layers that sentence-transformers puts after a text model."""
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 TOKENIZER_FILES = (
     *("tokenizer*", "*vocab*.txt", "*vocab*.json", "merges.txt", "bpe.codes", "*.model", "*.spm"),
     *("special_tokens_map.json", "added_tokens.json"),
 )
-
-
-class ModelState(NamedTuple):
-    revision: str | None
-    """None for a folder of the user's."""
-    checksum: str
-
-
-def encoder_identity(name: str) -> str:
-    """What stands for the encoder in a trial's key: its name, or a hash of its folder's content."""
-    folder = user_folder(name)
-    if folder is None:
-        return name
-    suffixes = [".json", ".safetensors", ".txt", ".model"]
-    suffixes += {file.suffix for file in weight_files(folder)}
-    files = sorted(f for f in folder.iterdir() if f.suffix in suffixes and f.name[0] != ".")
-    return checksum(files)
-
-
-def model_state(name: str) -> ModelState | None:
-    """What the model is now. None if it is not on this machine."""
-    if (folder := folder_if_any(name)) is None:
-        return None
-    if user_folder(name):
-        return ModelState(None, encoder_identity(name))
-    weights = weight_files(folder)
-    return ModelState(folder.name, checksum(weights)) if weights else None
 
 
 def content_key(name: str, patterns: Sequence[str]) -> list[str] | None:
@@ -72,16 +47,16 @@ def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
 
 def weight_files(folder: Path) -> list[Path]:
     """Those that transformers reads, or none if any is missing."""
-    for file in WEIGHTS:
+    for file in WEIGHT_FILES:
         if (folder / file).is_file():
             return [folder / file]
-        if index := read_json(folder / f"{file}.index.json"):
+        if index := read_settings(folder / f"{file}.index.json"):
             shards = [folder / shard for shard in sorted(set(index["weight_map"].values()))]
             return shards if all(shard.is_file() for shard in shards) else []
     return []
 
 
-def read_json(file: Path) -> Any:
+def read_settings(file: Path) -> Any:
     """An empty dict if there is no such file."""
     try:
         return json.loads(file.read_bytes()) if file.is_file() else {}
@@ -90,7 +65,7 @@ def read_json(file: Path) -> Any:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    config = read_json(folder / "config.json")
+    config = read_settings(folder / "config.json")
     if not isinstance(config, dict):
         raise InputError(f"{folder / 'config.json'} is not a model's configuration. Replace it.")
     return config
@@ -125,12 +100,15 @@ def local_folder(name: str) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
-def folder_if_any(name: str) -> Path | None:
-    """`local_folder`, with no objection to a bad name: a study may never use that encoder."""
-    try:
-        return local_folder(name)
-    except InputError:
-        return None
+def recipe_is_known(snapshot: Path) -> bool:
+    """A downloaded model has the files of sentence-transformers, or needs or has none."""
+    marked = (snapshot / MODULES).is_file() or no_modules_mark(snapshot).is_file()
+    return marked or "text_config" in read_config(snapshot)
+
+
+def no_modules_mark(snapshot: Path) -> Path:
+    """Where Hugging Face's cache notes that a revision has no such file."""
+    return snapshot.parents[1] / ".no_exist" / snapshot.name / MODULES
 
 
 def cannot_load(name: str, error: Exception | str) -> InputError:

@@ -1,6 +1,5 @@
 """Images to frozen features, through the cache."""
 
-import re
 from collections.abc import Iterator, Set
 from itertools import islice
 from pathlib import Path
@@ -12,30 +11,11 @@ from trainables.data.pool import Pictures, Split
 from trainables.encoders import files, loading
 from trainables.encoders.download import OnProgress, fetch
 from trainables.encoders.image_network import ImageEncoding, ImageNetwork
-from trainables.encoders.preprocessing import has_further_steps
 from trainables.encoders.rows import RowCache
 from trainables.errors import InputError
 
 IMAGE_VERSION = 1
 """Raise it when an image's feature changes. 2 is taken, as part of some cached rows' key."""
-_CHANNELS_LAST = re.compile(
-    "swin_|swinv2_(?!cr)|mambaout|sequencer|hieradet|sam2_hiera|deepseek_vit|qwen3_vit"
-)
-"""timm's architectures whose map is `[B, height, width, channels]`."""
-
-
-def image_version(encoding: ImageEncoding) -> str:
-    """Of the code that makes this model's features. It is 1 while the model is not here."""
-    if (folder := files.folder_if_any(encoding.name)) is None:
-        return "1"
-    config = files.read_config(folder)
-    if "pretrained_cfg" in config:
-        changed = encoding.grid > 1 and bool(_CHANNELS_LAST.search(str(config.get("architecture"))))
-    else:
-        changed = config.get("model_type") in ("vit_mae", "ijepa", "pixtral") or (
-            encoding.size is not None and has_further_steps(folder)
-        )
-    return "2" if changed else "1"
 
 
 def image_rows(encoding: ImageEncoding) -> RowCache | None:
@@ -43,7 +23,7 @@ def image_rows(encoding: ImageEncoding) -> RowCache | None:
     if (content := files.content_key(encoding.name, files.PROCESSOR_FILES)) is None:
         return None
     settings = encoding.size, encoding.stage, encoding.grid, encoding.precision, encoding.fast_jpeg
-    return RowCache(digest("image rows", image_version(encoding), content, settings))
+    return RowCache(digest("image rows", str(IMAGE_VERSION), content, settings))
 
 
 def missing_images(content_ids: Set[str], encoding: ImageEncoding) -> Set[str]:

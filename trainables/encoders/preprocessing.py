@@ -1,6 +1,5 @@
 """From a picture to a model's input, by the model's own steps."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,8 @@ Preprocess = Callable[[Image.Image], Tensor]
 
 
 def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
-    settings = _processor_settings(folder)
+    nested = files.read_settings(folder / "processor_config.json").get("image_processor")
+    settings = nested or files.read_settings(folder / "preprocessor_config.json")
     if _DinoV3Processor.suits(settings):
         processor: Any = _DinoV3Processor(settings)
     else:
@@ -36,7 +36,7 @@ def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
     mean, std = getattr(processor, "image_mean", None), getattr(processor, "image_std", None)
     plain = resize_and_normalize(size, mean or 0, std or 1)
     expected, quick = (steps(sample_images()[0]) for steps in (with_its_steps, plain))
-    # `size` overrides any step that changes the shape. The plain way keeps released last bits.
+    # `size` overrides any step that changes the shape. Where both agree, the plain way is quicker.
     if expected.shape != quick.shape or torch.allclose(expected.float(), quick, atol=1e-4):
         return plain
     return with_its_steps
@@ -49,21 +49,6 @@ def resize_and_normalize(size: int, mean: Any, std: Any) -> Preprocess:
         return torch.from_numpy(values).permute(2, 0, 1)
 
     return preprocess
-
-
-def has_further_steps(folder: Path) -> bool:
-    """The model's processor does something other than scale to 0-1 and normalize."""
-    settings = _processor_settings(folder)
-    name = _processor_name(settings)
-    return bool(
-        name.startswith("MobileViT")
-        or settings.get("do_flip_channel_order")
-        or settings.get("include_top", name.startswith("EfficientNet"))
-        or settings.get("rescale_offset")
-        or settings.get("do_normalize") is False
-        or settings.get("do_rescale") is False
-        or not math.isclose(settings.get("rescale_factor") or 1 / 255, 1 / 255, rel_tol=1e-5)
-    )
 
 
 def sample_images() -> list[Image.Image]:
@@ -80,15 +65,6 @@ def _resized(image: Image.Image, size: int) -> Image.Image:
     return image.resize((size, size), Image.Resampling.BICUBIC)
 
 
-def _processor_settings(folder: Path) -> dict[str, Any]:
-    nested = files.read_json(folder / "processor_config.json").get("image_processor")
-    return nested or files.read_json(folder / "preprocessor_config.json")
-
-
-def _processor_name(settings: dict[str, Any]) -> str:
-    return settings.get("image_processor_type") or settings.get("feature_extractor_type") or ""
-
-
 class _DinoV3Processor:
     """transformers has this one only for torchvision. It scales before it resizes."""
 
@@ -102,7 +78,7 @@ class _DinoV3Processor:
     @staticmethod
     def suits(settings: dict[str, Any]) -> bool:
         return (
-            _processor_name(settings).startswith("DINOv3ViT")
+            str(settings.get("image_processor_type")).startswith("DINOv3ViT")
             and settings.get("resample", Image.Resampling.BILINEAR) == Image.Resampling.BILINEAR
             and all(settings.get(f"do_{step}", True) for step in ("resize", "rescale", "normalize"))
             and not settings.get("do_center_crop")

@@ -14,7 +14,7 @@ from PIL import Image
 from study.labelling import inputs, support
 from study.predict import FewShotClassifier, main, predict
 from tests.trainables.data.layouts import write_folder
-from tests.trainables.encoders.models import write_model
+from tests.trainables.encoders.models import encode_texts, write_model
 from trainables import encoders
 from trainables.data.images.files import ImageFiles
 from trainables.errors import InputError
@@ -64,7 +64,7 @@ def test_text_alone_gives_the_encoders_zero_shot_probabilities(photos, clip, cap
     frame = predict(None, None, None, "new/red.png", encoder=clip, descriptions="text.json")
     encoding, pictures = encoders.ImageEncoding(clip), ImageFiles.of([[photos / "new/red.png"]])
     [image] = encoders.encode_images(pictures, encoding, lambda *_: None)
-    text = encoders.encode_texts(["a red bird", "green head"], clip)
+    text = encode_texts(["a red bird", "green head"], clip)
     cosines = torch.cosine_similarity(torch.tensor(image), torch.tensor(text))
     np.testing.assert_allclose(frame[["p_b", "p_a"]].iloc[0], (100 * cosines).softmax(0), atol=1e-4)
     assert "not calibrated" in capsys.readouterr().err

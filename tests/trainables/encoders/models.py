@@ -2,15 +2,20 @@
 
 import json
 
+import numpy as np
 import torch
 import transformers as tf
+
+from trainables.encoders import TextEncoding, fetch
+from trainables.encoders.text_network import TextNetwork
 
 WORDS = "[PAD] [UNK] [CLS] [SEP] [MASK] a red green blue bird with head and belly view"
 _SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
 _TEXT = {**_SIZES, "intermediate_size": 8, "vocab_size": 15, "max_position_embeddings": 12}
 _VISION = {**_SIZES, "intermediate_size": 8, "image_size": 32, "patch_size": 8}
 _TOWERS = {
-    "text_config": {**_TEXT, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
+    "text_config": _TEXT
+    | {"vocab_size": 25, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3},
     "vision_config": _VISION,
 }
 _T5 = {"vocab_size": 16, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
@@ -60,6 +65,13 @@ def write_model(folder, kind, seed=0):
     elif kind != "bert":
         _PROCESSORS.get(kind, lambda: tf.ViTImageProcessorPil(size=_SIDE))().save_pretrained(folder)
     if kind in ("bert", "clip", "siglip"):
-        vocabulary = {word: number for number, word in enumerate(WORDS.split())}
+        words = [*WORDS.split(), *("" if kind == "bert" else "0123456789")]
+        vocabulary = {word: number for number, word in enumerate(words)}
         tf.BertTokenizer(vocab=vocabulary, do_lower_case=kind != "siglip").save_pretrained(folder)
     return str(folder)
+
+
+def encode_texts(texts, name):
+    """Past the cache."""
+    rows = dict(TextNetwork(TextEncoding(name), fetch(name, "text")).encode(texts))
+    return np.stack([rows[place] for place in range(len(texts))])

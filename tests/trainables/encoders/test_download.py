@@ -1,6 +1,5 @@
 """Hugging Face's real client, against a small hub on loopback."""
 
-import functools
 import hashlib
 import json
 import shutil
@@ -12,13 +11,15 @@ from types import SimpleNamespace
 import huggingface_hub
 import numpy as np
 import pytest
+import transformers as tf
 from safetensors.numpy import load_file, save_file
 
 from analysis.records import EncoderRecord
 from study.recording.encodings import current_record, require_unchanged
+from tests.trainables.encoders.models import encode_texts
 from tests.trainables.encoders.test_text import quiet, with_recipe
 from trainables import encoders
-from trainables.encoders import ImageEncoding, TextEncoding, encode_texts, text_version
+from trainables.encoders import ImageEncoding, TextEncoding
 from trainables.errors import InputError
 
 NAME = "someone/tiny"
@@ -36,9 +37,14 @@ def hub(tmp_path, monkeypatch):
             if hub.folder is None:
                 return self.send_error(403)
             if self.path.startswith("/api/"):
-                found = [f.relative_to(hub.folder) for f in Path(hub.folder).rglob("*.*")]
-                siblings = [{"rfilename": file.as_posix()} for file in found]
-                body = json.dumps({"id": NAME, "siblings": siblings}).encode()
+                files = {
+                    file.relative_to(hub.folder).as_posix(): file.stat().st_size
+                    for file in Path(hub.folder).rglob("*.*")
+                }
+                tree = [{"type": "file", "path": f, "size": n, "oid": f} for f, n in files.items()]
+                siblings = [{"rfilename": file} for file in files]
+                info = {"id": NAME, "sha": hub.revision, "siblings": siblings}
+                body = json.dumps(tree if "/tree/" in self.path else info).encode()
             else:
                 body = Path(hub.folder, self.path.split("/", 5)[5]).read_bytes()
             self.send_response(200)
@@ -57,11 +63,8 @@ def hub(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"
         api = huggingface_hub.HfApi(endpoint, token=False)
-        download = functools.partial(
-            huggingface_hub.hf_hub_download, endpoint=endpoint, token=False
-        )
-        monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
-        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+        for call in ("model_info", "hf_hub_download", "snapshot_download"):
+            monkeypatch.setattr(huggingface_hub, call, getattr(api, call))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(hub.cache))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
         yield hub
@@ -79,15 +82,17 @@ def test_a_first_download_shows_progress_and_a_later_use_is_offline(hub, model, 
         "unused": np.zeros(3_000_000, np.uint8)
     }
     save_file(weights, hub.folder / "model.safetensors")
-    (hub.folder / "pytorch_model.bin").write_text("not needed")
-    assert encoders.model_state(NAME) is None and text_version(TextEncoding(NAME)) == "1"
+    (hub.folder / "onnx").mkdir()
+    for needless in ("pytorch_model.bin", "onnx/tokenizer.json"):
+        (hub.folder / needless).write_text("not needed")
+    assert encoders.model_state(NAME) is None
     assert encoders.missing_images({"x"}, ImageEncoding(NAME)) == {"x"} and not hub.requests
 
     calls = []
     capfd.readouterr()
     encoders.fetch(NAME, "text", lambda *call: calls.append(call))
     assert (calls[0], calls[-1]) == tuple((f"Downloading {NAME} (MB)", n, 3) for n in (0, 3))
-    assert not any("pytorch_model" in request for request in hub.requests)
+    assert not any("pytorch" in request or "onnx" in request for request in hub.requests)
 
     hub.requests.clear()
     assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, model("t5")))
@@ -95,27 +100,58 @@ def test_a_first_download_shows_progress_and_a_later_use_is_offline(hub, model, 
     assert capfd.readouterr() == ("", "")
 
 
-def test_t5_without_its_tokenizer_gets_it_and_a_new_version(hub, model):
+def test_t5_without_its_tokenizer_gets_it(hub, model):
     hub.folder = model("t5")
     partly_downloaded("config.json", "model.safetensors")
-    assert text_version(TextEncoding(NAME)) == "2"
     assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, model("t5")))
-    assert text_version(TextEncoding(NAME)) == "2"
 
 
-def test_a_pooling_is_fetched_for_a_model_that_came_without_it(hub, model, tmp_path, caplog):
+def test_shards_are_fetched(hub, model, tmp_path):
+    hub.folder = shutil.copytree(model("bert"), tmp_path / "served")
+    (hub.folder / "model.safetensors").unlink()
+    tf.AutoModel.from_pretrained(model("bert")).save_pretrained(hub.folder, max_shard_size="1KB")
+    assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, model("bert")))
+    assert len(encoders.files.weight_files(encoders.fetch(NAME, "text"))) > 1
+
+
+def test_a_pooling_is_fetched_and_never_guessed(hub, model, tmp_path):
     folder = hub.folder = with_recipe(model, tmp_path / "served", {"pooling_mode": "cls"})
     partly_downloaded("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
-    hub.folder = None
-    assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, model("bert")))
-    encoders.fetch(NAME, "text")
-    assert caplog.text.count("could not be asked") == 1
+    record, hub.folder = current_record(EncoderRecord(name=NAME)), None
+    with pytest.raises(InputError, match="only the hub can say"):
+        encoders.fetch(NAME, "text")
 
-    encoders.download._unanswered.clear()  # As in the next run.
     hub.folder = folder
-    with pytest.raises(InputError, match=r"has changed since this model was trained \(version 1"):
-        require_unchanged(EncoderRecord(name=NAME), TextEncoding(NAME), {}, quiet)
     assert np.array_equal(encode_texts(TEXTS, NAME), encode_texts(TEXTS, folder))
+    record = current_record(record)
+    (encoders.fetch(NAME, "text") / "1_Pooling/config.json").write_text('{"pooling_mode": "max"}')
+    with pytest.raises(InputError, match="has changed since the study used it"):
+        current_record(record)
+
+
+def test_a_stored_trial_gets_the_text_features_that_it_was_trained_on(model, tmp_path):
+    """The hash is what format 2 holds for any e5."""
+    name = with_recipe(model, tmp_path / "e5-small-v2", {"pooling_mode_mean_tokens": True})
+    record, encoding = EncoderRecord(name=name), TextEncoding(name)
+    own, now = f"encoding text with {name}", encoders.TEXT_VERSION
+    assert require_unchanged(record, encoding, {"text encoding": str(now)}, quiet) == encoding
+    cutting = require_unchanged(record, encoding, {own: "2-950f9946"}, quiet)
+    features = encoders.class_text_features([["red " * 30]], cutting, quiet)
+    assert np.array_equal(features, encode_texts(["red " * 8], name))
+    for versions in ({"text encoding": str(now + 1)}, {own: "2-00000000"}):
+        with pytest.raises(InputError, match="has changed since this model was trained"):
+            require_unchanged(record, encoding, versions, quiet)
+    without_prefix = require_unchanged(record, encoding, {}, quiet)
+    features = encoders.class_text_features([[text] for text in TEXTS], without_prefix, quiet)
+    assert np.array_equal(features, encode_texts(TEXTS, model("bert")))
+
+
+def test_a_stored_trial_whose_image_features_cannot_be_made_is_refused(model):
+    name = model("ijepa")
+    record, encoding = EncoderRecord(name=name), ImageEncoding(name)
+    assert require_unchanged(record, encoding, {f"encoding images with {name}": "2"}, quiet)
+    with pytest.raises(InputError, match="has changed since this model was trained"):
+        require_unchanged(record, encoding, {}, quiet)
 
 
 def test_changed_weights_are_noticed_and_a_new_revision_alone_is_not(hub, model, tmp_path):

@@ -10,14 +10,14 @@ from PIL import Image
 from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 from tests.trainables.data.layouts import splits_of, write_folder, write_inat_anim
-from trainables.data import folder, inat_anim
-from trainables.data.images import ImageFiles
+from trainables.data.folder import FolderOptions, read_folder
+from trainables.data.images.files import ImageFiles
+from trainables.data.inat_anim import InatAnimOptions, read_inat_anim
 from trainables.encoders import (
     ImageEncoding,
     encode_images,
     image_features,
     image_network,
-    image_version,
     release,
 )
 from trainables.encoders.preprocessing import sample_images
@@ -36,7 +36,7 @@ def no_gradients():
 def split(tmp_path):
     """18 images, which is more than one batch."""
     root = write_folder(tmp_path / "photos", classes=5, images=6, side=24)
-    return splits_of(folder.read(folder.Options(root)))["train"]
+    return splits_of(read_folder(FolderOptions(root)))["train"]
 
 
 def quiet(*_):
@@ -70,22 +70,19 @@ def test_features_are_the_models_own(model, split, kind, plain):
     assert features.dtype == np.float32
     np.testing.assert_allclose(features, expected, atol=1e-4)
     assert encode(split, model(kind), 48).shape == features.shape
-    assert {image_version(ImageEncoding(model(kind), size)) for size in (None, 48)} == {"1"}
 
 
 @pytest.mark.parametrize("size", [None, 64])
 @pytest.mark.parametrize(
-    ("kind", "options", "plain", "versions"),
+    ("kind", "options", "plain"),
     [
-        ("vit_mae", {"mask_ratio": 0.0}, lambda output: output.last_hidden_state[:, 0], "22"),
-        ("ijepa", {}, lambda output: output.last_hidden_state.mean(1), "22"),
-        ("mobilevit", {}, lambda output: output.pooler_output, "12"),
-        ("efficientnet", {}, lambda output: output.pooler_output, "12"),
+        ("vit_mae", {"mask_ratio": 0.0}, lambda output: output.last_hidden_state[:, 0]),
+        ("ijepa", {}, lambda output: output.last_hidden_state.mean(1)),
+        ("mobilevit", {}, lambda output: output.pooler_output),
+        ("efficientnet", {}, lambda output: output.pooler_output),
     ],
 )
-def test_unusual_models_follow_their_documentation(
-    model, split, kind, options, plain, versions, size
-):
+def test_unusual_models_follow_their_documentation(model, split, kind, options, plain, size):
     images = [split.pictures.read(index) for index in range(18)]
     processor = tf.AutoImageProcessor.from_pretrained(model(kind), backend="pil")
     square = {"height": size, "width": size}
@@ -96,7 +93,6 @@ def test_unusual_models_follow_their_documentation(
     expected = plain(tf.AutoModel.from_pretrained(model(kind), **options)(**inputs)).numpy()
     spread = expected.std(0).mean()
     np.testing.assert_allclose(encode(split, model(kind), size), expected, atol=0.01 * spread)
-    assert image_version(ImageEncoding(model(kind), size)) == versions[bool(size)]
 
 
 def test_dinov3_needs_no_torchvision(model, split):
@@ -199,9 +195,7 @@ def test_features_are_cached_by_encoding_and_a_hit_needs_no_transformers(model, 
 
 
 def test_a_splits_own_features_need_no_encoder(tmp_path):
-    split = splits_of(inat_anim.read(inat_anim.Options(write_inat_anim(tmp_path, classes=5))))[
-        "val"
-    ]
+    split = splits_of(read_inat_anim(InatAnimOptions(write_inat_anim(tmp_path, classes=5))))["val"]
     path = image_features(split, None, quiet)
     assert np.array_equal(np.load(path), np.concatenate(list(split.features.blocks())))
     assert image_features(split, ImageEncoding("./absent"), quiet) == path

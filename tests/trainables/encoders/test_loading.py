@@ -6,7 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from trainables.encoders import TextEncoding, encode_texts, encoder_identity, text_version
+from tests.trainables.encoders.models import encode_texts
+from trainables.encoders import encoder_identity
 from trainables.errors import InputError
 
 
@@ -51,12 +52,10 @@ def test_missing_weights_are_not_made_up(copy):
         encode_texts(["a"], str(copy))
 
 
-@pytest.mark.parametrize(("kind", "version"), [("bert", "1"), ("t5", "2")])
-def test_a_missing_tokenizer_is_not_made_up(model, tmp_path, kind, version):
+@pytest.mark.parametrize("kind", ["bert", "t5"])
+def test_a_missing_tokenizer_is_not_made_up(model, tmp_path, kind):
     copy = shutil.copytree(model(kind), tmp_path / "copy")
-    assert text_version(TextEncoding(str(copy))) == "1"
     for file in copy.glob("tokenizer*"):
         file.unlink()
-    assert text_version(TextEncoding(str(copy))) == version
     with pytest.raises(InputError, match="tokenizer"):
         encode_texts(["a"], str(copy))

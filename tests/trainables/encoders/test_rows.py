@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from trainables.cache import cache_folder
-from trainables.data.images import ImageFiles
+from trainables.data.images.files import ImageFiles
 from trainables.data.pool import Pool
 from trainables.encoders import ImageEncoding, image_features, missing_images, rows
 from trainables.encoders.rows import RowCache

@@ -7,13 +7,8 @@ import pytest
 import torch
 import transformers as tf
 
-from trainables.encoders import (
-    TextEncoding,
-    class_text_features,
-    encode_texts,
-    release,
-    text_version,
-)
+from tests.trainables.encoders.models import encode_texts
+from trainables.encoders import TextEncoding, class_text_features, encoder_identity, release
 from trainables.errors import InputError
 
 TEXTS = ["a red bird with a blue head", "green", "a blue belly"]
@@ -39,7 +34,6 @@ def test_a_batch_equals_each_text_alone(model, kind, length, plain):
         rows = [plain(network, torch.tensor([ids + [0] * (length - len(ids))])) for ids in TOKENS]
     features = encode_texts([text.upper() for text in TEXTS] * 7, model(kind))
     np.testing.assert_allclose(features, torch.cat(rows * 7), atol=1e-4)
-    assert text_version(TextEncoding(model(kind))) == "1"
     alone = np.concatenate([encode_texts([text], model(kind)) for text in TEXTS])
     assert np.array_equal(features, np.tile(alone, (7, 1)))
 
@@ -99,22 +93,20 @@ def test_a_models_own_pooling_prefix_and_layers_are_used(model, tmp_path):
         "instructor": (({**mean, "include_prompt": False}, prompt), last(7)[2:].mean(0)),
         "labse": ((mean, None, dense), dense(last().mean(0)).tanh()),
     }
-    versions = []
+    identities = set()
     for name, (recipe, expected) in cases.items():
         encoding = TextEncoding(with_recipe(model, tmp_path / name, *recipe))
         [features] = class_text_features([["a blue belly"]], encoding, quiet)
         np.testing.assert_allclose(features, expected, atol=1e-5, err_msg=name)
-        versions.append(text_version(encoding))
-    assert versions[0] == "1" and len(set(versions)) == len(cases)
-    with pytest.raises(InputError, match="its step median is not supported"):
+        identities.add(encoder_identity(encoding.name))
+    assert len(identities) == len(cases)
+    with pytest.raises(InputError, match=r"cannot be loaded.*median"):
         encode_texts(TEXTS, with_recipe(model, tmp_path / "odd", {"pooling_mode": "median"}))
 
 
-def test_text_that_the_encoder_cannot_tell_apart_is_warned_of(model, caplog):
-    class_text_features([["a red bird"], ["a blue bird"]], TextEncoding(model("bert")), quiet)
-    assert "same feature" not in caplog.text
-    class_text_features([["ворон"], ["сова"]], TextEncoding(model("bert")), quiet)
-    assert "same feature" in caplog.text
+def test_text_that_the_encoder_cannot_tell_apart_is_refused(model):
+    with pytest.raises(InputError, match="all 2 classes the same feature"):
+        class_text_features([["ворон"], ["сова"]], TextEncoding(model("bert")), quiet)
 
 
 def test_bfloat16_text_is_close_and_cached_apart(model):
@@ -128,12 +120,19 @@ def test_the_unknown_word_is_one_unknown_token(model):
     np.testing.assert_allclose(marked, unknown, atol=1e-6)
 
 
-def test_long_text_is_cut_with_one_warning(model, caplog):
-    for words in (30, 40):
-        cut, whole = encode_texts(["red " * words, "red " * 10], model("bert"))
-        np.testing.assert_allclose(cut, whole, atol=1e-6)
-    [warning] = [record for record in caplog.records if record.name == "trainables"]
-    assert "12 tokens" in warning.getMessage()
+@pytest.mark.parametrize("kind", ["bert", "clip", "siglip", "e5-small"])
+def test_long_text_is_the_mean_of_its_pieces(model, tmp_path, kind):
+    """These models read 12 tokens. Each piece has the prefix and the special tokens."""
+    name = with_recipe(model, tmp_path / kind, {}) if kind == "e5-small" else model(kind)
+    pieces = [" ".join([word] * 7) for word in ("blue", "bird", "head", "view")]
+    long, *rows = encode_texts([" ".join(pieces), *pieces], name)
+    np.testing.assert_allclose(long, np.mean(rows, 0), atol=1e-6)
+    assert np.array_equal(long, encode_texts([" ".join(pieces)], name)[0])
+
+
+def test_long_text_with_no_spaces_loses_nothing(model):
+    long, *halves = encode_texts(["red," * 4 + "and," * 4, "red," * 4, "and," * 4], model("bert"))
+    np.testing.assert_allclose(long, np.mean(halves, 0), atol=1e-6)
 
 
 def test_a_class_is_the_mean_of_its_descriptions(model):
@@ -144,7 +143,7 @@ def test_a_class_is_the_mean_of_its_descriptions(model):
     expected = [encode_texts(texts, model("bert")).mean(0) for texts in CLASSES]
     np.testing.assert_allclose(features, expected, atol=1e-5)
     assert features.dtype == np.float32
-    assert calls == [(0, 5), (1, 5), (3, 5), (5, 5)]
+    assert calls == [(done, 5) for done in range(6)]
 
 
 def test_fewer_descriptions_and_another_order_reuse_the_cache(model, tmp_path, monkeypatch):

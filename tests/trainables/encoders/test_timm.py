@@ -10,8 +10,9 @@ import transformers as tf
 from safetensors.torch import save_file
 
 from tests.trainables.data.layouts import write_folder
-from trainables.data.images import ImageFiles, image_files
-from trainables.encoders import ImageEncoding, encode_images, image_version
+from trainables.data.images.files import ImageFiles
+from trainables.data.images.scanning import image_files
+from trainables.encoders import ImageEncoding, encode_images
 from trainables.encoders.preprocessing import load_preprocessing
 
 timm = pytest.importorskip("timm")
@@ -61,7 +62,6 @@ def test_another_model_gives_its_pooled_output(tmp_path, pictures):
     network = save(tmp_path, "resnet10t")
     expected = network(transformed(pictures, network))
     np.testing.assert_allclose(encode(pictures, ImageEncoding(str(tmp_path))), expected, atol=1e-4)
-    assert image_version(ImageEncoding(str(tmp_path), grid=2)) == "1"
 
 
 @torch.no_grad()
@@ -72,7 +72,6 @@ def test_a_channels_last_map_is_pooled_over_its_places(tmp_path, pictures):
     quarters = last.unflatten(1, (2, 14)).unflatten(3, (2, 14)).amax((2, 4))
     features = encode(pictures, ImageEncoding(str(tmp_path), grid=2))
     np.testing.assert_allclose(features, quarters.permute(0, 3, 1, 2).flatten(1), atol=1e-4)
-    assert [image_version(ImageEncoding(str(tmp_path), grid=g)) for g in (1, 2)] == ["1", "2"]
 
 
 @pytest.mark.parametrize(("kind", "backend"), [("resnet", "pil"), ("dinov3", "torchvision")])

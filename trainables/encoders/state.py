@@ -1,0 +1,42 @@
+"""What a model is, as a trial's key and a study's record name it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from trainables.encoders import files
+from trainables.encoders.recipe import read_recipe
+from trainables.errors import InputError
+
+
+class ModelState(NamedTuple):
+    revision: str | None
+    """None for a folder of the user's."""
+    checksum: str
+    recipe: str | None
+    """A checksum of what is done around a text model. None until its files are all here."""
+
+
+def encoder_identity(name: str) -> str:
+    """What stands for the encoder in a trial's key: its name, or a hash of its folder's content."""
+    folder = files.user_folder(name)
+    return name if folder is None else f"{_content(folder)} {read_recipe(name, folder).checksum()}"
+
+
+def model_state(name: str) -> ModelState | None:
+    """What the model is now. None if it is not on this machine."""
+    try:
+        folder = files.local_folder(name)
+    except InputError:  # A study may never use this encoder.
+        return None
+    if folder is None or not (weights := files.weight_files(folder)):
+        return None
+    if files.user_folder(name):
+        return ModelState(None, _content(folder), read_recipe(name, folder).checksum())
+    recipe = read_recipe(name, folder).checksum() if files.recipe_is_known(folder) else None
+    return ModelState(folder.name, files.checksum(weights), recipe)
+
+
+def _content(folder: Path) -> str:
+    suffixes = [".json", ".safetensors", ".txt", ".model"]
+    suffixes += {file.suffix for file in files.weight_files(folder)}
+    return files.checksum(files.matching(folder, [f"*{suffix}" for suffix in suffixes]))
