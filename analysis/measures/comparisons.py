@@ -148,7 +148,7 @@ def against_value(sweep: Sweep, value: Value, margin: float | None = None) -> li
 def all_pairs(sweep: Sweep, margin: float | None = None) -> list[Family]:
     """Each method's results along the sweep, every later one against every earlier one."""
     families = []
-    for method in sweep.methods:
+    for method in sweep.study.methods:
         pairs = itertools.combinations(dict.fromkeys(sweep.series(method).values()), 2)
         families.append(family(((b, a, b.axes) for a, b in pairs), margin))
     return [each for each in families if each]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +27,6 @@ class PlacedSearch:
     """Of the cell that it ran in."""
     encoder: str
     class_split: int
-
-
-@dataclass(frozen=True)
-class Edge:
-    side: Literal["lower", "upper"]
-    low: float
-    high: float
 
 
 def placed_searches(study: Study) -> list[PlacedSearch]:
@@ -63,15 +56,6 @@ def winning_score(study: Study, search: Search) -> float | None:
     """What it won by: the mean of its reruns, or else its own score."""
     winner, reruns = study.winner(search), rerun_scores(study, search, search.winner)
     return fmean(reruns) if reruns else score(winner) if winner else None
-
-
-def expected_best(study: Study, search: Search) -> np.ndarray:
-    """Of 1, 2, ... draws from its trials (Dodge et al. 2019). A failed one scores as the worst."""
-    found = [score(trial) for _, trial in study.search_trials(search)]
-    worst = min((each for each in found if each is not None), default=0.0)
-    scores = np.sort([worst if each is None else each for each in found])
-    at_most = np.linspace(0, 1, len(scores) + 1) ** np.arange(1, len(scores) + 1)[:, None]
-    return np.diff(at_most) @ scores
 
 
 def importance(study: Study, searches: Sequence[Search]) -> dict[str, float]:
@@ -122,31 +106,21 @@ def still_climbing(trial: Trial) -> bool:
     return bool(earlier) and 100 * (last.val_accuracy - max(earlier)) > RISE
 
 
-def edges(study: Study, search: Search) -> dict[str, Edge]:
+def edges(study: Study, search: Search) -> list[str]:
     """The winner's settings that a wider range might have improved on."""
     winner = study.winner(search)
-    if winner is None:
-        return {}
-    found = {name: _edge(winner.settings.get(name), space) for name, space in search.space.items()}
-    return {name: edge for name, edge in found.items() if edge}
+    return [
+        n for n, space in search.space.items() if winner and _at_edge(winner.settings.get(n), space)
+    ]
 
 
-def _edge(value: Value, space: Mapping[str, Any]) -> Edge | None:
+def _at_edge(value: Value, space: Mapping[str, Any]) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
+        return False
     if "choices" in space:
-        numbers = [choice for choice in space["choices"] if isinstance(choice, int | float)]
-        if len(set(numbers)) < 3:
-            return None
-        low, high = min(numbers), max(numbers)
-        position = 0.0 if value == low else 1.0 if value == high else 0.5
-    else:
-        low, high = space["low"], space["high"]
-        if low == high:
-            return None
-        scale = math.log if space.get("log") else float
-        position = (scale(value) - scale(low)) / (scale(high) - scale(low))
-    if position >= 1 - EDGE:
-        return Edge("upper", low, high)
+        numbers = {choice for choice in space["choices"] if isinstance(choice, int | float)}
+        return len(numbers) > 2 and (value == max(numbers) or value == min(numbers) != 0)
+    scale, low, high = math.log if space.get("log") else float, space["low"], space["high"]
+    position = (scale(value) - scale(low)) / (scale(high) - scale(low)) if low < high else 0.5
     # A range that starts at 0, such as dropout's, cannot be widened downward.
-    return Edge("lower", low, high) if position <= EDGE and low != 0 else None
+    return position >= 1 - EDGE or (position <= EDGE and low != 0)

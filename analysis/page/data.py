@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.page.embedding import data_uri, photo_uri
-from analysis.records import Card, TextSample
+from analysis.records import Card, Decoded
 from analysis.stats.axes import data_name
 from analysis.stats.results import Study
 from analysis.wording.phrases import cell_name, count
-from analysis.wording.protocols import card_words
+from analysis.wording.protocols import protocol_words
 
 _CLASSES_SHOWN = 30
 _DECODERS_SHOWN = 12
@@ -28,13 +28,6 @@ class DataView:
     texts_note: str
 
 
-@dataclass(frozen=True)
-class DecodedView:
-    name: str
-    text: str
-    image: str | None
-
-
 def data_views(study: Study) -> list[DataView]:
     return [_view(study, study.manifest.cards[str(name)]) for name in study.values["dataset"]]
 
@@ -49,57 +42,46 @@ def class_photos(study: Study, card: Card, split: str) -> dict[str, list[str]]:
     return found
 
 
-def decoded_views(study: Study) -> dict[str, list[DecodedView]]:
+def decoded_views(study: Study) -> dict[str, list[Decoded]]:
     """One seed's sample for each of the first cells that have a decoder."""
-    views: dict[str, list[DecodedView]] = {}
+    views: dict[str, list[Decoded]] = {}
     for result in study.results:
         for run, trial in list(result.trials.items())[: len(views) < _DECODERS_SHOWN]:
             folder = study.store.trial_folder(trial.key)
-            samples = [
-                DecodedView(
-                    each.name,
-                    each.text,
-                    each.image and data_uri((folder / Path(each.image).name).read_bytes(), "png"),
+            samples = study.store.decoded(trial.key)
+            for each in samples:
+                each.image = each.image and data_uri(
+                    (folder / Path(each.image).name).read_bytes(), "png"
                 )
-                for each in study.store.decoded(trial.key)
-            ]
             if samples:
                 views[f"{cell_name(result)}, seed {run.seed}"] = samples
     return views
 
 
 def _view(study: Study, card: Card) -> DataView:
-    words, tested = card_words(card), set(card.splits["test"].classes)
+    words, tested = protocol_words(card), set(card.splits["test"].classes)
     stored = class_photos(study, card, "test")
     shown = [name for name in stored if name in tested and stored[name]][:_CLASSES_SHOWN]
     first = " of the first class split" * (len(card.class_splits) > 1)
     texts: dict[str, dict[str, list[str]]] = {}
-    for sample in _in_order(study, card.text_samples):
+    order = study.axes["language"].ordered(sample.language for sample in card.text_samples)
+    for sample in sorted(card.text_samples, key=lambda sample: order.index(sample.language)):
         heading = study.axes["language"].heading(sample.language)
         for name, read in sample.texts.items():
             texts.setdefault(f"{name} ({sample.split})", {})[heading] = read
-    source = "The first descriptions"
-    if card.described is False:
-        source = f"This data set has no descriptions. Its text is each {words.one}'s name"
+    source = f"Each {words.one}'s name" if card.described is False else "The first descriptions"
     return DataView(
         data_name(card),
         dict(_class_lists(card)),
         {name: list(map(photo_uri, stored[name])) for name in shown},
         f"Test images of {len(shown)} of the {count(len(tested), f'test {words.one}')}{first}.",
         texts,
-        f"{source}, as the first seed reads them under each ablation."
-        if card.described is not False
-        else f"{source}, which the first seed reads like this.",
+        f"{source}, as the first seed reads the text under each ablation.",
     )
 
 
-def _in_order(study: Study, samples: list[TextSample]) -> list[TextSample]:
-    order = study.axes["language"].ordered(sample.language for sample in samples)
-    return sorted(samples, key=lambda sample: order.index(sample.language))
-
-
 def _class_lists(card: Card) -> Iterator[tuple[str, list[str]]]:
-    words = card_words(card)
+    words = protocol_words(card)
     for number, parts in enumerate(card.class_splits):
         prefix = f"Class split {number}, " * (len(card.class_splits) > 1)
         alike: dict[tuple[str, ...], list[str]] = {}

@@ -15,11 +15,12 @@ from analysis.measures.searches import placed_searches
 from analysis.page import embedding
 from analysis.page.data import data_views, decoded_views
 from analysis.page.mistakes import mistakes_views
-from analysis.page.searches import search_views
+from analysis.page.searches import search_tables
 from analysis.plots.files import Drawing, draw
 from analysis.plots.gallery import gallery
-from analysis.render.layout import Table
-from analysis.render.spreadsheet import as_csv
+from analysis.render.latex import as_latex
+from analysis.render.layout import Table, slug
+from analysis.render.spreadsheet import as_csv, table_as_csv
 from analysis.stats.results import Study
 from analysis.stats.sweeps import sweeps
 from analysis.tabulate.accuracy import split_tables, sweep_table
@@ -33,7 +34,7 @@ from analysis.tabulate.spread import seeds_table, variance_table
 from analysis.wording import notes
 from analysis.wording.answer import MARGIN, answer_paragraphs
 from analysis.wording.phrases import cell_name, data_names, skipped_sentences
-from analysis.wording.searches import edge_warnings, search_warnings
+from analysis.wording.searches import search_warnings
 
 _MOST_OF_A_KIND = 2
 _MOST_BY_KIND = {"settings": 6, "episode": 1}
@@ -65,7 +66,9 @@ def save_page(
     environment.filters |= {
         "data_uri": embedding.data_uri,
         "preview_uri": embedding.preview_uri,
-        "table_files": embedding.table_files,
+        "slug": slug,
+        "csv": table_as_csv,
+        "latex": as_latex,
     }
     page = environment.get_template("report.html").render(
         manifest=study.manifest,
@@ -82,7 +85,7 @@ def save_page(
         mistakes=list(mistakes_views(study)),
         datasets=data_views(study),
         decoded=decoded_views(study),
-        searches=search_views(study),
+        searches=search_tables(study),
         trials_csv=as_csv(list(search_rows(study))),
         training=notes.training_budget(study.results),
         **_provenance(study),
@@ -108,7 +111,6 @@ def _warnings(study: Study) -> dict[str, list[str]]:
             f"{cell_name(result)}: {notes.absence(result)}" for result in results if result.missing
         ],
         "Searches that were still improving": search_warnings(study),
-        "Winning settings at the edge of their range": edge_warnings(study),
     }
 
 

@@ -2,13 +2,8 @@
 
 import base64
 import io
-from dataclasses import dataclass
 
 from PIL import Image
-
-from analysis.render.latex import as_latex
-from analysis.render.layout import Table, slug
-from analysis.render.spreadsheet import table_as_csv
 
 _TYPES = {
     "csv": "text/csv;charset=utf-8",
@@ -20,13 +15,6 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True)
-class TableFiles:
-    name: str
-    csv: str
-    latex: str
-
-
 def data_uri(content: bytes | str, suffix: str) -> str:
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
     return f"data:{_TYPES[suffix]};base64,{encoded.decode()}"
@@ -35,10 +23,6 @@ def data_uri(content: bytes | str, suffix: str) -> str:
 def photo_uri(thumbnail: str) -> str:
     """Of a stored base64 JPEG."""
     return f"data:{_TYPES['jpg']};base64,{thumbnail}"
-
-
-def table_files(table: Table) -> TableFiles:
-    return TableFiles(slug(table.name) or "table", table_as_csv(table), as_latex(table))
 
 
 def preview_uri(png: bytes) -> str:

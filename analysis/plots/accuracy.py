@@ -24,7 +24,7 @@ from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
-from analysis.wording.phrases import count, listing
+from analysis.wording.phrases import capitalised, count, listing
 
 _LEGIBLE_LINES = 5
 _AGAINST_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
@@ -37,8 +37,8 @@ def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
         return
     shots, several = _shots(results), len(sweeps) > 1
     if len(shots) > 1:
-        yield Sketch("datasets" if several else "shots", "shots", partial(_by_shots, sweeps))
-    if len(shots) == 1 or len(_methods(results)) > _LEGIBLE_LINES:
+        yield Sketch("datasets" if several else "shots", "shots", partial(by_number, sweeps))
+    if len(shots) == 1 or len(marks.methods(results)) > _LEGIBLE_LINES:
         for value in shots:
             if any(result.trials for result in results if result.axes["shots"] == value):
                 name = "datasets" if several and len(shots) == 1 else f"methods {value} shot"
@@ -47,9 +47,13 @@ def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
         yield Sketch("gain", "gain", partial(_gain, sweeps))
 
 
-def _by_shots(sweeps: Sequence[Sweep]) -> Plot:
-    study, results = sweeps[0].study, _results(sweeps)
-    methods, scale = _methods(results), marks.Scale(_shots(results))
+def by_number(sweeps: Sequence[Sweep]) -> Plot:
+    """Lines along shots, or along D."""
+    study, axis, results = sweeps[0].study, sweeps[0].axis, _results(sweeps)
+    methods, scale = (
+        marks.methods(results),
+        marks.Scale(axis.ordered(r.axes[axis.name] for r in results)),
+    )
     title = _title(sweeps)
     figure, grid = _panels(sweeps, title, scale, marks.ACCURACY)
     for axes, sweep in zip(grid, sweeps, strict=True):
@@ -62,7 +66,7 @@ def _by_shots(sweeps: Sequence[Sweep]) -> Plot:
             _line(axes, points, method_look(study, method))
     legend = {marks.legend_label(results, m): key(**method_look(study, m)) for m in methods}
     add_legend(figure, legend, marks.legend_note(results))
-    content = "Test accuracy against shots. Dashed methods use no language."
+    content = f"Test accuracy against {axis.title}. Dashed methods use no language."
     return Plot(marks.caption(title, content, results), figure)
 
 
@@ -70,7 +74,7 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
     sweeps = [sweep for sweep in sweeps if shots in sweep.columns]
     study = sweeps[0].study
     results = [result for sweep in sweeps for result in sweep.columns[shots].values()]
-    methods = _methods(results)
+    methods = marks.methods(results)
     title = f"{_title(sweeps)}, {study.axes['shots'].heading(shots)}"
     height = 0.55 + (0.22 if len(sweeps) == 1 else 0.16) * len(methods)
     figure, grid = panels(title, len(sweeps), height, sharey=True)
@@ -84,7 +88,10 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
                 axes.errorbar(found.mean, row, xerr=found.half_width, capsize=1.5, **look)
         names = [wrap(marks.legend_label(results, method), 18) for method in methods]
         axes.set_yticks(range(len(methods)), names)
-        axes.set(ylim=(len(methods) - 0.4, -0.6), title=_panel_title(sweep, sweeps))
+        axes.set(
+            ylim=(len(methods) - 0.4, -0.6),
+            title=marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)),
+        )
         axes.grid(axis="x")
     for axes in grid[-2:]:
         axes.set_xlabel(marks.ACCURACY)
@@ -154,33 +161,24 @@ def _panels(
     figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.6)
     for axes, sweep in zip(grid, sweeps, strict=True):
         scale.label(axes)
-        axes.set_title(_panel_title(sweep, sweeps))
+        axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
     for axes in grid[-2:]:
-        axes.set_xlabel("Shots (support images per class)" if alone else "Shots")
+        axes.set_xlabel(capitalised(sweeps[0].axis.title))
     for axes in grid[::2]:
         axes.set_ylabel(quantity if alone else quantity.replace(" from language", ""))
     return figure, grid
 
 
 def _title(sweeps: Sequence[Sweep]) -> str:
-    point = {**sweeps[0].point, "shots": None}
+    point = {**sweeps[0].point, sweeps[0].axis.name: None}
     if len(sweeps) == 1:
         return marks.title(_results(sweeps), point)
     title = marks.title(_results(sweeps), {**point, "dataset": None})
     return ", ".join(filter(None, [title, count(len(sweeps), "data set")]))
 
 
-def _panel_title(sweep: Sweep, among: Sequence[Sweep]) -> str:
-    return marks.panel_title(sweep.study, sweep.point["dataset"]) * (len(among) > 1)
-
-
 def _results(sweeps: Sequence[Sweep]) -> list[Result]:
     return [result for sweep in sweeps for result in sweep.results]
-
-
-def _methods(results: Sequence[Result]) -> list[str]:
-    present = {result.method for result in results}
-    return [method for method in results[0].study.methods if method in present]
 
 
 def _shots(results: Sequence[Result]) -> list[Value]:

@@ -8,7 +8,6 @@ from analysis.plots import marks
 from analysis.plots.canvas import GREY, Plot, Sketch, add_legend, key, method_look, panels
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
-from analysis.wording.phrases import listing
 
 _FEWEST_QUERIES = 20
 
@@ -46,20 +45,17 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
             axes.plot(100 * sure / queries, 100 * right / queries, ms=2.5, clip_on=False, **look)
             legend[result.label + f" ({error:.1f})" * (not several)] = key(**look)
         axes.set(xlim=(0, 100), ylim=(0, 100))
-        axes.set_title(marks.panel_title(study, dataset) * several)
+        axes.set_title(marks.panel_title(study, dataset, len(columns)))
     for axes in grid[-2:]:
         axes.set_xlabel("Stated probability (%)")
     for axes in grid[::2]:
         axes.set_ylabel("Right (%)")
-    note = "Below the diagonal: too sure." + " Brackets: calibration error, in points." * (
-        not several
-    )
+    note = "Below the diagonal: too sure."
+    note += "" if several else " Brackets: calibration error, in points."
     add_legend(figure, legend, note)
-    older = [result.label for result in results if mistakes(result).calibration_error is None]
     content = (
         "How often the chosen class is right, against the probability that the model's own "
         f"softmax gives it, in ten bins over all finished seeds. A bin of fewer than "
         f"{_FEWEST_QUERIES} queries is not drawn. {note}"
-        + (f" Not shown, since their trials stored none: {listing(older)}." if older else "")
     )
     return Plot(" ".join([f"{title}.", content, *notes.inputs(results)]), figure)

@@ -16,7 +16,7 @@ from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, Sketch, panels, wr
 from analysis.records import Card, SplitCard
 from analysis.stats.axes import data_name
 from analysis.wording.phrases import count
-from analysis.wording.protocols import card_words
+from analysis.wording.protocols import protocol_words
 
 _LINE = 0.125
 """Inches per line of text."""
@@ -40,7 +40,10 @@ def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
 
 
 def _data_card(card: Card) -> Plot:
-    splits, terms = {n: split for n, split in card.splits.items() if split.images}, card_words(card)
+    splits, terms = (
+        {n: split for n, split in card.splits.items() if split.images},
+        protocol_words(card),
+    )
     one, many = terms.one, terms.many.capitalize()
     if tasks := card.fixed_tasks and not terms.counts_labels:
         one, many = "task", "Tasks"
@@ -102,7 +105,7 @@ def _example_episode(card: Card) -> Plot:
         figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
         figure.text(_MARGIN, below, text, va="top", size=7, transform=inches)
         top -= number * _LINE + 0.07
-    return Plot(f"{data_name(card)}: {card_words(card).example}.", figure)
+    return Plot(f"{data_name(card)}: {protocol_words(card).example}.", figure)
 
 
 def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:

@@ -52,21 +52,23 @@ def title(results: Sequence[Result], point: GridPoint) -> str:
     return text if data else capitalised(text)
 
 
-def panel_title(study: Study, dataset: Value) -> str:
-    return wrap(study.axes["dataset"].heading(dataset), 22, 3)
+def methods(results: Sequence[Result]) -> list[str]:
+    present = {result.method for result in results}
+    return [method for method in results[0].study.methods if method in present]
+
+
+def panel_title(study: Study, dataset: Value, panels: int) -> str:
+    return wrap(study.axes["dataset"].heading(dataset), 22, 3) * (panels > 1)
 
 
 def legend_note(results: Sequence[Result], test: str = "t") -> str:
+    lacking = "" if all(r.complete for r in results) else " Hollow or absent: seeds are missing."
     if notes.samples_planned(results[0]) == 1:
-        return "One seed: no interval." + lacking(results)
-    return f"Error bars: 95% {test} interval over {notes.samples(results[0])}.{lacking(results)}"
+        return f"One seed: no interval.{lacking}"
+    return f"Error bars: 95% {test} interval over {notes.sample(results)}.{lacking}"
 
 
-def lacking(results: Sequence[Result]) -> str:
-    return "" if all(r.complete for r in results) else " Hollow or absent: seeds are missing."
-
-
-def caption(heading: str, content: str, results: Sequence[Result], bars: bool = True) -> str:
+def caption(heading: str, content: str, results: Sequence[Result]) -> str:
     """It names each of the study's methods that is not among `results`."""
     study, present = results[0].study, {result.method for result in results}
     absent = [study.label(method) for method in study.methods if method not in present]
@@ -74,7 +76,7 @@ def caption(heading: str, content: str, results: Sequence[Result], bars: bool = 
         f"{heading}.",
         content,
         f"Not shown, with no cell here: {listing(absent)}." if absent else "",
-        notes.uncertainty(results) if bars else f"{notes.sample(results)}.",
+        notes.uncertainty(results),
         notes.inheritance(results, "Some settings"),
         *notes.inputs(results),
         *notes.failures(results),

@@ -9,8 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from analysis.measures.searches import (
-    FEWEST_TRIALS,
-    expected_best,
     importance,
     placed_searches,
     score,
@@ -26,11 +24,6 @@ _Groups = dict[str, list[Search]]
 
 _FAILED: Look = {"marker": "x", "mew": 0.9, "ms": 4, "clip_on": False}
 _MOST_PANELS = 8
-_SO_FAR = "The best validation accuracy among a search's complete trials, against the trials spent."
-_EXPECTED = (
-    "The expected best validation accuracy of so many trials, drawn at random from those that ran "
-    "(Dodge et al. 2019). A line that is still steep at its end asks for more trials."
-)
 
 
 def search_sketches(study: Study) -> Iterator[Sketch]:
@@ -64,9 +57,6 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
         yield Sketch(
             "search", "search", partial(_progress, study, where(study, headline), progress)
         )
-    if any(len(search.trials) >= FEWEST_TRIALS for group in progress.values() for search in group):
-        draw = partial(_progress, study, where(study, headline), progress, expected=True)
-        yield Sketch("search-expected", "search", draw)
     yield from sketches
 
 
@@ -79,31 +69,26 @@ def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
     return [number for number, _ in kept], [best for _, best in kept]
 
 
-def _progress(study: Study, title: str, groups: _Groups, expected: bool = False) -> Plot:
+def _progress(study: Study, title: str, groups: _Groups) -> Plot:
     shown, left = list(groups)[:_MOST_PANELS], list(groups)[_MOST_PANELS:]
     figure, grid = validation_panels(title, len(shown))
     drawn = set()
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
             style: dict[str, Any] = method_look(study, search.method) | {"ms": 3}
-            if expected:
-                curve = expected_best(study, search)
-                axes.plot(range(1, len(curve) + 1), curve, markevery=[-1], **style)
-            else:
-                numbers, best = best_so_far(study, search)
-                rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
-                axes.step(numbers, best, where="post", markevery=rises, **style)
+            numbers, best = best_so_far(study, search)
+            rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
+            axes.step(numbers, best, where="post", markevery=rises, **style)
             drawn.add(search.method)
         axes.set(title=wrap(name, 24), xlabel="Search trials")
         axes.set_xlim(0.5, max(search.budget for search in groups[name]) + 0.5)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
-    what = "The expected best of so many trials" if expected else "The best complete trial so far"
-    add_legend(figure, legend, f"{what}. A line per search.")
+    note = "The best complete trial so far. A line per search."
+    add_legend(figure, legend, note)
     absent = [study.label(method) for method in study.methods if method not in drawn]
     caption = (
-        f"{title}. {_EXPECTED if expected else _SO_FAR} Each line is one search, so it has no "
-        "interval."
+        f"{title}. Validation accuracy against the trials spent. {note}"
         + (f" Not shown, with no search here: {listing(absent)}." if absent else "")
         + (f" There is no room for {'; '.join(left)}." if left else "")
     )

@@ -112,11 +112,6 @@ def balanced_scores(labels: np.ndarray, right: np.ndarray) -> np.ndarray:
     return weights * (right - means)
 
 
-def episode_variance(splits: Sequence[tuple[float, int]]) -> float:
-    """Of one model's mean over test splits, each given as (sd, episodes)."""
-    return sum(sd**2 / episodes for sd, episodes in splits) / len(splits) ** 2
-
-
 def holm(ps: Sequence[float | None]) -> list[float | None]:
     """Holm's adjusted p-values. A test that could not be made stays None and is not counted."""
     ranked = sorted((p, position) for position, p in enumerate(ps) if p is not None)

@@ -295,7 +295,7 @@ class Result:
         """For each model, what its episodes add to the variance of its accuracy."""
         models = [[trial.test[name] for name in self.splits] for trial in self.trials.values()]
         return [
-            intervals.episode_variance([(100 * test.sd, test.episodes) for test in tests])
+            sum((100 * test.sd) ** 2 / test.episodes for test in tests) / len(tests) ** 2
             for tests in models
             if all(test.episodes > 1 for test in tests)
         ]

@@ -23,11 +23,6 @@ class Sweep:
         return list(dict.fromkeys(found))
 
     @property
-    def methods(self) -> list[str]:
-        present = {result.method for result in self.results}
-        return [method for method in self.study.methods if method in present]
-
-    @property
     def held(self) -> GridPoint:
         """The other axes that matter to some method here."""
         return {

@@ -24,12 +24,6 @@ def samples_planned(result: Result) -> int:
     return len(result.cells) if study.unit == "splits" else len(study.manifest.seeds)
 
 
-def samples(result: Result) -> str:
-    """Such as "3 seeds and the test images"."""
-    fixed = f" and the test {protocol_words(result).fixed_item}s" * result.card.fixed_tasks
-    return count(samples_planned(result), sample_noun([result])) + fixed
-
-
 def sample(results: Sequence[Result]) -> str:
     """Such as "5 class splits of 1,000 test episodes", for results of one study."""
     first, study, words = results[0], results[0].study, protocol_words(results[0])

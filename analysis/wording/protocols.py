@@ -15,15 +15,13 @@ class ProtocolWords:
     fixed_item: str = "task"
     """What every seed meets, where the test is fixed."""
     example: str = "a training episode, with each class's text"
-    choices: int | None = None
-    """Per query, where that is not the ways."""
     counts_labels: bool = False
     """Its support and validation images are the only labels that a method gets."""
 
 
 _WORDS = {
     "episodes": ProtocolWords(),
-    "yes_no": ProtocolWords(task="binary", one="concept", many="concepts", choices=2),
+    "yes_no": ProtocolWords(task="binary", one="concept", many="concepts"),
     "all_classes": ProtocolWords(
         task="all-class",
         fixed_item="image",
@@ -33,12 +31,8 @@ _WORDS = {
 }
 
 
-def card_words(card: Card) -> ProtocolWords:
-    return _WORDS[card.protocol]
-
-
-def protocol_words(result: Result) -> ProtocolWords:
-    return card_words(result.card)
+def protocol_words(of: Card | Result) -> ProtocolWords:
+    return _WORDS[(of.card if isinstance(of, Result) else of).protocol]
 
 
 def task_name(results: Sequence[Result]) -> str:
@@ -49,7 +43,3 @@ def task_name(results: Sequence[Result]) -> str:
 
 def accuracy_name(results: Sequence[Result]) -> str:
     return f"{task_name(results)} test accuracy".strip()
-
-
-def chance(result: Result) -> float:
-    return 100 / (protocol_words(result).choices or result.cell.ways)

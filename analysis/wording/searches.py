@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 
 from analysis.measures.searches import (
-    Edge,
     PlacedSearch,
-    edges,
     placed_searches,
     still_climbing,
     won_late,
 )
-from analysis.records import Value
 from analysis.stats.results import Result, Study
-from analysis.wording.phrases import listing, place, setting, value_range
+from analysis.wording.phrases import listing, place
 
 _MOST_GROUPS = 40
 
@@ -39,25 +36,6 @@ def search_name(study: Study, placed: PlacedSearch) -> str:
     point = {**placed.point, "class_split": placed.class_split if study.class_splits > 1 else None}
     seed = "" if placed.search.seed is None else f", seed {placed.search.seed}"
     return f"{study.label(placed.search.method)} ({place(study, point)}{seed})"
-
-
-def edge_warnings(study: Study) -> list[str]:
-    """For each setting whose winners are at one edge in half its searches or more."""
-    warnings = []
-    for (method, where), searches in search_groups(study).items():
-        found: dict[tuple[str, Edge], list[Value]] = {}
-        winners = [(each, trial) for each in searches if (trial := study.winner(each.search))]
-        for each, winner in winners:
-            for name, edge in edges(study, each.search).items():
-                found.setdefault((name, edge), []).append(winner.settings.get(name))
-        warnings += [
-            f"{study.label(method)} ({where}): {name} = {value_range(values)} is at the "
-            f"{edge.side} edge of its range, {setting(edge.low)} to {setting(edge.high)}"
-            + (f", in {len(values)} of {len(winners)} searches." if len(winners) > 1 else ".")
-            for (name, edge), values in found.items()
-            if 2 * len(values) >= len(winners)
-        ]
-    return warnings
 
 
 def search_groups(study: Study) -> dict[tuple[str, str], list[PlacedSearch]]:

@@ -57,11 +57,11 @@ def test_the_gain_has_the_paired_interval(plots):
     assert bar.get_segments()[0][:, 1] == pytest.approx(expected)
 
 
-def test_against_d_seeds_are_dots_and_the_baseline_is_dashed(plots):
-    axes = plots["descriptions"].figure.axes[0]
-    assert heights(axes)[0] == pytest.approx(FEW + FUMI)
-    assert heights(axes)[-1] == pytest.approx([np.mean(MAML)] * 2)
-    assert axes.lines[-1].is_dashed()
+def test_against_d_the_baseline_is_level_and_dashed(plots):
+    lines = [line for line in plots["descriptions"].figure.axes[0].lines if line.get_ls() != "None"]
+    assert [line.is_dashed() for line in lines] == [True, False]
+    means = np.array([line.get_ydata() for line in lines])
+    assert means == pytest.approx(np.mean([[MAML, MAML], [FEW, FUMI]], 2))
 
 
 def test_ablation_bars_are_the_means(plots):

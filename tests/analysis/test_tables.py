@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from analysis import tables
+from analysis import frames, tables
 from analysis.store import Store
 from tests.analysis.stores import cell, make_card, mu_cells, write_study
 
@@ -179,6 +179,9 @@ def test_test_splits_are_averaged_unless_one_is_named(run, tmp_path):
         mean = rows(run(tmp_path, "--format", "csv", *options))["maml", ""]["mean"]
         assert float(mean) == pytest.approx(np.mean(MAML) + shift)
     assert "MAML 61.2 ± 2.6 63.2 ± 2.6 62.2 ± 2.6" in flat(run(tmp_path))
+    sds = frames.seeds(tmp_path).pivot(index="seed", columns="split", values="sd").to_numpy(float)
+    found = frames.cells(tmp_path, interval="episodes")["ci95"][0]
+    assert found == pytest.approx(np.mean(1.96 * np.sqrt((sds**2).sum(1) / 12) / 2))
 
 
 def test_fixed_tasks_widen_a_mean_but_cancel_in_a_difference(run, study, tmp_path):

@@ -1,10 +1,7 @@
-import itertools
-
-import numpy as np
 import pytest
 from scipy import stats
 
-from analysis.measures.searches import expected_best, importance, score, winning_score
+from analysis.measures.searches import importance, score, winning_score
 from analysis.page.document import save_page
 from analysis.records import Point
 from analysis.stats.results import Study
@@ -36,14 +33,6 @@ def set_curve(trial, *scores):
         for n, each in enumerate(scores, 1)
     ]
     trial.best = max(trial.curve, key=lambda point: point.val_accuracy)
-
-
-def test_the_expected_best_is_the_mean_over_every_draw(study):
-    search, trials = search_of(study)
-    scores = [score(trial) for trial in trials if trial.best]
-    scores.append(min(scores))  # The diverged trial.
-    draws = [np.mean([max(d) for d in itertools.product(scores, repeat=n)]) for n in (1, 2, 3)]
-    assert expected_best(study, search)[:3] == pytest.approx(draws)
 
 
 def test_importance_finds_the_setting_that_decides_and_equals_kruskals(study):

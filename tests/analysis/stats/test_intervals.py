@@ -6,7 +6,6 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 from analysis.stats.intervals import (
     balanced_scores,
-    episode_variance,
     estimate,
     holm,
     mean_of,
@@ -45,11 +44,6 @@ def test_no_variance_is_never_significant():
     constant = estimate([0.1 + 0.2, 0.3, 0.3])
     assert (constant.half_width, constant.p) == (0.0, None)
     assert estimate([0.0, 0.0, 0.0]).p == 1.0
-
-
-def test_the_episode_interval_of_a_mean_of_splits():
-    assert episode_variance([(10, 400)]) == pytest.approx(0.25)
-    assert episode_variance([(10, 400), (10, 400)]) == pytest.approx(100 / 800)
 
 
 def test_shared_task_variance_is_the_analysis_of_variance_component():

@@ -2,7 +2,7 @@ import pytest
 
 from analysis.stats.results import Study
 from analysis.store import Store
-from analysis.wording.searches import edge_warnings
+from analysis.tabulate.settings import settings_table
 from tests.analysis.stores import cell, write_study
 
 
@@ -26,5 +26,4 @@ def test_a_winner_at_the_edge_of_its_range_is_reported(tmp_path, space, value, s
     manifest = store.manifest()
     manifest.searches[0].space = {"x": space}
     store.save_manifest(manifest)
-    warnings = edge_warnings(Study(tmp_path))
-    assert [f"the {side} edge" in warning for warning in warnings] == ([True] if side else [])
+    assert settings_table(Study(tmp_path)).rows[0][-1].text.endswith("‡") == bool(side)
