@@ -7,8 +7,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from study.environment import temporary_environment
 from study.tracking.location import SQLITE, database_file
 from trainables.cache import digest
 
@@ -43,7 +43,7 @@ def open_client(uri: str) -> Any:
         # A kill during MLflow's migrations would leave a database that never opens again.
         with tempfile.TemporaryDirectory() as scratch:
             # With no pool, no connection stays open, which on Windows would block the clean-up.
-            with temporary_environment({"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}):
+            with mock.patch.dict(os.environ, MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
                 mlflow.MlflowClient(f"{SQLITE}{scratch}/new.db").search_experiments()
             file.parent.mkdir(parents=True, exist_ok=True)
             partial = shutil.copy(f"{scratch}/new.db", f"{file}-{os.getpid()}")

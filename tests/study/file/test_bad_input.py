@@ -2,7 +2,6 @@ import copy
 import datetime
 import json
 import random
-import shutil
 import signal
 import sys
 
@@ -136,9 +135,10 @@ def test_an_empty_split_is_named(refused, tmp_path):
     assert "val split has 0 classes" in refused("--data", birds, data={"kind": "cub"}, **keys)
 
     photos = write_folder(tmp_path / "photos" / "train", 2, 2, side=4, descriptions=0).parent
-    shutil.copytree(photos / "train" / "class_00", photos / "test" / "other")
+    write_folder(photos / "test", 1, 2, side=4, descriptions=0, seed=1)
+    (photos / "test" / "class_00").rename(photos / "test" / "other")
     (photos / "val").mkdir()
-    assert "train, val and test" in refused("--data", photos, data={"kind": "folder"}, **keys)
+    assert "train split has 1 classes" in refused("--data", photos, data={"kind": "folder"}, **keys)
 
 
 def test_an_empty_class_is_named(refused, tmp_path):
