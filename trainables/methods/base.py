@@ -1,12 +1,15 @@
 """The base class of every method, built in or the user's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from trainables.methods.declarations import Attribution, Requirements, Tuning
+from trainables.methods.scoring import QueryScorer, adapt_to, checked_scores
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
 
@@ -52,48 +55,20 @@ class TrainingSplit(Protocol):
 
 
 S = TypeVar("S", bound=Settings)
+_MOST_LOGGED = 200_000
 
 SCALINGS: dict[str, Any] = {"choices": ["none", "center", "standard", "unit"]}
 """The range of `scaling` in a default search space."""
 
 
-class Method(nn.Module, Generic[S]):
-    """A few-shot classifier. Implement `scores`; everything else has a default.
+class Method(nn.Module, Requirements, Tuning, Attribution, Generic[S]):
+    """A few-shot classifier. Implement `scores` or `adapt`; everything else has a default.
 
     A method trains if its settings derive from `TrainedSettings`. All that it learns or fits must
     be in parameters or buffers whose shapes follow from the settings and the task.
     """
 
     Settings: ClassVar[type[Any]] = Settings
-    search_space: ClassVar[dict[str, dict[str, Any]]] = {}
-    """Default ranges, written as in a study file."""
-    language: ClassVar[Literal["never", "training", "always"]] = "never"
-    """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
-    captions_at_test: ClassVar[bool] = False
-    """Its language is `training`, yet it gets `Episodes.captions` in evaluation too."""
-    min_shots: ClassVar[int] = 1
-    max_shots: ClassVar[int | None] = None
-    label: ClassVar[str] = ""
-    """Its name in tables; by default, its name in the study file."""
-
-    version: ClassVar[int] = 1
-    """Part of a trial's key. Raise it whenever a change alters the method's results."""
-    borrows_from: ClassVar[tuple[type["Method"], ...]] = ()
-    """Methods whose code it runs without deriving from them. Their versions count as its own."""
-    counterpart: ClassVar[str | None] = None
-    """The name of the same model without language, against which its gain is measured."""
-    binary: ClassVar[bool] = False
-    """It can also run binary tasks."""
-    any_ways: ClassVar[bool] = True
-    """A trained model takes any number of classes."""
-    paired: ClassVar[bool] = False
-    """It needs image and text features from one paired encoder."""
-    text_only_if_paired: ClassVar[bool] = False
-    """With any other encoder it runs too, and gets no text."""
-    architecture: ClassVar[tuple[str, ...]] = ()
-    """Settings that choose a network. None is searched, and each value has its own search."""
-    word_vector_width: ClassVar[str | None] = None
-    """The setting that must equal the width of `data.word_vectors`."""
     keeps_inputs: ClassVar[bool] = False
     """Its episodes also hold what went into `embed`."""
     capturable: ClassVar[bool] = False
@@ -103,31 +78,8 @@ class Method(nn.Module, Generic[S]):
         super().__init__()
         self.settings = settings
         self.task = task
-
-    @classmethod
-    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
-        """The defaults that depend on the task and its input. They override those of `Settings`."""
-        return {}
-
-    @classmethod
-    def unused(cls, shots: int) -> set[str]:
-        """Settings that change nothing at this many shots, so that no search spends on them."""
-        return set()
-
-    @classmethod
-    def inapplicable(cls, pixels: bool, binary: bool) -> set[str]:
-        """Settings that change nothing on this kind of input and task."""
-        return {"scaling"} if pixels else set()
-
-    @classmethod
-    def fewest_shots(cls, settings: Mapping[str, Any]) -> int:
-        """`min_shots`, unless a setting changes it."""
-        return cls.min_shots
-
-    @classmethod
-    def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:
-        """Whether, with these `architecture` settings, `embed` takes pixels and not features."""
-        return False
+        self.logged: list[tuple[str, float]] = []
+        """What `log` was given since a trial last emptied this."""
 
     @classmethod
     def trains(cls) -> bool:
@@ -136,6 +88,17 @@ class Method(nn.Module, Generic[S]):
     @classmethod
     def needs_training_classes(cls) -> bool:
         return cls.trains() or cls.fit is not Method.fit
+
+    @classmethod
+    def adapts(cls) -> bool:
+        """Its scores follow from `adapt`."""
+        return cls.scores is Method.scores
+
+    def log(self, name: str, value: float | Tensor) -> None:
+        """Record a number. Reading a tensor's value waits for its GPU."""
+        if len(self.logged) >= _MOST_LOGGED:
+            del self.logged[: _MOST_LOGGED // 2]
+        self.logged.append((str(name), float(value.detach() if torch.is_tensor(value) else value)))
 
     def fit(self, train: TrainingSplit) -> None:
         """Take statistics from the training classes. It runs once, before any training step."""
@@ -148,14 +111,22 @@ class Method(nn.Module, Generic[S]):
         """
         return images
 
+    def adapt(self, episodes: Episodes) -> QueryScorer:
+        """Fit to the support, and return a function from queries `[B, Q, E]` to their logits.
+
+        It is given no query, and gradients are on. The function gets the queries a part at a time.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define scores() or adapt()")
+
     def scores(self, episodes: Episodes) -> Tensor:
         """Logits `[B, Q, N]`, or `[B, Q, 2]` in a binary task. No query may affect another's."""
-        raise NotImplementedError(f"{type(self).__name__} must define scores(self, episodes)")
+        return adapt_to(self, episodes)(episodes.query)
 
     def loss(self, episodes: Episodes) -> Tensor:
         """The training loss: by default, the mean cross-entropy of the queries."""
         assert episodes.query_labels is not None
-        return cross_entropy(self.scores(episodes).flatten(0, 1), episodes.query_labels.flatten())
+        scores = checked_scores(self, self.scores(episodes), episodes)
+        return cross_entropy(scores.flatten(0, 1), episodes.query_labels.flatten())
 
     def describe(self, episodes: Episodes) -> Tensor | None:
         """Token numbers `[B, N, L]` that describe each class's support, if it has a decoder."""

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method
 from trainables.methods.logistic import Logistic, LogisticSettings, probe
+from trainables.methods.scoring import QueryScorer
 from trainables.methods.zero_shot import PAIRED_SCALINGS
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes
@@ -27,10 +27,10 @@ class CrossModal(Method[CrossModalSettings]):
     borrows_from = (Logistic,)
     paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
         examples = normalize(torch.cat([episodes.support, episodes.text], 1), dim=2)
         targets = episodes.targets()
-        targets = torch.cat([targets, torch.eye(episodes.ways).to(targets)])
-        query = normalize(episodes.query, dim=2)
-        return probe(examples, targets, query, self.settings.c, self.task)
+        targets = torch.cat([targets, targets.new_ones(episodes.ways).diag()])
+        score = probe(examples, targets, self.settings.c, self.task)
+        return lambda query: score(normalize(query, dim=2))

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.nn.kernels import factorise, solve
 from trainables.task import Episodes
 
@@ -28,7 +29,7 @@ class GDA(Method[GDASettings]):
     label = "GDA"
     paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
         support = normalize(episodes.support, dim=2)
         means = episodes.class_means(support)
@@ -37,7 +38,7 @@ class GDA(Method[GDASettings]):
         weights = self.settings.alpha * _times_precision(support - centres, means.mT)
         intercepts = -(means.mT * weights).sum(1, keepdim=True) / 2
         weights = weights + 100 * normalize(episodes.text, dim=2).mT
-        return (normalize(episodes.query, dim=2) @ weights).add_(intercepts)
+        return lambda query: (normalize(query, dim=2) @ weights).add_(intercepts)
 
 
 def _times_precision(deviations: Tensor, columns: Tensor) -> Tensor:

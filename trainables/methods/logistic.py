@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from trainables.methods.base import SCALINGS, Method, Settings, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.nn.probe import fit_probe
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
@@ -36,21 +37,20 @@ class Logistic(Method[LogisticSettings]):
     search_space = {"scaling": SCALINGS, "c": {"low": 0.1, "high": 1000, "log": True}}
     label = "Logistic probe"
 
-    def scores(self, episodes: Episodes) -> Tensor:
-        targets = episodes.targets()
-        return probe(episodes.support, targets, episodes.query, self.settings.c, self.task)
+    def adapt(self, episodes: Episodes) -> QueryScorer:
+        return probe(episodes.support, episodes.targets(), self.settings.c, self.task)
 
 
 @torch.no_grad()
-def probe(examples: Tensor, targets: Tensor, query: Tensor, c: float, task: Task) -> Tensor:
-    """Fit `[B, S, E]` examples to one-hot `[S, N]` targets; score `[B, Q, E]` as `[B, Q, N]`."""
+def probe(examples: Tensor, targets: Tensor, c: float, task: Task) -> QueryScorer:
+    """Fit `[B, S, E]` examples to one-hot `[S, N]` targets."""
     if targets.shape[1] == 2:
         # scikit-learn fits two classes with one weight vector, which doubles the penalty.
         c /= 2
     if task.all_classes:
         fits = [fit_probe(rows, targets.argmax(1), targets.shape[1], c) for rows in examples]
         weights, intercept = map(torch.stack, zip(*fits, strict=True))
-        return torch.baddbmm(intercept[:, None], query, weights)
+        return lambda query: torch.baddbmm(intercept[:, None], query, weights)
     centre = examples.double().mean(1, keepdim=True)
     centred = examples - centre
     variances, axes = torch.linalg.eigh(centred @ centred.mT)
@@ -63,7 +63,7 @@ def probe(examples: Tensor, targets: Tensor, query: Tensor, c: float, task: Task
     to_examples = axes * torch.where(variances > 1e-10, 1 / spreads, 0) / size
     weights = centred.mT @ (to_examples @ fitted[:, :-1])
     intercept = fitted[:, -1:] - centre @ weights
-    return query @ weights.to(query.dtype) + intercept.to(query.dtype)
+    return lambda query: query @ weights.to(query.dtype) + intercept.to(query.dtype)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

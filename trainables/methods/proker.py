@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings, bounded
-from trainables.nn.kernels import by_chunks, cosine_kernel, factorise, solve
+from trainables.methods.scoring import QueryScorer
+from trainables.nn.kernels import cosine_kernel, factorise, solve
 from trainables.task import Episodes
 
 
@@ -33,7 +34,7 @@ class ProKeR(Method[ProKeRSettings]):
     label = "ProKeR"
     paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
         beta, ridge = self.settings.beta, self.settings.ridge
         support = normalize(episodes.support, dim=2)
@@ -45,4 +46,4 @@ class ProKeR(Method[ProKeRSettings]):
             query = normalize(query, dim=2)
             return query @ text.mT + cosine_kernel(query, support, beta) @ coefficients
 
-        return by_chunks(score, episodes.query, support.shape[1])
+        return score

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.nn.dense import Dense
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
@@ -47,11 +48,11 @@ class Ridge(Method[RidgeSettings]):
     def embed(self, images: Tensor) -> Tensor:
         return self.projection(self.dropout(images))
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         support = episodes.support
         identity = torch.eye(support.shape[1], dtype=support.dtype, device=support.device)
         gram = support @ support.mT + self.log_ridge.exp() * identity
         targets = episodes.targets().expand(len(support), -1, -1)
         # solve_ex neither waits on a GPU nor raises when training diverges.
         weights = support.mT @ torch.linalg.solve_ex(gram, targets).result
-        return self.log_scale.exp() * (episodes.query @ weights)
+        return lambda query: self.log_scale.exp() * (query @ weights)

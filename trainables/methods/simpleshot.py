@@ -1,12 +1,14 @@
 """SimpleShot (Wang et al. 2019): the nearest class mean of centred, unit-length features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from torch import Tensor
+from torch import nn
 from torch.nn.functional import normalize
 
 from trainables.methods.base import SCALINGS, Method, Settings, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes
 
@@ -24,9 +26,9 @@ class SimpleShot(Method[SimpleShotSettings]):
     search_space = {"scaling": SCALINGS, "distance": {"choices": ["euclidean", "cosine"]}}
     label = "SimpleShot"
 
-    def scores(self, episodes: Episodes) -> Tensor:
-        query, means = episodes.query, episodes.class_means(episodes.support)
-        if self.settings.distance == "cosine":
-            query, means = normalize(query, dim=2), normalize(means, dim=2)
+    def adapt(self, episodes: Episodes) -> QueryScorer:
+        unit = partial(normalize, dim=2) if self.settings.distance == "cosine" else nn.Identity()
+        means, scale = unit(episodes.class_means(episodes.support)), self.settings.scale
         # Minus the squared distance, but for the query's own length, which all classes share.
-        return self.settings.scale * (2 * query @ means.mT - means.square().sum(2)[:, None])
+        lengths = means.square().sum(2)[:, None]
+        return lambda query: scale * (2 * unit(query) @ means.mT - lengths)

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings
+from trainables.methods.scoring import QueryScorer
 from trainables.methods.zero_shot import ZeroShotSettings
-from trainables.nn.kernels import by_chunks, factorise, solve
+from trainables.nn.kernels import factorise, solve
 from trainables.task import Episodes
 
 _NOISE = 0.05
@@ -35,8 +36,8 @@ class TextGP(Method[Settings]):
     label = "Text GP"
     text_only_if_paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
-        return Posterior.fit(episodes).scores(episodes.query)
+    def adapt(self, episodes: Episodes) -> QueryScorer:
+        return Posterior.fit(episodes).scores
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,6 @@ class Posterior:
 
     def scores(self, query: Tensor) -> Tensor:
         """`[B, Q, E]` to logits `[B, Q, N]`."""
-        return by_chunks(self._scores, query, self.keys.shape[1])
-
-    def _scores(self, query: Tensor) -> Tensor:
         query = normalize(query, dim=2)
         logits = query @ self.text.mT
         if not self.keys.shape[1]:
@@ -134,7 +132,7 @@ def _text_weights(episodes: Episodes, support: Tensor, row_shares: Tensor) -> Te
     text = text - text.mean(1, keepdim=True)
     cosines = support @ text.mT
     true = (cosines * episodes.targets()).sum(2)
-    grid = torch.logspace(0, 9, 19, base=2).to(text)
+    grid = torch.logspace(0, 9, 19, base=2, dtype=text.dtype, device=text.device)
     log_prior = (grid.log() - grid / _MEAN_TEMPERATURE).log_softmax(0)
     grid, log_prior = (torch.cat([text.new_zeros(1), part]) for part in (grid, log_prior))
     likelihoods = [(tau * true - (tau * cosines).logsumexp(2)) @ row_shares for tau in grid]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from trainables.methods.base import Method, Settings, TrainingSplit, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.task import Episodes, Task
 
 # Buffers have fixed shapes, whatever the number of training classes.
@@ -90,7 +91,7 @@ class TextPrior(Method[TextPriorSettings]):
     def embed(self, images: Tensor) -> Tensor:
         return normalize(self._unit(images) @ self.whitening, dim=1)
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
         settings = self.settings
         text_prototype = normalize(self._text_inputs(episodes.text) @ self.text_map, dim=2)
@@ -102,8 +103,8 @@ class TextPrior(Method[TextPriorSettings]):
         prototypes = normalize(torch.where(shots > 0, blend, text_prototype), dim=2)
         nearness = prototypes @ self.directions.T @ self.landmarks.T
         hubness = nearness.topk(_NEIGHBOURS).values.mean(2)
-        cosines = episodes.query @ prototypes.mT
-        return settings.scale * (cosines - settings.hubness * hubness[:, None])
+        handicap = settings.hubness * hubness[:, None]
+        return lambda query: settings.scale * (query @ prototypes.mT - handicap)
 
     def _fit_whitening(self, train: TrainingSplit) -> Tensor:
         """Returns the whitened class means, on the scale at which an image has unit length."""
@@ -115,7 +116,7 @@ class TextPrior(Method[TextPriorSettings]):
             scatter.addmm_(unit.T, unit)
             count += len(unit)
         variance = (scatter.diagonal().mean() / count).clamp(min=1e-12)
-        identity = torch.eye(len(scatter)).to(scatter)
+        identity = scatter.new_ones(len(scatter)).diag()
         shrunk = scatter / (count * variance) + self.settings.shrinkage * identity
         # Every square root gives the same cosines, and Cholesky's is the cheapest.
         root = torch.linalg.cholesky(shrunk, upper=True)

@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings, bounded
-from trainables.nn.kernels import by_chunks, cosine_kernel
+from trainables.methods.scoring import QueryScorer
+from trainables.nn.kernels import cosine_kernel
 from trainables.task import Episodes
 
 
@@ -30,7 +31,7 @@ class TipAdapter(Method[TipAdapterSettings]):
     label = "Tip-Adapter"
     paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
         support, text = normalize(episodes.support, dim=2), normalize(episodes.text, dim=2)
 
@@ -42,4 +43,4 @@ class TipAdapter(Method[TipAdapterSettings]):
                 1, episodes.support_labels, votes, alpha=self.settings.alpha
             ).mT
 
-        return by_chunks(score, episodes.query, support.shape[1])
+        return score

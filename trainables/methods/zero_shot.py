@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
 from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings, bounded
+from trainables.methods.scoring import QueryScorer
 from trainables.task import Episodes
 
 PAIRED_SCALINGS = {"choices": ["none", "center"]}
@@ -29,7 +29,7 @@ class ZeroShot(Method[ZeroShotSettings]):
     label = "Zero-shot"
     paired = True
 
-    def scores(self, episodes: Episodes) -> Tensor:
+    def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
-        cosines = normalize(episodes.query, dim=2) @ normalize(episodes.text, dim=2).mT
-        return self.settings.scale * cosines
+        text = normalize(episodes.text, dim=2)
+        return lambda query: self.settings.scale * (normalize(query, dim=2) @ text.mT)

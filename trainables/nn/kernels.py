@@ -1,17 +1,7 @@
-"""Kernel regression within the memory of one Gram matrix, whatever the number of queries."""
-
-from collections.abc import Callable
+"""Kernel regression within the memory of one Gram matrix."""
 
 import torch
 from torch import Tensor
-
-_PAIRS_AT_ONCE = 2**24
-
-
-def by_chunks(score: Callable[[Tensor], Tensor], query: Tensor, support_size: int) -> Tensor:
-    """`score(query)` for `[B, Q, E]`, with only so many query-support pairs held at a time."""
-    size = max(1, _PAIRS_AT_ONCE // max(1, len(query) * support_size))
-    return torch.cat([score(chunk) for chunk in query.split(size, 1)], 1)
 
 
 def cosine_kernel(left: Tensor, right: Tensor, beta: float) -> Tensor:

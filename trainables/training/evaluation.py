@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,12 +10,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from trainables.methods.base import Method
+from trainables.methods.scoring import adapt_to, checked_scores
 from trainables.protocols.base import EpisodeSet
 from trainables.protocols.sampler import Draw
 from trainables.task import Episodes
 from trainables.text.vocabulary import spell
 from trainables.training.feed import EpisodeBuilder, on_device
-from trainables.training.model import Model
+from trainables.training.model import Fit, Model
 from trainables.training.spec import Description, Evaluation, Predictions
 
 # A CPU is fastest while a batch fits its cache, and a GPU with the fewest launches.
@@ -28,10 +30,6 @@ DESCRIBED_CLASSES = 10
 CALIBRATION_BINS = 10
 
 _Lookup = Callable[[Tensor], Tensor]
-
-
-class ShapeError(ValueError):
-    """A method's scores are not queries by classes."""
 
 
 @torch.no_grad()
@@ -145,19 +143,26 @@ class Evaluator:
 
     def _scored(self, model: Model) -> Iterator[tuple[Draw, Tensor]]:
         lookups = self._lookups(model)
-        expected = (self._queries, 2 if model.task.binary else self._ways)
         for draw in self._draws():
             parts = [
-                model.method.scores(self._gather(model, lookups, draw[start : start + self._batch]))
+                self._batch_scores(model, lookups, draw[start : start + self._batch])
                 for start in range(0, len(draw.classes), self._batch)
             ]
-            scores = parts[0] if len(parts) == 1 else torch.cat(parts)
-            if scores.shape != (len(draw.classes), *expected):
-                raise ShapeError(
-                    f"scores() gave shape {tuple(scores.shape[1:])} per episode, "
-                    f"where queries by classes is {expected}"
-                )
-            yield draw, scores
+            yield draw, parts[0] if len(parts) == 1 else torch.cat(parts)
+
+    def _batch_scores(self, model: Model, lookups: list[_Lookup], draw: Draw) -> Tensor:
+        method = model.method
+        if method.transductive:
+            order = draw.lots().argsort(1)
+            mixed = replace(draw, query=np.take_along_axis(draw.query, order, 1))
+            episodes = self._gather(model, lookups, mixed)
+            scores = checked_scores(method, method.scores(episodes), episodes)
+            return scores.take_along_dim(on_device(order.argsort(1)[..., None], self.device), 1)
+        episodes = self._gather(model, lookups, draw)
+        if not method.adapts():
+            return checked_scores(method, method.scores(episodes), episodes)
+        model.last_fit = Fit(adapt_to(method, episodes), self._images[0], draw.query)
+        return model.last_fit.score(episodes.query)
 
     def _lookups(self, model: Model) -> list[_Lookup]:
         """For the queries' split, and then the support's, from image numbers to embeddings."""

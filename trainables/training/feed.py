@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -19,6 +20,13 @@ def on_device(array: np.ndarray, device: torch.device) -> Tensor:
     """On the CPU this shares the array's memory, so trials do not each hold the features."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # It is only ever read.
         return torch.from_numpy(array).to(device)
+
+
+def _with_queries_shuffled(episodes: Episodes) -> Episodes:
+    order = torch.rand(episodes.query.shape[:2], device=episodes.query.device).argsort(1)
+    rows = torch.arange(len(order), device=order.device)[:, None]
+    parts = {name: getattr(episodes, name) for name in ("query", "query_labels", "query_inputs")}
+    return replace(episodes, **{n: at[rows, order] for n, at in parts.items() if at is not None})
 
 
 class EpisodeBuilder:
@@ -115,13 +123,14 @@ class TrainingFeed:
         inputs = self._model.inputs(self.images, images, spec.augment)
         with torch.autocast(self._device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             embedded = method.embed(inputs)
-        return builder.build(
+        episodes = builder.build(
             classes,
             embedded.float().split(sizes),
             inputs.split(sizes) if method.keeps_inputs else None,
             labels.view(batch, -1),
             self._random_captions(classes, images.split(sizes)),
         )
+        return _with_queries_shuffled(episodes) if method.transductive else episodes
 
     def _random_captions(self, classes: Tensor, images: Sequence[Tensor]) -> Tensor | None:
         if self._captions is None:

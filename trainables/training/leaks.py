@@ -8,7 +8,8 @@ from torch import Tensor
 
 from trainables.protocols.base import EpisodeSet
 from trainables.protocols.sampler import shuffled
-from trainables.training.evaluation import Evaluator
+from trainables.training.evaluation import Evaluator, embed_rows
+from trainables.training.feed import on_device
 from trainables.training.model import Model
 
 _EPISODES = 4
@@ -17,17 +18,28 @@ _ROUNDING = 1e-3
 """As a share of the scores' spread."""
 
 
+@torch.no_grad()
 def find_leak(model: Model, episodes: EpisodeSet, device: torch.device) -> str | None:
-    """How one query's scores depend on the others, if they do. It reads no label."""
-    draw = episodes.draw(np.arange(min(_EPISODES, episodes.count)))
-    queries = draw.query[:, :_MOST_QUERIES]
+    """How one query's scores depend on the others, if they do. It reads no label.
+
+    A method that adapts is not fitted again: its last fit scores its own queries anew.
+    """
+    if model.method.transductive:
+        return None
+    draw, fit = episodes.draw(np.arange(min(_EPISODES, episodes.count))), model.last_fit
+    queries = (fit or draw).query[:, :_MOST_QUERIES]
 
     def scores(rows: np.ndarray, seed: int = 0) -> Tensor:
-        changed = replace(draw, query=rows, labels=np.zeros_like(rows))
-        few = replace(episodes, count=len(rows), draw=lambda at: changed[at[0] : at[-1] + 1])
         torch.manual_seed(seed)
+        if fit:
+            embedded = embed_rows(model, fit.images, on_device(rows.flatten(), device))
+            found = fit.score(embedded.unflatten(0, rows.shape))
+        else:
+            changed = replace(draw, query=rows, labels=np.zeros_like(rows))
+            few = replace(episodes, count=len(rows), draw=lambda at: changed[at[0] : at[-1] + 1])
+            found = Evaluator(few, device).scores(model)
         # Only differences between classes count, and a constant can be added to a row freely.
-        return Evaluator(few, device).scores(model).log_softmax(-1).clamp(min=-1e6)
+        return found.log_softmax(-1).clamp(min=-1e6)
 
     plain = scores(queries)
     # A method that draws random numbers differs from itself, which is no leak.

@@ -1,15 +1,25 @@
 """A method together with the preprocessing in front of it: what a trial trains and stores."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from trainables.methods.base import Method, Settings
+from trainables.methods.scoring import QueryScorer
 from trainables.nn.pixels import plain_view, training_view
 from trainables.nn.scaling import Scaler
 from trainables.task import Task
+
+
+class Fit(NamedTuple):
+    score: QueryScorer
+    images: Tensor
+    query: np.ndarray
+    """`[B, Q]`: the rows of `images` that it scored."""
 
 
 class Model(Scaler):
@@ -18,6 +28,8 @@ class Model(Scaler):
         super().__init__("none" if pixels else settings.scaling, task.image_shape[0])
         self.method = method(settings, task)
         self.task, self.pixels = task, pixels
+        self.last_fit: Fit | None = None
+        """Of a method that adapts, so that the leak check need not fit it again."""
 
     def inputs(self, images: Tensor, rows: Tensor, augment: bool = False) -> Tensor:
         """What `embed` takes, for some rows of stored features or pixels."""

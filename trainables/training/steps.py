@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from trainables.methods.base import TrainedSettings
+from trainables.methods.scoring import checked_loss
 from trainables.nn.dense import products_in_bfloat16
 from trainables.training.adam import Adam
 from trainables.training.feed import TrainingFeed
@@ -44,7 +45,7 @@ class Trainer:
 
     def _plain_step(self, row: Tensor) -> None:
         with products_in_bfloat16(self._feed.bfloat16):
-            loss = self._model.method.loss(self._feed.episodes(row))
+            loss = checked_loss(self._model.method.loss(self._feed.episodes(row)))
         loss.backward()
         self.optimizer.step()
         self._total += loss.detach()

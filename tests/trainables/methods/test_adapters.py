@@ -8,6 +8,7 @@ import torch
 from sklearn.preprocessing import normalize
 
 from tests.trainables.methods.test_baselines import SHOTS, build, draw
+from trainables.methods import scoring
 from trainables.methods.gda import GDA
 from trainables.methods.proker import ProKeR
 from trainables.methods.text_gp import TextGP
@@ -64,7 +65,7 @@ def test_an_adapter_equals_its_equations(method, equations, settings, width, sho
 def test_queries_in_chunks_score_as_all_at_once(method, monkeypatch):
     episodes = draw((1, 7, 2, 3))
     expected = build(method).scores(episodes)
-    monkeypatch.setattr(kernels, "_PAIRS_AT_ONCE", 3 * 13 * 5)
+    monkeypatch.setattr(scoring, "_PAIRS_AT_ONCE", 3 * 13 * 5)
     torch.testing.assert_close(build(method).scores(episodes), expected, atol=1e-4, rtol=1e-4)
 
 

@@ -1,0 +1,77 @@
+"""What a method's class declares for the plan, before any instance of it exists."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+
+class Requirements:
+    """What it is given, and so which cells of a study it can run."""
+
+    language: ClassVar[Literal["never", "training", "always"]] = "never"
+    """`training` gets `Episodes.captions`, and `always` gets `Episodes.text`."""
+    captions_at_test: ClassVar[bool] = False
+    """Its language is `training`, yet it gets `Episodes.captions` in evaluation too."""
+    paired: ClassVar[bool] = False
+    """It needs image and text features from one paired encoder."""
+    text_only_if_paired: ClassVar[bool] = False
+    """With any other encoder it runs too, and gets no text."""
+    word_vector_width: ClassVar[str | None] = None
+    """The setting that must equal the width of `data.word_vectors`."""
+
+    min_shots: ClassVar[int] = 1
+    max_shots: ClassVar[int | None] = None
+    max_support: ClassVar[int | None] = None
+    """The most support rows, views included, where memory grows faster than their number."""
+    any_ways: ClassVar[bool] = True
+    """A trained model takes any number of classes."""
+    binary: ClassVar[bool] = False
+    """It can also run binary tasks."""
+    transductive: ClassVar[bool] = False
+    """It may use all of an episode's queries together. They come in no class's order."""
+
+    @classmethod
+    def fewest_shots(cls, settings: Mapping[str, Any]) -> int:
+        """`min_shots`, unless a setting changes it."""
+        return cls.min_shots
+
+    @classmethod
+    def reads_pixels(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether, with these `architecture` settings, `embed` takes pixels and not features."""
+        return False
+
+
+class Tuning:
+    """Where its settings start, and which of them a search varies."""
+
+    search_space: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Default ranges, written as in a study file."""
+    architecture: ClassVar[tuple[str, ...]] = ()
+    """Settings that choose a network. None is searched, and each value has its own search."""
+
+    @classmethod
+    def defaults(cls, shots: int, binary: bool, pixels: bool) -> dict[str, Any]:
+        """The defaults that depend on the task and its input. They override those of `Settings`."""
+        return {}
+
+    @classmethod
+    def unused(cls, shots: int) -> set[str]:
+        """Settings that change nothing at this many shots, so that no search spends on them."""
+        return set()
+
+    @classmethod
+    def inapplicable(cls, pixels: bool, binary: bool) -> set[str]:
+        """Settings that change nothing on this kind of input and task."""
+        return {"scaling"} if pixels else set()
+
+
+class Attribution:
+    """How its results are keyed, named and compared."""
+
+    label: ClassVar[str] = ""
+    """Its name in tables; by default, its name in the study file."""
+    counterpart: ClassVar[str | None] = None
+    """The name of the same model without language, against which its gain is measured."""
+    version: ClassVar[int] = 1
+    """Part of a trial's key. Raise it whenever a change alters the method's results."""
+    borrows_from: ClassVar[tuple[type["Attribution"], ...]] = ()
+    """Methods whose code it runs without deriving from them. Their versions count as its own."""
