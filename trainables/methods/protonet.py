@@ -2,6 +2,9 @@
 
 A class's prototype is the mean of its projected support images, and a query's score is minus its
 squared distance from that.
+
+Training projects no query: -|Wq + b - p|² is 2q·Wᵀp + 2b·p - |p|², less a term that all classes
+share and so the loss ignores. There are far fewer prototypes than queries.
 """
 
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
-from trainables.nn.dense import Dense
+from trainables.nn.dense import Dense, linear
 from trainables.task import Episodes, Task
 
 
@@ -43,13 +46,17 @@ class ProtoNet(Method[S]):
         return {"batch": batch, "train_queries": 10 if shots < 3 else 8}
 
     def embed(self, images: Tensor) -> Tensor:
-        return self.project(images)
+        return images if self.training else self.project(images)
 
     def prototypes(self, episodes: Episodes) -> Tensor:
         """`[B, N, width]`."""
-        return episodes.class_means(episodes.support)
+        means = episodes.class_means(episodes.support)
+        return self.project(means) if self.training else means
 
     def scores(self, episodes: Episodes) -> Tensor:
         query, prototypes = episodes.query, self.prototypes(episodes)
+        if self.training:
+            offsets = (prototypes * (2 * self.project.bias - prototypes)).sum(-1)[:, None]
+            return offsets.baddbmm(query, linear(prototypes, self.project.weight.T).mT, alpha=2)
         lengths = query.norm(dim=-1).square()[:, :, None] + prototypes.square().sum(-1)[:, None]
         return (-lengths).baddbmm(query, prototypes.mT, alpha=2)

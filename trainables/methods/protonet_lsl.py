@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from trainables.methods.lsl import LANGUAGE_WEIGHTS, DecoderSettings, LanguageShaped
 from trainables.methods.protonet import ProtoNet, ProtoNetSettings
 from trainables.task import Task
@@ -21,3 +23,6 @@ class ProtoNetLSL(LanguageShaped[ProtoNetLSLSettings], ProtoNet[ProtoNetLSLSetti
     def __init__(self, settings: ProtoNetLSLSettings, task: Task) -> None:
         super().__init__(settings, task)
         self.add_decoder(settings.width)
+
+    def shaped(self, embedded: Tensor) -> Tensor:
+        return self.project(embedded) if self.training else embedded
