@@ -25,7 +25,7 @@ METHOD_FILE = "method.py"
 _STUDY_PARTS = ("trials", "crashes", "images", "tables", "figures", "report.html", "manifest.json")
 
 
-class StoreError(Exception):
+class StoreError(ValueError):
     """A study folder cannot be read. The message names the file and the fix."""
 
 
@@ -191,6 +191,8 @@ def _read(path: Path, shape: TypeAdapter[T]) -> T:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
+    except StoreError:
+        raise
     except (OSError, ValueError, KeyError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         remove = path.parent if path.parent.parent.name == "trials" else path

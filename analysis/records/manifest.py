@@ -82,6 +82,9 @@ class MethodInfo(BaseModel):
     """The same model without language. The study may lack it."""
     latex: str | None = None
     """Its label as LaTeX source, where the study file gives one."""
+    own: bool = False
+    """Its code is the user's."""
+    transductive: bool = False
 
 
 class Search(BaseModel):
@@ -140,6 +143,28 @@ class LeftOut(BaseModel):
     """As the end of "… is left out"."""
 
 
+class Comparison(BaseModel):
+    """Two methods at one point of the grid, on their mean over the data sets."""
+
+    method: str
+    against: str
+    axes: dict[str, Value]
+    """Those that either has, but for `dataset` and `class_split`. Each method's cells are those
+    whose own axes have these values or None."""
+
+
+class Question(BaseModel):
+    """What `decide` asks. A sample is a class split or, with all classes at once, a seed."""
+
+    comparisons: list[Comparison]
+    margin: float
+    at_most: int
+    samples: int
+    """How many the manifest's cells cover: the rounds that are complete or under way."""
+    looked: bool = False
+    """A look has been taken, so the question can no longer change."""
+
+
 class Manifest(BaseModel):
     """`manifest.json`: what the study file asks for today."""
 
@@ -156,7 +181,7 @@ class Manifest(BaseModel):
     encodings: list[Encoding]
     axes: list[str]
     """`dataset`, `encoder` and `class_split` where the study has them; `shots`, `language` and
-    `descriptions`; then `test_ways`, `val_shots` and method settings where the grid has them."""
+    `descriptions`; then `test_ways`, `val_shots`, `imbalance` and settings where it has them."""
     setting_axes: list[str]
     """Those of `axes` that are a method's settings, whatever they are called."""
     seeds: list[int]
@@ -164,6 +189,7 @@ class Manifest(BaseModel):
     cells: list[Cell]
     searches: list[Search]
     skipped: list[LeftOut] = []
+    question: Question | None = None
 
     def encoding(self, cell: Cell) -> Encoding:
         wanted = cell.dataset, cell.encoder

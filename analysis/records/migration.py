@@ -44,6 +44,8 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
     config["search"].setdefault("finalists", 1)
     for keys in (config["data"], *(encoding["keys"] for encoding in manifest["encodings"])):
         keys["caption_photos"] = keys.get("caption_photos") or 0
+    for name, info in manifest["methods"].items():
+        info["own"] = "source" in config["methods"][name]
     for name, written in config["methods"].items():
         had = [cell["settings"] or {} for cell in manifest["cells"] if cell["method"] == name]
         spaces = [search["space"] for search in manifest["searches"] if search["method"] == name]

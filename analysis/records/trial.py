@@ -45,6 +45,16 @@ class Point(BaseModel):
     val_accuracy: float
 
 
+class Logged(BaseModel):
+    """The mean of what a method gave `self.log` under one name, in one stretch of a trial."""
+
+    name: str
+    phase: Literal["train", "val", "test"]
+    step: int
+    value: float | None
+    """None if it is not finite."""
+
+
 class Summary(BaseModel):
     """Accuracy over the episodes of one test split."""
 
@@ -65,6 +75,9 @@ class Trial(BaseModel):
     kind: Literal["search", "seed"]
     status: Literal["complete", "pruned", "diverged", "crashed"]
     reason: str | None = None
+    traceback: str | None = None
+    output: str = ""
+    """The end of what it printed."""
     method: str
     shots: int
     seed: int
@@ -79,6 +92,7 @@ class Trial(BaseModel):
     fresh_val_accuracy: float | None = None
     """A finalist's rerun alone: its accuracy on episodes that did not choose its checkpoint."""
     curve: list[Point] = []
+    logged: list[Logged] = []
     best: Point | None = None
     """The checkpoint chosen on validation. None if the trial failed, or had no validation."""
     test: dict[str, Summary] = {}
