@@ -2,11 +2,14 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from analysis.render.latex import WIDTHS
 from analysis.stats.results import Study, UsageError
+from analysis.stats.selection import Where
 from analysis.store import StoreError
 
 
@@ -24,7 +27,35 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
         metavar="STUDY_DIR",
         help="a study's folder (default: every study under runs/)",
     )
+    if name in ("tables", "figures"):
+        add = parser.add_argument
+        keeps = "keep these values of an axis, and the methods that ignore it; may repeat"
+        add("--where", metavar="AXIS=VALUE[,VALUE]", action="append", default=[], help=keeps)
+        add("--width", metavar="column|page|POINTS", help="of the paper's column, or of its text")
     return parser
+
+
+def names(written: str | Sequence[str]) -> list[str]:
+    joined = written if isinstance(written, str) else ",".join(written)
+    return [name.strip() for name in joined.split(",") if name.strip()]
+
+
+def conditions(written: Sequence[str]) -> Where:
+    where: dict[str, list[str]] = {}
+    for condition in written:
+        axis, _, values = condition.partition("=")
+        if not names(values):
+            raise UsageError(f"--where {condition}: give an axis and values, as in shots=1,5.")
+        where.setdefault(axis.strip(), []).extend(names(values))
+    return where
+
+
+def width_in_points(width: str | float | None) -> float | None:
+    text = str(width).strip().lower().removesuffix("pt").strip()
+    points = WIDTHS.get(text) or (float(text) if re.fullmatch(r"\d+(\.\d*)?", text) else 0)
+    if width is not None and not 150 <= points <= 1000:
+        raise UsageError(f"A width is column, page, or from 150 to 1,000 points, not {width!r}.")
+    return points or None
 
 
 def run(work: Callable[[], Sequence[Study]]) -> int:

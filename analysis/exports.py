@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.records import Value
+from analysis.measures.decisions import decisions
+from analysis.records import Manifest, Value
 from analysis.render.latex import as_latex
 from analysis.render.spreadsheet import as_csv
 from analysis.stats.results import Result, Study
 from analysis.tabulate.choice import default_tables
 from analysis.tabulate.rows import cell_rows
 from analysis.wording.answer import answer_paragraphs
+from analysis.wording.verdicts import decision_name
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,35 @@ class CellScore:
     seeds: int
     settings: dict[str, Value]
     """Those on which all its seeds agree."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Where one comparison of `decide` stands at its last look. Differences are in points."""
+
+    name: str
+    difference: float | None
+    half_width: float | None
+    new_classes: float | None
+    """Half the width of the interval for new classes."""
+    samples: int
+    verdict: str
+    open: bool
+    """One more round could decide it."""
+    history: list[tuple[int, float, float | None]]
+    """Each look's samples, difference and half-width."""
+
+
+def verdicts(folder: Path, manifest: Manifest | None = None) -> list[Verdict]:
+    """In the question's order. `manifest` stands in for the stored one."""
+    found = []
+    for each in decisions(Study(folder, manifest=manifest)):
+        history = [(look.samples, look.mean, look.half_width) for look in each.looks]
+        _, mean, half_width = history[-1] if history else (0, None, None)
+        wider = each.last.new_half_width if each.last else None
+        state = each.samples, each.verdict, each.open
+        found.append(Verdict(decision_name(each), mean, half_width, wider, *state, history))
+    return found
 
 
 def answer(folder: Path) -> list[str]:

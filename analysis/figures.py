@@ -2,38 +2,70 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from analysis import command
 from analysis.stats.results import Study
-from analysis.stats.selection import open_studies
+from analysis.stats.selection import Where, find_name, open_studies
 
-__all__ = ["write_figures"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from analysis.plots.canvas import Sketch
+
+__all__ = ["figure", "write_figures"]
 
 
-def write_figures(folder: Path) -> list[Path]:
+def figure(
+    folder: str | Path, name: str, where: Where | None = None, width: str | float | None = None
+) -> "Figure":
+    """The matplotlib figure of this name, to restyle and save."""
+    (study,) = open_studies([folder], where=where)
+    return _sketches(study, [name], width)[0][1].draw().figure
+
+
+def write_figures(
+    folder: str | Path,
+    only: str | Sequence[str] = (),
+    where: Where | None = None,
+    width: str | float | None = None,
+) -> list[Path]:
     """Write the figures and their captions to `folder/figures`, and return the files."""
-    return _write(Study(Path(folder)))
+    return _write(open_studies([folder], where=where)[0], only, width)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.parser("figures", "Write each study's figures to STUDY_DIR/figures.")
-    folders = parser.parse_args(argv).folders
+    parser.add_argument("--only", metavar="NAME[,NAME]", default="", help="just these figures")
+    asked = parser.parse_intermixed_args(argv)
 
     def work() -> list[Study]:
-        studies = open_studies(folders)
+        studies = open_studies(asked.folders, where=command.conditions(asked.where))
         for study in studies:
-            print(*_write(study), sep="\n")
+            print(*_write(study, asked.only, asked.width), sep="\n")
         return studies
 
     return command.run(work)
 
 
-def _write(study: Study) -> list[Path]:
-    from analysis.plots.files import draw, save_figures
+def _sketches(
+    study: Study, only: str | Sequence[str], width: str | float | None
+) -> list[tuple[str, "Sketch"]]:
     from analysis.plots.gallery import gallery
 
-    return save_figures(study, (draw(section, sketch) for section, sketch in gallery(study)))
+    points = command.width_in_points(width)
+    found = {s.name: (section, replace(s, points=points)) for section, s in gallery(study)}
+    return [found[find_name("figure", name, found)] for name in command.names(only) or found]
+
+
+def _write(study: Study, only: str | Sequence[str], width: str | float | None) -> list[Path]:
+    from analysis.plots.files import FigureCache, save_figures
+
+    sketches = _sketches(study, only, width)
+    return save_figures(study, starmap(FigureCache(study).drawing, sketches))
 
 
 if __name__ == "__main__":

@@ -17,24 +17,34 @@ from analysis.measures.overall import rankings
 from analysis.render.spreadsheet import Row, column_names
 from analysis.stats.results import Interval, Result, Run
 from analysis.stats.selection import Where, all_results, open_studies
-from analysis.tabulate.rows import LEADING, cell_rows, overall_rows, result_identity, search_rows
+from analysis.store import PREDICTIONS, StoreError
+from analysis.tabulate.rows import (
+    LEADING,
+    cell_rows,
+    overall_rows,
+    result_identity,
+    search_rows,
+    verdict_rows,
+)
 
 __all__ = [
     "cells",
     "classes",
     "confusions",
     "curves",
+    "metrics",
     "overall",
     "predictions",
     "searches",
     "seeds",
+    "verdicts",
 ]
 
 _FLOATS = {
     *("mean", "ci95", "difference", "difference_ci95", "p", "p_holm", "accuracy", "sd"),
     *("train_loss", "val_loss", "val_accuracy", "balanced_accuracy", "p_wilcoxon"),
     *("p_wilcoxon_holm", "p_equivalence", "p_equivalence_holm"),
-    *("share_splits", "share_seeds", "share_episodes"),
+    *("share_splits", "share_seeds", "share_episodes", "new_classes_ci95"),
 }
 
 
@@ -67,6 +77,13 @@ def overall(
     return frame.astype({"rank": "Float64"})
 
 
+def verdicts(*folders: str | Path) -> pd.DataFrame:
+    """A row per comparison of a study with `decide`. Its interval is the sequential one."""
+    rows = [row for study in open_studies(folders) for row in verdict_rows(study)]
+    measures = ("difference", "difference_ci95", "new_classes_ci95", "samples", "verdict")
+    return _frame(rows) if rows else pd.DataFrame(columns=["study", "method", "against", *measures])
+
+
 def seeds(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     """A row per cell, class split, planned seed and test split, finished or not."""
     rows: list[Row] = []
@@ -93,6 +110,16 @@ def curves(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
         for point in result.trials[run].curve
     ]
     return _frame(rows, "seed", "step", "train_loss", "val_loss", "val_accuracy")
+
+
+def metrics(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
+    """A row per finished seed and number that its method gave `self.log`."""
+    rows = [
+        cell | logged.model_dump()
+        for cell, result, run in _finished(folders, where)
+        for logged in result.trials[run].logged
+    ]
+    return _frame(rows, "seed", "name", "phase", "step", "value").astype({"value": "Float64"})
 
 
 def classes(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
@@ -123,7 +150,12 @@ def predictions(*folders: str | Path, where: Where | None = None) -> pd.DataFram
     parts = []
     for cell, result, run in _finished(folders, where):
         store = result.study.store
-        for split, found in store.predictions(result.trials[run].key).items():
+        stored = store.predictions(key := result.trials[run].key)
+        if not stored and result.card.protocol == "all_classes":
+            raise StoreError(
+                f"{store.trial_folder(key) / PREDICTIONS} is missing. Run the study again."
+            )
+        for split, found in stored.items():
             card = result.card.class_splits[run.class_split][split]
             names = pd.array(card.classes)
             repeated = _frame([cell | {"split": split}]).iloc[np.zeros(len(found.labels), int)]

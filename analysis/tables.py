@@ -2,25 +2,30 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from analysis import command
 from analysis.measures.comparisons import check_pairs, find_reference
 from analysis.measures.overall import rankings
 from analysis.render.latex import as_latex
-from analysis.render.layout import as_markdown, as_text
+from analysis.render.layout import Table, as_markdown, as_text
 from analysis.render.spreadsheet import as_csv, table_as_csv
 from analysis.stats.pivot import pivot
 from analysis.stats.results import Interval, Study, UsageError
-from analysis.stats.selection import Where, open_studies
+from analysis.stats.selection import Where, find_name, open_studies
 from analysis.tabulate.choice import chosen_tables, default_tables
 from analysis.tabulate.overall import overall_tables
 from analysis.tabulate.rows import cell_rows, overall_rows
 
 __all__ = ["summary", "table"]
 
-_FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "csv": table_as_csv}
+_FORMATS: dict[str, Callable[[Table], str]] = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "latex": as_latex,
+    "csv": table_as_csv,
+}
 
 
 def summary(folder: Path) -> str:
@@ -39,23 +44,21 @@ def table(
     margin: float | None = None,
     interval: Interval | None = None,
     split: str | None = None,
+    width: str | float | None = None,
+    keep: str | Sequence[str] = (),
 ) -> str:
     """What the command prints with the options of these names."""
-    if format not in _FORMATS:
-        raise UsageError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}.")
     studies = open_studies(folders, split, interval, where)
-    return _render(studies, format, _names(rows), _names(columns), overall, against, False, margin)
+    return _render(studies, argparse.Namespace(**locals(), against_full_language=False))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_intermixed_args(argv)
+    asked = _parser().parse_intermixed_args(argv)
 
     def work() -> list[Study]:
-        where = _filter(arguments.where)
-        studies = open_studies(arguments.folders, arguments.split, arguments.interval, where)
-        layout = _names(arguments.rows), _names(arguments.columns), arguments.overall
-        paired = arguments.against, arguments.against_full_language, arguments.margin
-        print(_render(studies, arguments.format, *layout, *paired).removesuffix("\n"))
+        where = command.conditions(asked.where)
+        studies = open_studies(asked.folders, asked.split, asked.interval, where)
+        print(_render(studies, asked).removesuffix("\n"))
         return studies
 
     return command.run(work)
@@ -79,11 +82,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--split", metavar="NAME", help="one test split (default: their mean)")
     parser.add_argument(
-        "--where",
-        metavar="AXIS=VALUE[,VALUE]",
-        action="append",
-        default=[],
-        help="keep these values of an axis, and the methods that ignore it; may repeat",
+        "--keep",
+        metavar="HEADER[,HEADER]",
+        default="",
+        help="only these columns, as they are headed",
     )
     for side, example in (("rows", "method,language"), ("columns", "dataset,shots")):
         parser.add_argument(
@@ -114,50 +116,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _render(
-    studies: Sequence[Study],
-    format: str,
-    rows: Sequence[str],
-    columns: Sequence[str],
-    overall: bool,
-    against: str | None,
-    against_full_language: bool,
-    margin: float | None,
-) -> str:
-    reference = find_reference(studies, against, against_full_language, margin, overall)
+def _render(studies: Sequence[Study], asked: argparse.Namespace) -> str:
+    form, margin, overall = asked.format, asked.margin, asked.overall
+    if form not in _FORMATS:
+        raise UsageError(f"format must be one of {', '.join(_FORMATS)}, not {form!r}.")
+    rows, columns, keep = map(command.names, (asked.rows, asked.columns, asked.keep))
+    width = command.width_in_points(asked.width)
+    paired = asked.against, asked.against_full_language, margin
+    reference = find_reference(studies, *paired, overall)
     if reference and not overall:
         check_pairs(studies, reference)
-    if overall:
-        if rows or columns:
-            raise UsageError(
-                "--overall has its own rows and columns. Choose among them with --where."
-            )
-        ranked = rankings(studies)
-        if format == "csv":
-            return as_csv(overall_rows(ranked, reference, margin))
-        tables = overall_tables(ranked, reference, margin)
-    elif rows or columns:
-        tables = chosen_tables(pivot(studies, rows, columns), reference, margin)
-    elif format == "csv":
+    if rows or columns:
+        if overall and "dataset" in rows:
+            raise UsageError("--overall adds a column to the data sets', so they cannot be rows.")
+        columns = ["dataset"] * (overall and "dataset" not in columns) + columns
+        tables = chosen_tables(pivot(studies, rows, columns), reference, margin, overall)
+    elif form == "csv" and not keep:
+        if overall:
+            return as_csv(overall_rows(rankings(studies), reference, margin))
         return as_csv(cell_rows(studies, reference, margin))
+    elif overall:
+        tables = overall_tables(rankings(studies), reference, margin)
     else:
         tables = default_tables(studies, reference, margin)
-    return "\n\n".join(map(_FORMATS[format], tables))
-
-
-def _names(written: str | Sequence[str]) -> list[str]:
-    joined = written if isinstance(written, str) else ",".join(written)
-    return [name.strip() for name in joined.split(",") if name.strip()]
-
-
-def _filter(conditions: Sequence[str]) -> Where:
-    where: dict[str, list[str]] = {}
-    for condition in conditions:
-        axis, _, values = condition.partition("=")
-        if not _names(values):
-            raise UsageError(f"--where {condition}: give an axis and values, as in shots=1,5.")
-        where.setdefault(axis.strip(), []).extend(_names(values))
-    return where
+    if keep:
+        headers = [text for each in tables for text in (*each.groups, *each.header) if text]
+        wanted = [find_name("column", name, headers).casefold() for name in keep]
+        tables = [kept for each in tables if (kept := each.keeping(wanted))]
+    return "\n\n".join(as_latex(t, width) if form == "latex" else _FORMATS[form](t) for t in tables)
 
 
 if __name__ == "__main__":

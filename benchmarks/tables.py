@@ -1,6 +1,6 @@
 """How long the tables and the report take, as whole processes, on made-up studies.
 
-python -m benchmarks.tables
+python -m benchmarks.tables [PART OF A STUDY'S NAME]
 """
 
 import itertools
@@ -35,7 +35,12 @@ class Shape:
     datasets: int = 1
     episodes: int = 1000
     budget: int = 0
-    """With any, all classes are tested at once, and each seed has a search."""
+    """With any, each class split has a search. With one split, all classes are tested at once."""
+    class_splits: int = 1
+
+    @property
+    def all_classes(self) -> bool:
+        return bool(self.budget) and self.class_splits == 1
 
 
 STUDIES = {
@@ -47,6 +52,8 @@ STUDIES = {
         7, (1, 2, 4, 8, 16), 3, datasets=5, budget=20
     ),
     "2 methods, 1,000,000 episodes a seed": Shape(2, (1,), 2, episodes=1_000_000),
+    "2 methods, 100 class splits": Shape(2, (1,), 1, budget=18, class_splits=100),
+    "2 methods, 1,000 class splits": Shape(2, (1,), 1, budget=18, class_splits=1000),
 }
 
 
@@ -60,7 +67,7 @@ class MadeUpStudy:
         self.store.save_manifest(self._manifest())
 
     def _episodes(self) -> str:
-        ways, repeats = (1 if self.shape.budget else WAYS), self.shape.episodes // 1000
+        ways, repeats = (1 if self.shape.all_classes else WAYS), self.shape.episodes // 1000
         scores = [[self.rng.randint(10, 20) / 20 for _ in range(ways)] for _ in range(1000)]
         lists: dict[str, list[Any]] = {
             "classes": [self.rng.sample(range(CLASSES), ways) for _ in scores],
@@ -78,7 +85,7 @@ class MadeUpStudy:
 
     def _trial(self, kind: str, method: str, seed: int) -> str:
         score, key = self.rng.gauss(0.8, 0.01), f"{self.trials:020x}"
-        steps = [0] if self.shape.budget else range(2500, 50_001, 2500)
+        steps = [0] if self.shape.all_classes else range(2500, 50_001, 2500)
         curve = [records.Point(step=n, train_loss=1, val_loss=1, val_accuracy=score) for n in steps]
         test = records.Summary(mean=score, sd=0.1, episodes=self.shape.episodes)
         trial = records.Trial.model_validate(
@@ -102,17 +109,18 @@ class MadeUpStudy:
         self.searches.append(search)
         return name
 
-    def _cell(self, method: str, dataset: str, shots: int, depth: int) -> records.Cell:
+    def _cell(self, method: str, dataset: str, shots: int, depth: int, split: int) -> records.Cell:
         seeds, searched = range(self.shape.seeds), bool(self.shape.budget)
         axes: dict[str, records.Value] = {"dataset": dataset, "shots": shots}
         axes |= {"language": "full", "descriptions": depth}
         return records.Cell(
-            id=f"{method} {axes}",
+            id=f"{method} {axes} {split}",
+            class_split=split,
             method=method,
             axes=axes,
             dataset=dataset,
             encoder="none",
-            ways=CLASSES if searched else WAYS,
+            ways=CLASSES if self.shape.all_classes else WAYS,
             seed_searches={seed: self._search(method, axes, seed) for seed in seeds if searched},
             trials={seed: self._trial("seed", method, seed) for seed in seeds},
         )
@@ -121,7 +129,9 @@ class MadeUpStudy:
         shape = self.shape
         methods = [f"method{number}" for number in range(shape.methods)]
         datasets = [f"data{number}" for number in range(shape.datasets)]
-        places = itertools.product(methods, datasets, shape.shots, shape.depths)
+        places = itertools.product(
+            methods, datasets, shape.shots, shape.depths, range(shape.class_splits)
+        )
         split = records.SplitCard(
             classes=[f"class {number}" for number in range(CLASSES)],
             images=50 * CLASSES,
@@ -131,9 +141,9 @@ class MadeUpStudy:
         card = {
             "kind": "folder",
             "generated": True,
-            "protocol": "all_classes" if shape.budget else "episodes",
-            "fixed_tasks": bool(shape.budget),
-            "class_splits": [{"test": split}],
+            "protocol": "all_classes" if shape.all_classes else "episodes",
+            "fixed_tasks": shape.all_classes,
+            "class_splits": [{"test": split}] * shape.class_splits,
             "example": [],
         }
         encoders: dict[str, object] = {
@@ -173,6 +183,8 @@ def main() -> None:
     print("| Study | Trials | Command | CPU seconds | Memory, MB | Report, MB |")
     print("|---|---|---|---|---|---|")
     for name, shape in STUDIES.items():
+        if " ".join(sys.argv[1:]) not in name:
+            continue
         with tempfile.TemporaryDirectory() as folder:
             trials, report = MadeUpStudy(Path(folder), shape).trials, Path(folder, "report.html")
             for command in COMMANDS:

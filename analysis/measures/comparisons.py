@@ -2,49 +2,34 @@
 
 import itertools
 import math
-import typing
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
+from analysis.measures.decisions import last_look
 from analysis.records import Value
-from analysis.stats.axes import GridPoint
+from analysis.stats.axes import GridPoint, in_order
 from analysis.stats.intervals import ALPHA, ROUNDING, Estimate, holm
+from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study, UsageError
-from analysis.stats.selection import all_results, find_value
+from analysis.stats.selection import all_results, find_axis, find_value
 from analysis.stats.sweeps import Sweep, sweeps, sweeps_along
 
+AVERAGE = "Average"
+"""In place of a data set's name, for the mean over them."""
 NO_LANGUAGE = "no-language"
 SHUFFLED = "shuffled_captions"
 WRONG_TEXT = (SHUFFLED, "mixed_captions")
 """The ablations that leave no class its own text. The first that a study has is the control."""
 
 
-class Scored(typing.Protocol):
-    @property
-    def complete(self) -> bool: ...
-
-    @property
-    def lost_runs(self) -> bool: ...
-
-    @property
-    def leak(self) -> str | None: ...
-
-    @property
-    def estimate(self) -> Estimate | None: ...
-
-    def minus(self, other: Self) -> Estimate | None: ...
-
-
-S = TypeVar("S", bound=Scored)
+S = TypeVar("S", Result, Pooled)
 
 
 @dataclass(frozen=True)
-class Comparison(Generic[S]):
+class Contrast(Generic[S]):
     result: S
     reference: S
-    point: GridPoint
-    """Where in the grid it was made."""
     difference: Estimate | None
     """None where the two have no finished run in common."""
     tested: Estimate | None
@@ -54,15 +39,34 @@ class Comparison(Generic[S]):
     p_equivalence_holm: float | None
 
     @property
+    def results(self) -> list[Result]:
+        return [*self.result.parts, *self.reference.parts]
+
+    @property
+    def point(self) -> GridPoint:
+        """The result's place in the grid and, on the axes that it ignores, the reference's."""
+        one, other = self.result.parts[0].axes, self.reference.parts[0].axes
+        found = {name: other[name] if at is None else at for name, at in one.items()}
+        return found | {"dataset": AVERAGE} if len(self.result.parts) > 1 else found
+
+    @property
     def distinguished(self) -> bool:
+        if self.tested and self.tested.level:
+            return self.tested.excludes_zero
         return self.p_holm is not None and self.p_holm < ALPHA
 
     @property
     def equivalent(self) -> bool:
+        if self.tested and self.tested.level:
+            return self.tested.within(self.margin or 0)
         return self.p_equivalence_holm is not None and self.p_equivalence_holm < ALPHA
 
+    @property
+    def decided(self) -> bool:
+        return self.distinguished or self.equivalent
 
-Family = list[Comparison[Result]]
+
+Family = list[Contrast[Any]]
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Reference:
     axis: str | None
     """`method` is an axis too."""
     value: Value = None
+    """None asks for every pair along the axis."""
 
     def __str__(self) -> str:
         if self == FULL_LANGUAGE:
@@ -82,32 +87,38 @@ class Reference:
 
 
 FULL_LANGUAGE, CONTROLS = Reference("language", "full"), Reference(None)
+UNTUNED = Reference("val_shots", 0)
 
 
-def family(
-    pairs: Iterable[tuple[S, S, GridPoint]], margin: float | None = None
-) -> list[Comparison[S]]:
+def paired(one: S, other: S) -> Estimate | None:
+    """Their difference. A pair that the study's question compares keeps its last look's."""
+    return last_look(one.parts, other.parts) or one.minus(other)
+
+
+def family(pairs: Iterable[tuple[S, S]], margin: float | None = None) -> list[Contrast[S]]:
     """A pair in which either fails the leak check is left out."""
-    pairs = [(one, other, point) for one, other, point in pairs if not (one.leak or other.leak)]
-    differences = [one.minus(other) for one, other, _ in pairs]
+    pairs = [(one, other) for one, other in pairs if not (one.leak or other.leak)]
+    differences = [paired(one, other) for one, other in pairs]
     tested = [
-        None if one.lost_runs or other.lost_runs else difference
-        for (one, other, _), difference in zip(pairs, differences, strict=True)
+        difference
+        if difference and (difference.level or not (one.lost_runs or other.lost_runs))
+        else None
+        for (one, other), difference in zip(pairs, differences, strict=True)
     ]
     ps = holm([each.p if each else None for each in tested])
     within = holm([each.p_equivalence(margin) if each and margin else None for each in tested])
     found = zip(pairs, differences, tested, ps, itertools.repeat(margin), within)
-    return [Comparison(*pair, *rest) for pair, *rest in found]
+    return [Contrast(*pair, *rest) for pair, *rest in found]
 
 
-def rankable(result: Scored) -> bool:
+def rankable(result: Result | Pooled) -> bool:
     """One that lacks a seed is not: the seeds that survive may be its luckier ones."""
     return result.complete and not result.leak
 
 
-def every_pair(ranked: Iterable[S], margin: float | None = None) -> list[Comparison[S]]:
+def every_pair(ranked: Iterable[S], margin: float | None = None) -> list[Contrast[S]]:
     """Each against every earlier one. A winner is picked afterwards, so all pairs are a family."""
-    return family(((b, a, {}) for a, b in itertools.combinations(ranked, 2)), margin)
+    return family(((b, a) for a, b in itertools.combinations(ranked, 2)), margin)
 
 
 def leaders(column: Iterable[S]) -> tuple[list[S], list[S]]:
@@ -115,43 +126,37 @@ def leaders(column: Iterable[S]) -> tuple[list[S], list[S]]:
     means = {r: r.estimate.mean for r in column if rankable(r) and r.estimate}
     if len(means) < 2:
         return [], []
-    top, *others = sorted(means, key=lambda result: -means[result])
+    ranked = sorted(means, key=lambda result: -means[result])
+    top = ranked[0]
     best = [result for result, mean in means.items() if means[top] - mean < ROUNDING]
-    tests = (test for test in every_pair([top, *others]) if test.reference is top)
-    return best, [t.result for t in tests if not t.distinguished and t.result not in best]
+    tests = (test for test in every_pair(ranked) if test.reference is top)
+    beaten: set[object] = {
+        t.result for t in tests if t.distinguished and t.difference and t.difference.mean < 0
+    }
+    return best, [result for result in ranked[len(best) :] if result not in beaten]
 
 
-def against_method(sweep: Sweep, method: str, margin: float | None = None) -> list[Family]:
+def against_method(sweep: Sweep, method: str, margin: float | None) -> Iterator[Family]:
     """Each column's other methods against `method`."""
     study = sweep.study
     text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == method)
-    families = []
     for value, column in sweep.columns.items():
         point = sweep.point_at(value)
         reference = study.at({**point, "shots": 0} if text_only else point).get(method)
         others = [result for result in column.values() if result is not reference]
         if reference:
-            families.append(family(((r, reference, point) for r in others), margin))
-    return [each for each in families if each]
+            yield family(((result, reference) for result in others), margin)
 
 
-def against_value(sweep: Sweep, value: Value, margin: float | None = None) -> list[Family]:
-    """Each method's other results along the sweep against its own at `value`."""
-    families = []
-    for method, reference in sweep.columns.get(value, {}).items():
-        series = sweep.series(method).items()
-        pairs = [(r, reference, sweep.point_at(at)) for at, r in series if r is not reference]
-        families.append(family(pairs, margin))
-    return [each for each in families if each]
-
-
-def all_pairs(sweep: Sweep, margin: float | None = None) -> list[Family]:
-    """Each method's results along the sweep, every later one against every earlier one."""
-    families = []
+def against_value(sweep: Sweep, value: Value, margin: float | None) -> Iterator[Family]:
+    """Each method's results along the sweep against its own at `value`, or else in every pair."""
     for method in sweep.study.methods:
-        pairs = itertools.combinations(dict.fromkeys(sweep.series(method).values()), 2)
-        families.append(family(((b, a, b.axes) for a, b in pairs), margin))
-    return [each for each in families if each]
+        series = sweep.series(method)
+        results, base = dict.fromkeys(series.values()), series.get(value)
+        if value is None:
+            yield every_pair(results, margin)
+        elif base:
+            yield family(((result, base) for result in results if result is not base), margin)
 
 
 def controls(result: Result) -> list[Result]:
@@ -160,34 +165,52 @@ def controls(result: Result) -> list[Result]:
         return []
     study = result.study
     point = study.filled(result.axes)
-    counterpart = study.at(point).get(study.manifest.methods[result.method].counterpart or "")
+    counterpart = study.at(point).get(result.info.counterpart or "")
     found = [counterpart] if counterpart and not counterpart.reads_text else []
     # What is shuffled is the full text, so it is the control of nothing less.
     if result.axes["language"] == "full":
         shuffled = (study.at(point | {"language": each}).get(result.method) for each in WRONG_TEXT)
         found += itertools.islice(filter(None, shuffled), 1)
-    return [control for control in found if not control.leak]
+    return [c for c in found if c.info.transductive == result.info.transductive and not c.leak]
 
 
 def gains(study: Study, margin: float | None = None) -> list[Family]:
     """At each point of the grid, every method that reads text against each of its controls."""
-    pairs: dict[tuple[Value, ...], list[tuple[Result, Result, GridPoint]]] = {}
+    pairs: dict[tuple[Value, ...], list[tuple[Result, Result]]] = {}
     for result in study.results:
         point = study.filled(result.axes)
         for control in controls(result):
-            pairs.setdefault(tuple(point.values()), []).append((result, control, point))
-    return [family(pairs[key], margin) for key in study.in_order(pairs)]
+            pairs.setdefault(tuple(point.values()), []).append((result, control))
+    return [family(pairs[key], margin) for key in in_order([*study.axes.values()], pairs)]
 
 
-def families(study: Study, reference: Reference, margin: float | None) -> Iterator[Family]:
+def families(study: Study, reference: Reference, margin: float | None) -> list[Family]:
+    found: Iterable[Family]
     if reference.axis is None:
-        yield from gains(study, margin)
+        found = gains(study, margin)
     elif reference.axis == "method":
-        for sweep in sweeps(study):
-            yield from against_method(sweep, str(reference.value), margin)
+        found = (f for s in sweeps(study) for f in against_method(s, str(reference.value), margin))
     else:
-        for sweep in sweeps_along(study, reference.axis):
-            yield from against_value(sweep, reference.value, margin)
+        along = sweeps_along(study, reference.axis)
+        found = (f for s in along for f in against_value(s, reference.value, margin))
+    return list(filter(None, found))
+
+
+def ablations(study: Study) -> list[Reference]:
+    """The headline's value on each axis that varies a method and not its task."""
+    varied = (name for name, axis in study.axes.items() if not axis.changes_task)
+    return [
+        UNTUNED if name == UNTUNED.axis else Reference(name, study.headline[name])
+        for name in varied
+        if len(study.values[name]) > 1
+    ]
+
+
+def at_headline(found: list[Family], but: str | None) -> list[Family]:
+    """On each data set, those that leave the headline along `but` alone, if there are any."""
+    headline = found[0][0].results[0].study.headline if found else {}
+    held = [(name, at) for name, at in headline.items() if name not in ("dataset", but)]
+    return [f for f in found if all(f[0].point[name] in (None, at) for name, at in held)] or found
 
 
 def find_reference(
@@ -215,6 +238,7 @@ def find_reference(
         return CONTROLS
     else:
         axis, _, value = against.partition("=") if "=" in against else ("method", "", against)
+    axis = find_axis(studies, axis)
     if axis in ("dataset", "study", "class_split"):
         raise UsageError(f"Results are paired within one {axis}, so none can be the reference.")
     reference = Reference(axis, find_value(studies, axis, value))
@@ -227,7 +251,7 @@ def find_reference(
 
 def check_pairs(studies: Sequence[Study], reference: Reference) -> None:
     """Refuse a reference along an axis, or of controls, that nothing can be set against."""
-    if reference.axis == "method" or any(any(families(s, reference, None)) for s in studies):
+    if reference.axis == "method" or any(families(s, reference, None) for s in studies):
         return
     advice = f"Add them to the study file's grid, as in `language: [full, {SHUFFLED}]`."
     if reference == FULL_LANGUAGE:

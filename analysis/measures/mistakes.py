@@ -42,6 +42,7 @@ def run_mistakes(result: Result, run: Run, into: Mistakes | None = None) -> Mist
         for split in result.splits:
             names = result.card.class_splits[run.class_split][split].classes
             classes, scores = arrays[split].class_accuracy()
+            classes, scores = classes[~np.isnan(scores)], scores[~np.isnan(scores)]  # No query.
             counts, sums = np.bincount(classes), np.bincount(classes, scores)
             for position in np.flatnonzero(counts).tolist():
                 mistakes.episodes[split, names[position]] += int(counts[position])

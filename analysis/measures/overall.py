@@ -3,78 +3,34 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from analysis.measures.comparisons import (
-    Comparison,
+    Contrast,
+    Family,
     Reference,
+    S,
     controls,
     every_pair,
     family,
     rankable,
 )
 from analysis.records import Value
-from analysis.stats.axes import GridPoint
-from analysis.stats.intervals import Estimate, holm, mean_of
+from analysis.stats.axes import GridPoint, in_order
+from analysis.stats.intervals import holm
 from analysis.stats.pivot import merged_axis
+from analysis.stats.pooled import Pooled
 from analysis.stats.ranks import average_ranks, wilcoxon_p
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
-    """One method's results at one setting, on some data sets."""
-
-    results: dict[str, Result]
-    datasets: Sequence[str]
-    """Those that it is meant to have."""
-
-    @property
-    def first(self) -> Result:
-        return next(iter(self.results.values()))
-
-    @property
-    def lacking(self) -> list[str]:
-        found = self.results
-        return [name for name in self.datasets if name not in found or not found[name].trials]
-
-    @property
-    def complete(self) -> bool:
-        return not self.lacking and all(result.complete for result in self.results.values())
-
-    @property
-    def lost_runs(self) -> bool:
-        return any(result.lost_runs for result in self.results.values())
-
-    @property
-    def leak(self) -> str | None:
-        return next((result.leak for result in self.results.values() if result.leak), None)
-
-    @cached_property
-    def estimate(self) -> Estimate | None:
-        """None if it lacks a data set, since a mean over others would not be comparable."""
-        found = [result.estimate for result in self.results.values() if result.estimate]
-        return None if self.lacking else mean_of(found)
-
-    def differences(self, other: "Pooled") -> list[Estimate]:
-        """On each data set, or none at all."""
-        if self.lacking or any(name not in other.results for name in self.datasets):
-            return []
-        found = [self.results[name].minus(other.results[name]) for name in self.datasets]
-        return [each for each in found if each] if all(found) else []
-
-    def minus(self, other: "Pooled") -> Estimate | None:
-        differences = self.differences(other)
-        return mean_of(differences) if differences else None
-
-
-@dataclass(frozen=True, eq=False)
 class Ranking:
     """The methods and settings that meet the same task."""
 
-    task: GridPoint
     rows: dict[Pooled, GridPoint]
     """Each with its method and setting."""
 
@@ -84,7 +40,18 @@ class Ranking:
 
     @property
     def results(self) -> list[Result]:
-        return [result for row in self.rows for result in row.results.values()]
+        return [result for row in self.rows for result in row.parts]
+
+    @property
+    def varied(self) -> list[str]:
+        """`method`, and the other axes that tell its rows apart."""
+        points = list(self.rows.values())
+
+        def varies(name: str) -> bool:
+            pairs = {(point["method"], point[name]) for point in points}
+            return len({at for _, at in pairs} - {None}) > 1 or len(pairs) > len(dict(pairs))
+
+        return list(dict.fromkeys(["method", *filter(varies, points[0])]))
 
     @cached_property
     def ranks(self) -> dict[Pooled, float]:
@@ -104,51 +71,55 @@ def rankings(studies: Sequence[Study]) -> list[Ranking]:
     results = all_results(studies)
     _check_same_tests(results)
     axes = [merged_axis(studies, name) for name in _settings(studies)]
-    tasks: dict[tuple[Value, ...], dict[tuple[Value, ...], dict[str, Result]]] = {}
+    axes.sort(key=lambda axis: not axis.changes_task)
+    names, of_task = [axis.name for axis in axes], sum(axis.changes_task for axis in axes)
+    rows: dict[tuple[Value, ...], dict[str, Result]] = {}
     for result in results:
-        task, setting = (
-            tuple(result.coordinates.get(a.name) for a in axes if a.changes_task == of_task)
-            for of_task in (True, False)
-        )
-        row = tasks.setdefault(task, {}).setdefault(setting, {})
+        row = rows.setdefault(tuple(map(result.coordinates.get, names)), {})
         if (earlier := row.setdefault(result.cell.dataset, result)) is not result:
             raise _clash(earlier, result, f"both have {result.label} on {result.cell.dataset}")
-
-    def ordered(keys: Sequence[tuple[Value, ...]], of_task: bool) -> Iterator[dict[str, Value]]:
-        chosen = [axis for axis in axes if axis.changes_task == of_task]
-        orders = [[None, *a.ordered(key[n] for key in keys)] for n, a in enumerate(chosen)]
-        for key in sorted(keys, key=lambda key: list(map(list.index, orders, key))):
-            yield {axis.name: value for axis, value in zip(chosen, key, strict=True)}
-
     found = []
-    for point in ordered(list(tasks), of_task=True):
-        rows = tasks[tuple(point.values())]
-        datasets = list(dict.fromkeys(name for row in rows.values() for name in row))
-        settings = ordered(list(rows), of_task=False)
-        pooled: dict[Pooled, GridPoint] = {
-            Pooled(rows[tuple(at.values())], datasets): point | at for at in settings
-        }
-        found.append(Ranking(point, pooled))
+    for _, group in groupby(in_order(axes, rows), lambda key: key[:of_task]):
+        points = {key: dict(zip(names, key, strict=True)) for key in group}
+        datasets = list(dict.fromkeys(name for key in points for name in rows[key]))
+        found.append(Ranking({Pooled([*rows[k].values()], datasets): points[k] for k in points}))
     return found
 
 
 def overall_family(
     ranking: Ranking, others: Sequence[Ranking], reference: Reference | None, margin: float | None
-) -> list[Comparison[Pooled]]:
+) -> list[Contrast[Pooled]]:
     """Each row against its reference. Without one: every pair, those with the best rank first."""
     if reference is None:
         return every_pair(ranking.ranks, margin)
     everywhere = {row: point for each in others for row, point in each.rows.items()}
     bases = {row: _reference_of(row, reference, everywhere) for row in ranking.rows}
     pairs = [(row, base) for row, base in bases.items() if base and base is not row]
-    return family(((row, base, {}) for row, base in pairs if row.minus(base)), margin)
+    return family((pair for pair in pairs if pair[0].minus(pair[1])), margin)
 
 
-def first_of_each(found: Sequence[Comparison[Pooled]]) -> dict[Pooled, Comparison[Pooled]]:
+def with_averages(found: Sequence[Family]) -> Iterator[Family]:
+    """Of one study. Families that every data set has come together, and then their mean."""
+    alike: dict[str, dict[str, Family]] = {}
+    for each in found:
+        places = [(r.method, r.axes | {"dataset": None}) for c in each for r in c.results]
+        alike.setdefault(repr(places), {})[each[0].result.cell.dataset] = each
+    for group in alike.values():
+        yield from group.values()
+        names, first = list(group), next(iter(group.values()))[0]
+        if len(names) == len(first.result.study.values["dataset"]) > 1:
+            rows = zip(*group.values(), strict=True)
+            sides = (zip(*(contrast.results for contrast in row), strict=True) for row in rows)
+            yield family(
+                ((Pooled([*a], names), Pooled([*b], names)) for a, b in sides), first.margin
+            )
+
+
+def first_of_each(found: Sequence[Contrast[S]]) -> dict[S, Contrast[S]]:
     return {comparison.result: comparison for comparison in reversed(found)}
 
 
-def wilcoxon_tests(found: Sequence[Comparison[Pooled]]) -> dict[Pooled, list[float | None]]:
+def wilcoxon_tests(found: Sequence[Contrast[Pooled]]) -> dict[Pooled, list[float | None]]:
     """For each row's first comparison, p over the data sets, before and after Holm's correction."""
     ps = [
         wilcoxon_p([each.mean for each in c.result.differences(c.reference)])
@@ -164,7 +135,7 @@ def _reference_of(
 ) -> Pooled | None:
     if reference.axis is None:
         wanted = controls(row.first)[:1]
-        return next((each for each in rows if set(wanted) & set(each.results.values())), None)
+        return next((each for each in rows if set(wanted) & set(each.parts)), None)
     point = dict(rows[row])
     if point.get(reference.axis) is None:
         return None
@@ -187,7 +158,8 @@ def _settings(studies: Sequence[Study]) -> list[str]:
         datasets = [dataset for dataset, value in places if value is not None]
         return len(set(datasets)) < len(datasets)
 
-    names = dict.fromkeys(["encoder", "test_ways", *(name for s in studies for name in s.axes)])
+    names = dict.fromkeys(name for study in studies for name in ("encoder", *study.axes))
+    names |= dict.fromkeys(("test_ways", "transductive"))
     return ["method", *(name for name in names if name in ("shots", "language") or varies(name))]
 
 

@@ -1,8 +1,9 @@
 """A study's searches: where each ran, what it found, and whether it was enough."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from analysis.records import Search, Trial, Value
 from analysis.stats.axes import GridPoint
 from analysis.stats.results import Study
+from analysis.stats.trials import SearchTrial
 
 EDGE = 0.05
 """The share of a range, on its own scale, that counts as its edge."""
@@ -29,11 +31,11 @@ class PlacedSearch:
     class_split: int
 
 
-def placed_searches(study: Study) -> list[PlacedSearch]:
-    """Those that tune any of the study's results."""
+def placed_searches(study: Study, runs: int | None = None) -> list[PlacedSearch]:
+    """Those that tune any of the study's results, or the first `runs` of each."""
     found: dict[str, PlacedSearch] = {}
     for result in study.results:
-        for run, search in result.searches.items():
+        for run, search in islice(result.searches.items(), runs):
             if search.id not in found:
                 anchor = study.anchor(result.cell, search)
                 found[search.id] = PlacedSearch(
@@ -42,20 +44,21 @@ def placed_searches(study: Study) -> list[PlacedSearch]:
     return [found[search.id] for search in study.manifest.searches if search.id in found]
 
 
-def score(trial: Trial) -> float | None:
-    return 100 * trial.best.val_accuracy if trial.best else None
-
-
 def rerun_scores(study: Study, search: Search, finalist: str | None) -> list[float]:
-    """On fresh validation episodes. As in choosing the winner, a diverged run scores 0."""
-    reruns = (study.trial(key) for key in search.finalists.get(finalist or "", []))
-    return [100 * (t.fresh_val_accuracy or 0.0) for t in reruns if t and t.status != "crashed"]
+    reruns = map(study.search_trial, search.finalists.get(finalist or "", []))
+    return [trial.fresh_score for trial in reruns if trial and trial.status != "crashed"]
+
+
+def search_seconds(study: Study, searches: Iterable[Search]) -> list[float]:
+    """Of each of their trials and reruns."""
+    keys = {key for each in searches for key in chain(each.trials, *each.finalists.values())}
+    return [trial.seconds for trial in map(study.search_trial, keys) if trial]
 
 
 def winning_score(study: Study, search: Search) -> float | None:
     """What it won by: the mean of its reruns, or else its own score."""
     winner, reruns = study.winner(search), rerun_scores(study, search, search.winner)
-    return fmean(reruns) if reruns else score(winner) if winner else None
+    return fmean(reruns) if reruns else winner.score if winner else None
 
 
 def importance(study: Study, searches: Sequence[Search]) -> dict[str, float]:
@@ -64,11 +67,11 @@ def importance(study: Study, searches: Sequence[Search]) -> dict[str, float]:
     This is epsilon squared, which is 0 on average for a setting that does nothing. A range is cut
     into thirds, and a trial is ranked within its own search.
     """
-    trials: list[Trial] = []
+    trials: list[SearchTrial] = []
     places: list[float] = []
     for search in searches:
         found = [trial for _, trial in study.search_trials(search) if trial.status != "crashed"]
-        scores = np.array([score(trial) or 0.0 for trial in found])
+        scores = np.array([trial.score or 0.0 for trial in found])
         trials += found
         places += (np.sign(scores[:, None] - scores).sum(1) / max(len(found), 1)).tolist()
     ranks = np.array(places)
@@ -88,7 +91,7 @@ def importance(study: Study, searches: Sequence[Search]) -> dict[str, float]:
 
 def won_late(study: Study, search: Search) -> bool:
     """Its last quarter found clearly better settings than all before."""
-    scores = [score(trial) or 0.0 for _, trial in study.search_trials(search)]
+    scores = [trial.score or 0.0 for _, trial in study.search_trials(search)]
     if search.winner is None or len(scores) < FEWEST_TRIALS:
         return False
     early = len(scores) * 3 // 4

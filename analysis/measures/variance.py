@@ -1,6 +1,7 @@
 """Where a result's uncertainty comes from, by a nested analysis of variance."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 
 from analysis.stats.intervals import sample_variance
@@ -23,10 +24,8 @@ def variance_components(result: Result) -> dict[str, Component]:
     of_episodes = result.episode_variances()
     if not (result.complete and result.estimate and of_episodes) or splits * seeds < 2:
         return {}
-    by_split = [
-        [score for run, score in result.accuracy.items() if run.class_split == number]
-        for number in result.cells
-    ]
+    runs = groupby(result.runs, lambda run: run.class_split)
+    by_split = [[result.accuracy[run] for run in group] for _, group in runs]
     episodes = fmean(of_episodes)
     within = fmean(map(sample_variance, by_split)) if seeds > 1 else episodes
     # Each is a variance, and the number of draws that the mean averages it over.

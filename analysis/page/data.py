@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.page.embedding import data_uri, photo_uri
 from analysis.records import Card, Decoded
 from analysis.stats.axes import data_name
-from analysis.stats.results import Study
+from analysis.stats.results import DETAILED_RUNS, Study
 from analysis.wording.phrases import cell_name, count
 from analysis.wording.protocols import protocol_words
 
@@ -82,11 +82,11 @@ def _view(study: Study, card: Card) -> DataView:
 
 def _class_lists(card: Card) -> Iterator[tuple[str, list[str]]]:
     words = protocol_words(card)
-    for number, parts in enumerate(card.class_splits):
+    for number, parts in enumerate(card.class_splits[:DETAILED_RUNS]):
         prefix = f"Class split {number}, " * (len(card.class_splits) > 1)
         alike: dict[tuple[str, ...], list[str]] = {}
         for name, part in parts.items():
-            described = f"{name} ({count(part.images, 'image')})"
-            alike.setdefault(tuple(dict.fromkeys(part.classes)), []).append(described)
+            size = count(part.images, "image") if part.images else "drawn from train"
+            alike.setdefault(tuple(dict.fromkeys(part.classes)), []).append(f"{name} ({size})")
         for classes, names in alike.items():
             yield f"{prefix}{', '.join(names)}: {count(len(classes), words.one)}", list(classes)

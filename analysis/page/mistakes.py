@@ -61,16 +61,19 @@ def _confused_pairs(results: Sequence[Result], split: str) -> tuple[list[list[Co
         return [], f"{cell_name(best)} made no mistake."
     photos = class_photos(best.study, best.card, split)
 
+    pictured = Counter({pair: n for pair, n in pairs.items() if all(map(photos.get, pair))})
+    among = ", of those with stored photos" * (0 < len(pictured) < len(pairs))
+
     def side(name: str, other: str) -> Confusion:
         queries, shown = given.get((name, other), 0), map(photo_uri, photos.get(name, []))
         return Confusion(name, list(shown), queries, queries / max(totals[name], 1))
 
     found = [
         sorted([side(*pair), side(*pair[::-1])], key=lambda each: -each.queries)
-        for pair, _ in pairs.most_common(_PAIRS_SHOWN)
+        for pair, _ in (pictured or pairs).most_common(_PAIRS_SHOWN)
     ]
     note = (
-        f"The pairs that {cell_name(best)}, the most accurate method, confuses most, over all "
-        "finished seeds. A share is of all that class's queries."
+        f"The pairs that {cell_name(best)}, the most accurate method, confuses most{among}. A "
+        "share is of all that class's queries."
     )
     return found, note

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.measures.comparisons import controls
+from analysis.measures.comparisons import controls, paired
 from analysis.plots import marks
 from analysis.plots.canvas import (
     GREY,
@@ -24,7 +24,7 @@ from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, count, listing
+from analysis.wording.phrases import capitalised, listing
 
 _LEGIBLE_LINES = 5
 _AGAINST_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
@@ -54,7 +54,7 @@ def by_number(sweeps: Sequence[Sweep]) -> Plot:
         marks.methods(results),
         marks.Scale(axis.ordered(r.axes[axis.name] for r in results)),
     )
-    title = _title(sweeps)
+    title = marks.title(results)
     figure, grid = _panels(sweeps, title, scale, marks.ACCURACY)
     for axes, sweep in zip(grid, sweeps, strict=True):
         for number, method in enumerate(methods):
@@ -75,13 +75,13 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
     study = sweeps[0].study
     results = [result for sweep in sweeps for result in sweep.columns[shots].values()]
     methods = marks.methods(results)
-    title = f"{_title(sweeps)}, {study.axes['shots'].heading(shots)}"
+    title = marks.title(results)
     height = 0.55 + (0.22 if len(sweeps) == 1 else 0.16) * len(methods)
-    figure, grid = panels(title, len(sweeps), height, sharey=True)
+    figure, grid = panels(title, len(sweeps), height, sharey=True, labels=(marks.ACCURACY, ""))
     for axes, sweep in zip(grid, sweeps, strict=True):
         for method, result in sweep.columns[shots].items():
             look: Look = method_look(study, method) | {"linestyle": "none"}
-            row, dots = methods.index(method), result.sample_means()
+            row, dots = methods.index(method), result.estimate.values if result.estimate else ()
             axes.plot(dots, [row + 0.25] * len(dots), ".", c=look["color"], alpha=0.6, mew=0, ms=5)
             if found := result.estimate:
                 look |= marks.fill(result.complete, look)
@@ -93,8 +93,6 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
             title=marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)),
         )
         axes.grid(axis="x")
-    for axes in grid[-2:]:
-        axes.set_xlabel(marks.ACCURACY)
     add_legend(figure, {}, marks.legend_note(results))
     content = f"Test accuracy. Each small dot is a {notes.sample_noun(results)}."
     return Plot(marks.caption(title, content, results), figure)
@@ -103,13 +101,16 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
 def _gain(sweeps: Sequence[Sweep]) -> Plot:
     study, results = sweeps[0].study, _results(sweeps)
     pairs = [
-        (r, control, gain) for r in results for control in controls(r) if (gain := r.minus(control))
+        (r, control, gain)
+        for r in results
+        for control in controls(r)
+        if (gain := paired(r, control))
     ]
     lines = {
         (r.method, c.method): None for m in study.methods for r, c, _ in pairs if r.method == m
     }
     sweeps = [sweep for sweep in sweeps if any(result in sweep.results for result, _, _ in pairs)]
-    scale, title = marks.Scale(_shots([result for result, _, _ in pairs])), _title(sweeps)
+    scale, title = marks.Scale(_shots([result for result, _, _ in pairs])), marks.title(results)
     figure, grid = _panels(sweeps, title, scale, "Gain from language (points)")
     legend = {}
     for number, (method, control) in enumerate(lines):
@@ -158,23 +159,12 @@ def _panels(
     sweeps: Sequence[Sweep], title: str, scale: marks.Scale, quantity: str
 ) -> tuple[Figure, list[Axes]]:
     alone = len(sweeps) == 1
-    figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.6)
+    labels = capitalised(sweeps[0].axis.title), quantity.replace(" from language" * (not alone), "")
+    figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.6, labels=labels)
     for axes, sweep in zip(grid, sweeps, strict=True):
         scale.label(axes)
         axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
-    for axes in grid[-2:]:
-        axes.set_xlabel(capitalised(sweeps[0].axis.title))
-    for axes in grid[::2]:
-        axes.set_ylabel(quantity if alone else quantity.replace(" from language", ""))
     return figure, grid
-
-
-def _title(sweeps: Sequence[Sweep]) -> str:
-    point = {**sweeps[0].point, sweeps[0].axis.name: None}
-    if len(sweeps) == 1:
-        return marks.title(_results(sweeps), point)
-    title = marks.title(_results(sweeps), {**point, "dataset": None})
-    return ", ".join(filter(None, [title, count(len(sweeps), "data set")]))
 
 
 def _results(sweeps: Sequence[Sweep]) -> list[Result]:

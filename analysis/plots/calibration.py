@@ -29,10 +29,8 @@ def calibration_sketches(study: Study) -> Iterator[Sketch]:
 def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
     results = [result for column in columns.values() for result in column]
     several = len(columns) > 1
-    title = marks.title(
-        results, {**study.headline, "dataset": None if several else next(iter(columns))}
-    )
-    figure, grid = panels(title, len(columns), 1.5 if several else 2.2, sharey=True)
+    title, labels = marks.title(results), ("Stated probability (%)", "Right (%)")
+    figure, grid = panels(title, len(columns), 1.5 if several else 2.2, sharey=True, labels=labels)
     legend = {}
     for axes, (dataset, column) in zip(grid, columns.items(), strict=True):
         axes.plot([0, 100], [0, 100], color=GREY, linewidth=0.6)
@@ -46,10 +44,6 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
             legend[result.label + f" ({error:.1f})" * (not several)] = key(**look)
         axes.set(xlim=(0, 100), ylim=(0, 100))
         axes.set_title(marks.panel_title(study, dataset, len(columns)))
-    for axes in grid[-2:]:
-        axes.set_xlabel("Stated probability (%)")
-    for axes in grid[::2]:
-        axes.set_ylabel("Right (%)")
     note = "Below the diagonal: too sure."
     note += "" if several else " Brackets: calibration error, in points."
     add_legend(figure, legend, note)

@@ -2,8 +2,8 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +19,8 @@ from analysis.stats.results import Study
 Look = dict[str, Any]
 """Keyword arguments that style a line."""
 
-WIDTH = 3.3
-"""Inches: one column of a two-column paper."""
+_WIDTH = 3.3
+"""Inches, unless another is asked for: one column of a two-column paper."""
 GREY = "#555555"
 
 # Okabe and Ito's palette, less its yellow, which is faint on white; then some of Paul Tol's.
@@ -64,17 +64,16 @@ class Plot:
     caption: str
     figure: Figure
 
-    def render(self, kind: str) -> bytes:
+    def render(self, kind: str, metadata: dict[str, Any] | None = None) -> bytes:
         content = io.BytesIO()
-        undated = {"CreationDate": None} if kind == "pdf" else None
-        with style():
+        with matplotlib.style.context(_STYLE), _without_layout_tables():
             if engine := self.figure.get_layout_engine():  # Once is enough for every format.
                 for axes in self.figure.axes:
                     for line in axes.lines:  # An empty, unclipped one would claim the corner.
                         line.set_in_layout(False)
                 engine.execute(self.figure)
                 self.figure.set_layout_engine(None)
-            self.figure.savefig(content, format=kind, dpi=300, metadata=undated)
+            self.figure.savefig(content, format=kind, dpi=300, metadata=metadata)
         return content.getvalue()
 
 
@@ -86,18 +85,45 @@ class Sketch:
     kind: str
     """Figures of one kind differ only in their place in the grid."""
     make: Callable[[], Plot]
+    source: object = None
+    """All that it shows, where that is less than the study's results."""
+    points: float | None = None
+    """Its width."""
 
     def draw(self) -> Plot:
-        with style():
+        size = {"figure.figsize": (self.points / 72.27 if self.points else _WIDTH, 1)}
+        with matplotlib.style.context(_STYLE | size):
             return self.make()
 
 
-def style() -> AbstractContextManager[None]:
-    return matplotlib.style.context(_STYLE)
+def inches() -> float:
+    """The width of the figure that is being drawn."""
+    return matplotlib.rcParams["figure.figsize"][0]
+
+
+def letters(usual: int) -> int:
+    """So many as fill the same share of this figure's width."""
+    return round(usual * inches() / _WIDTH)
+
+
+@contextmanager
+def _without_layout_tables() -> Iterator[None]:
+    """A PDF places its glyphs itself, and cutting these tables down took a third of the time."""
+    from fontTools.subset import Options
+
+    dropped = getattr(Options, "_drop_tables_default", [])
+    dropped += ["GPOS", "GSUB", "MATH"]
+    try:
+        yield
+    finally:
+        del dropped[-3:]
 
 
 def wrap(text: str, width: int, lines: int = 2) -> str:
-    return "\n".join(textwrap.wrap(one_line(text), width, max_lines=lines, placeholder="…"))
+    """Names differ at either end, so a long one loses its middle."""
+    text, half = one_line(text), (width * lines - 1) // 2
+    shown = text if len(text) <= width * lines else f"{text[:half]}…{text[-half:]}"
+    return "\n".join(textwrap.wrap(shown, width))
 
 
 def look(position: int) -> Look:
@@ -118,28 +144,36 @@ def key(**look: Any) -> Line2D:
 
 
 def panels(
-    title: str, number: int = 1, height: float = 1.9, across: int = 2, sharey: bool = False
+    title: str,
+    number: int = 1,
+    height: float = 1.9,
+    across: int = 2,
+    sharey: bool = False,
+    labels: tuple[str, str] = ("", ""),
 ) -> tuple[Figure, list[Axes]]:
-    """A titled figure of `number` panels, each `height` inches tall."""
-    across = min(across, number)
+    """A titled figure of `number` panels, each `height` inches tall, with x and y `labels`."""
+    across = min(max(letters(across), 1), number)
     down = -(-number // across)
-    title = wrap(title, 52, 3)
-    size = (WIDTH, down * height + 0.15 * (title.count("\n") + 2))
+    title = wrap(title, letters(52), 3)
+    size = (inches(), down * height + 0.15 * (title.count("\n") + 2))
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title)
     grid = list(figure.subplots(down, across, squeeze=False, sharey=sharey).flat)
     for spare in grid[number:]:
         spare.remove()
+    for position, axes in enumerate(grid[:number]):
+        axes.set_xlabel(labels[0] * (position >= number - across))
+        axes.set_ylabel(labels[1] * (position % across == 0))
     return figure, grid[:number]
 
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist], note: str = "") -> None:
     """Below the panels, so that it hides no data. The figure grows to hold it."""
-    labels = [wrap(label, 48) for label in entries]
+    labels = [wrap(label, letters(48)) for label in entries]
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
-    across = max(1, min(len(labels), 56 // (longest + 6)))
+    across = max(1, min(len(labels), letters(56) // (longest + 6)))
     across = -(-len(labels) // -(-len(labels) // across)) if labels else 1  # Even columns.
-    note = wrap(note, 60, 6)
+    note = wrap(note, letters(60), 6)
     legend = figure.legend(
         list(entries.values()) or [key(linestyle="none")],
         labels or [""],

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from analysis.plots.canvas import COLOURS, GREY, WIDTH, Plot, Sketch, panels, wrap
+from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, inches, letters, panels, wrap
 from analysis.records import Card, SplitCard
 from analysis.stats.axes import data_name
 from analysis.wording.phrases import count
@@ -24,9 +24,9 @@ _MARGIN = 0.06
 
 
 def card_sketches(card: Card) -> Iterator[Sketch]:
-    yield Sketch("data", "data", partial(_data_card, card))
+    yield Sketch("data", "data", partial(_data_card, card), card)
     if any(each.query for each in card.example):
-        yield Sketch("episode", "episode", partial(_example_episode, card))
+        yield Sketch("episode", "episode", partial(_example_episode, card), card)
 
 
 def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
@@ -77,33 +77,42 @@ def _example_episode(card: Card) -> Plot:
     example = card.example
     supports = max(len(each.support) for each in example)
     queries = max(len(each.query) for each in example)
-    side = min(0.62, (WIDTH - 2 * _MARGIN - 0.15) / (supports + queries))
+    side = min(0.62, (inches() - 2 * _MARGIN - 0.15) / (supports + queries))
     figure = Figure()
-    inches = figure.dpi_scale_trans
-    title = wrap(data_name(card), 52, 3)
-    texts = ["" if each.text == each.name else wrap(each.text, 58, 4) for each in example]
+    title = wrap(data_name(card), letters(52), 3)
+    texts = ["" if each.text == each.name else wrap(each.text, letters(58), 4) for each in example]
     names = [wrap(each.name, 48) for each in example]
     lines = [len(f"{name}\n{text}".splitlines()) for name, text in zip(names, texts, strict=True)]
     head = _LINE * (title.count("\n") + 3)
     height = head + sum(number * _LINE + side + 0.1 for number in lines)
-    figure.set_size_inches(WIDTH, height)
-    figure.text(WIDTH / 2, height - 0.05, title, ha="center", va="top", size=8, transform=inches)
+    figure.set_size_inches(inches(), height)
+    figure.text(
+        inches() / 2,
+        height - 0.05,
+        title,
+        ha="center",
+        va="top",
+        size=8,
+        transform=figure.dpi_scale_trans,
+    )
     starts = {"Support": _MARGIN, "Query": _MARGIN + supports * side + 0.15}
     top = height - head
     for label, left in starts.items():
-        figure.text(left, top + 0.05, label, color=GREY, size=7, transform=inches)
+        figure.text(left, top + 0.05, label, color=GREY, size=7, transform=figure.dpi_scale_trans)
     for each, name, text, number in zip(example, names, texts, lines, strict=True):
         for start, thumbnails in zip(starts.values(), (each.support, each.query), strict=True):
             for position, thumbnail in enumerate(thumbnails):
                 box = (start + position * side, top - side, side - 0.03, side - 0.03)
-                axes = figure.add_axes(tuple(np.divide(box, (WIDTH, height) * 2)))
+                axes = figure.add_axes(tuple(np.divide(box, (inches(), height) * 2)))
                 image = Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB")
                 axes.imshow(image, interpolation="none")  # The PDF then holds it unenlarged.
                 axes.set_axis_off()
         top -= side + 0.03
         below = top - _LINE * len(name.splitlines())
-        figure.text(_MARGIN, top, name, va="top", size=7, weight="bold", transform=inches)
-        figure.text(_MARGIN, below, text, va="top", size=7, transform=inches)
+        figure.text(
+            _MARGIN, top, name, va="top", size=7, weight="bold", transform=figure.dpi_scale_trans
+        )
+        figure.text(_MARGIN, below, text, va="top", size=7, transform=figure.dpi_scale_trans)
         top -= number * _LINE + 0.07
     return Plot(f"{data_name(card)}: {protocol_words(card).example}.", figure)
 

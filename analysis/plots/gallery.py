@@ -10,12 +10,13 @@ from analysis.plots.canvas import Sketch
 from analysis.plots.card import card_sketches
 from analysis.plots.ranks import rank_sketches
 from analysis.plots.search import search_sketches
-from analysis.plots.sweeps import axis_sketches
+from analysis.plots.sweeps import ablation_sketches, axis_sketches
 from analysis.plots.training import curve_sketches
+from analysis.plots.verdicts import verdict_sketches
 from analysis.render.layout import slug
 from analysis.stats.results import Study
 from analysis.stats.sweeps import sweep_at, sweeps, task_points
-from analysis.wording.phrases import place
+from analysis.wording.phrases import condition, place
 
 
 def gallery(study: Study) -> Iterator[tuple[str, Sketch]]:
@@ -32,6 +33,7 @@ def gallery(study: Study) -> Iterator[tuple[str, Sketch]]:
 
 def _sections(study: Study) -> Iterator[tuple[str, str, Iterable[Sketch]]]:
     datasets, found = study.values["dataset"], sweeps(study)
+    yield "verdicts", "", verdict_sketches(study)
     if len(datasets) > 1:
         points = {
             place(study, {**point, "shots": None, "dataset": None}): point
@@ -40,17 +42,16 @@ def _sections(study: Study) -> Iterator[tuple[str, str, Iterable[Sketch]]]:
         for where, point in points.items():
             panels = [sweep_at(study, "shots", {**point, "dataset": name}) for name in datasets]
             yield "results", where, shots_sketches([panel for panel in panels if panel.columns])
+        yield "differences", "", ablation_sketches(study)
         for ranking in rankings([study]):
-            yield "overall", place(study, ranking.task), rank_sketches(ranking)
+            yield "overall", condition(ranking.results, but=["dataset"]), rank_sketches(ranking)
     for sweep in found:
-        where, axis = place(study, sweep.held), sweep.axis.name
+        axis = sweep.axis.name
+        where = condition(sweep.results, but=[axis, "dataset"])
         if axis != "dataset":
-            yield (
-                "results",
-                where,
-                shots_sketches([sweep]) if axis == "shots" else axis_sketches(sweep),
-            )
-        if axis not in ("language", "descriptions", "test_ways"):
+            sketches = shots_sketches([sweep]) if axis == "shots" else axis_sketches(sweep)
+            yield "results", where, sketches
+        if axis not in ("language", "descriptions", "test_ways", "imbalance"):
             yield "training", f"{axis} {where}", curve_sketches(sweep)
     yield "mistakes", "", calibration_sketches(study)
     yield "search", "", search_sketches(study)

@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 
 from analysis.plots.canvas import Look, wrap
 from analysis.records import Value
-from analysis.stats.axes import GridPoint
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, listing, where
+from analysis.wording.phrases import capitalised, condition, count, data_names, listing
 from analysis.wording.protocols import task_name
 
 ACCURACY = "Test accuracy (%)"
@@ -43,13 +42,12 @@ def fill(complete: bool, look: Look) -> Look:
     return {"markerfacecolor": look["color"] if complete else "white"}
 
 
-def title(results: Sequence[Result], point: GridPoint) -> str:
-    study = results[0].study
-    used = {name for result in results for name, at in result.axes.items() if at is not None}
-    held = {name: at for name, at in point.items() if name in used - {"dataset", "test_ways"}}
-    data = where(study, {"dataset": point.get("dataset")})
-    text = ", ".join(filter(None, [data, task_name(results), where(study, held)]))
-    return text if data else capitalised(text)
+def title(results: Sequence[Result]) -> str:
+    datasets = len({result.cell.dataset for result in results})
+    parts = [task_name(results), condition(results, but=["dataset", "test_ways"])]
+    parts = [*parts, count(datasets, "data set")] if datasets > 1 else [data_names(results), *parts]
+    text = ", ".join(filter(None, parts))
+    return capitalised(text) if datasets > 1 else text
 
 
 def methods(results: Sequence[Result]) -> list[str]:

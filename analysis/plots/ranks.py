@@ -7,12 +7,13 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from analysis.measures.overall import Pooled, Ranking
+from analysis.measures.overall import Ranking
 from analysis.plots import marks
 from analysis.plots.canvas import Plot, Sketch, add_legend, method_look, panels, wrap
+from analysis.stats.pooled import Pooled
 from analysis.stats.ranks import cliques, datasets_needed
 from analysis.wording import notes
-from analysis.wording.phrases import count, data_names, listing, where
+from analysis.wording.phrases import data_names, listing, where
 
 
 def rank_sketches(ranking: Ranking) -> Iterator[Sketch]:
@@ -24,10 +25,9 @@ def rank_sketches(ranking: Ranking) -> Iterator[Sketch]:
 
 def _diagram(ranking: Ranking) -> Plot:
     rows, ranks, results = list(ranking.ranks), list(ranking.ranks.values()), ranking.results
-    datasets = count(len(ranking.datasets), "data set")
-    title = f"{marks.title(results, ranking.task)}, {datasets}"
+    title = marks.title(results)
     runs = cliques(ranking.scores(rows))
-    figure, (axes,) = panels(title, height=0.55 + 0.17 * len(rows) + 0.09 * len(runs))
+    figure, (axes,) = panels(title, height=0.55 + 0.24 * len(rows) + 0.09 * len(runs))
     top = -0.5 * len(runs) - 0.7
     for position, (row, rank) in enumerate(zip(rows, ranks, strict=True)):
         look: dict[str, Any] = method_look(row.first.study, row.first.method) | {
@@ -38,7 +38,7 @@ def _diagram(ranking: Ranking) -> Plot:
     for number, (first, last) in enumerate(runs):
         height = [top + 0.5 * (number + 1)] * 2
         axes.plot([ranks[first], ranks[last]], height, c="black", lw=2.5, solid_capstyle="round")
-    names = [f"{wrap(_name(row, ranking), 28, 1)}  {ranking.ranks[row]:.2f}" for row in rows]
+    names = [f"{wrap(_name(row, ranking), 28)}  {ranking.ranks[row]:.2f}" for row in rows]
     axes.set_yticks(range(len(rows)), names)
     axes.set(xlim=(0.95, len(rows) + 0.05), ylim=(len(rows) - 0.5, top), xlabel="Average rank")
     axes.xaxis.set(ticks_position="top", label_position="top")
@@ -59,8 +59,6 @@ def _diagram(ranking: Ranking) -> Plot:
 
 
 def _name(row: Pooled, ranking: Ranking) -> str:
-    point, points = ranking.rows[row], ranking.rows.values()
-    varied = {name for name in point if len({at[name] for at in points} - {None}) > 1} - {"method"}
-    setting = where(row.first.study, {name: at for name, at in point.items() if name in varied})
-    label = marks.legend_label(list(row.results.values()), row.first.method)
+    setting = where(row.first.study, {n: ranking.rows[row][n] for n in ranking.varied[1:]})
+    label = marks.legend_label(row.parts, row.first.method)
     return ", ".join(filter(None, [label, setting]))

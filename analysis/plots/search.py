@@ -11,12 +11,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from analysis.measures.searches import (
     importance,
     placed_searches,
-    score,
 )
 from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, key, look, method_look, wrap
 from analysis.plots.training import validation_panels
-from analysis.records import Search, Trial, Value
-from analysis.stats.results import Study
+from analysis.records import Search, Value
+from analysis.stats.results import DETAILED_RUNS, Study
+from analysis.stats.trials import SearchTrial
 from analysis.wording.phrases import listing, place, setting, where
 
 _Groups = dict[str, list[Search]]
@@ -30,8 +30,8 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
     """Of each method's searches on the headline's data set and encoder, or else on its first."""
     begun = [
         placed
-        for placed in placed_searches(study)
-        if any(trial.best for _, trial in study.search_trials(placed.search))
+        for placed in placed_searches(study, DETAILED_RUNS)
+        if any(trial.score is not None for _, trial in study.search_trials(placed.search))
     ]
     begun.sort(key=lambda placed: int(placed.point["shots"] or 0))
     names: list[str] = [name for name in ("dataset", "encoder") if name in study.axes]
@@ -49,21 +49,22 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
             panel = {**(rest if data == headline else placed.point), "descriptions": None}
             progress.setdefault(place(study, panel), []).append(placed.search)
         if groups:
-            draw = partial(
-                _settings, study, f"{study.label(method)} on {where(study, data)}", groups
-            )
-            sketches.append(Sketch(f"settings {method}", "settings", draw))
+            title = f"{study.label(method)} on {where(study, data)}"
+            trials = [study.search_trials(search) for group in groups.values() for search in group]
+            draw = partial(_settings, study, title, groups)
+            sketches.append(Sketch(f"settings {method}", "settings", draw, (title, groups, trials)))
+    trials = [study.search_trials(search) for group in progress.values() for search in group]
+    source = study.manifest.methods, study.methods, headline, progress, trials
     if progress:
-        yield Sketch(
-            "search", "search", partial(_progress, study, where(study, headline), progress)
-        )
+        draw = partial(_progress, study, where(study, headline), progress)
+        yield Sketch("search", "search", draw, source)
     yield from sketches
 
 
 def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
     """Trials spent, and the best score by then, from the first complete trial on."""
     trials = study.search_trials(search)
-    scores = (_score(trial) if trial.status == "complete" else -1 for _, trial in trials)
+    scores = (trial.score or 0.0 if trial.status == "complete" else -1 for _, trial in trials)
     steps = zip(trials, accumulate(scores, max), strict=True)
     kept = [(number + 1, best) for (number, _), best in steps if best >= 0]
     return [number for number, _ in kept], [best for _, best in kept]
@@ -121,18 +122,18 @@ def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None
         listed = (choice for space in spaces for choice in space.get("choices", []))
         choices = list(dict.fromkeys([*listed, *(t.settings.get(name) for g in trials for t in g)]))
 
-    def draw(chosen: Sequence[Trial], shift: float, style: Look) -> None:
+    def draw(chosen: Sequence[SearchTrial], shift: float, style: Look) -> None:
         values: list[Any] = [trial.settings.get(name) for trial in chosen]
         places = [choices.index(value) + shift for value in values] if choices else values
         if chosen:
-            axes.plot(places, [_score(trial) for trial in chosen], **style)
+            axes.plot(places, [trial.score or 0.0 for trial in chosen], **style)
 
     for number, group in enumerate(trials):
         dot: Look = look(number) | {"linestyle": "none", "ms": 3, "mew": 0.6}
         shift = (number - (len(trials) - 1) / 2) * 0.4 / len(trials)
-        scored = [trial for trial in group if trial.best]
+        scored = [trial for trial in group if trial.score is not None]
         on_axis = {"transform": axes.get_xaxis_transform()}
-        draw([trial for trial in group if not trial.best], shift, dot | _FAILED | on_axis)
+        draw([trial for trial in group if trial.score is None], shift, dot | _FAILED | on_axis)
         draw([trial for trial in scored if trial.status == "complete"], shift, dot)
         draw(
             [trial for trial in scored if trial.status != "complete"], shift, dot | {"mfc": "white"}
@@ -170,7 +171,3 @@ def _short(value: float, _: int) -> str:
     if 1e-12 < abs(value) < 0.01:
         return f"{value:.1e}".replace(".0e", "e").replace("e-0", "e-")
     return f"{round(value, 9):zg}"
-
-
-def _score(trial: Trial) -> float:
-    return score(trial) or 0.0

@@ -1,6 +1,6 @@
 """Test accuracy along the other axes: D as a curve, and the rest as bars."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from matplotlib.artist import Artist
@@ -8,9 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
+from analysis.measures.comparisons import Contrast, ablations, at_headline, families
+from analysis.measures.overall import with_averages
 from analysis.plots import marks
 from analysis.plots.accuracy import by_number
-from analysis.plots.canvas import Plot, Sketch, add_legend, key, method_look, panels, wrap
+from analysis.plots.canvas import (
+    GREY,
+    Look,
+    Plot,
+    Sketch,
+    add_legend,
+    key,
+    method_look,
+    panels,
+    wrap,
+)
+from analysis.records import Value
+from analysis.stats.axes import Axis
+from analysis.stats.results import Study
 from analysis.stats.sweeps import Sweep
 
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "||||", "oo")
@@ -25,10 +40,44 @@ def axis_sketches(sweep: Sweep) -> Iterator[Sketch]:
         yield Sketch(_FILE_NAMES.get(name, sweep.axis.stored or name), name, draw)
 
 
+def ablation_sketches(study: Study) -> Iterator[Sketch]:
+    """For a study of several data sets."""
+    for reference in ablations(study):
+        name, found = str(reference.axis), families(study, reference, None)
+        near = with_averages(at_headline(found, name))
+        if contrasts := [each for family in near for each in family if each.difference]:
+            draw = partial(_differences, study.axes[name], reference.value, contrasts)
+            yield Sketch(_FILE_NAMES.get(name, study.axes[name].stored or name), name, draw)
+
+
+def _differences(axis: Axis, value: Value, contrasts: Sequence[Contrast]) -> Plot:
+    results = [result for each in contrasts for result in each.results]
+    study, title, said = results[0].study, marks.title(results), axis.said
+    labels = f"Difference from {said(value)} (points)", ""
+    figure, (axes,) = panels(title, height=0.5 + 0.24 * len(contrasts), labels=labels)
+    legend, names = {}, []
+    contrasts = sorted(contrasts, key=lambda each: said(each.point[axis.name]))
+    for row, each in enumerate(contrasts):
+        assert each.difference is not None
+        look: Look = method_look(study, each.results[0].method) | {"linestyle": "none"}
+        legend[each.results[0].label] = key(**look)
+        look |= marks.fill(all(result.complete for result in each.results), look)
+        axes.errorbar(
+            each.difference.mean, row, xerr=each.difference.half_width, capsize=1.5, **look
+        )
+        dataset = study.axes["dataset"].heading(each.point["dataset"])
+        names.append(f"{wrap(dataset, 24, 1)}\n{wrap(said(each.point[axis.name]), 24, 1)}")
+    axes.axvline(0, color=GREY, linewidth=0.7, zorder=1)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    add_legend(figure, legend, marks.legend_note(results, "paired t"))
+    return Plot(marks.caption(title, f"Paired difference from {said(value)}.", results), figure)
+
+
 def _bars(sweep: Sweep) -> Plot:
     study, results = sweep.study, sweep.results
     methods = marks.methods([result for result in results if result not in sweep.level])
-    title = marks.title(results, sweep.held)
+    title = marks.title(results)
     figure, (axes,) = panels(title, height=0.5 + len(sweep.columns) * (0.12 + 0.13 * len(methods)))
     legend: dict[str, Artist] = {}
     thickness = 0.8 / len(methods)

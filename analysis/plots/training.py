@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis.plots.canvas import Look, Plot, Sketch, add_legend, key, method_look, panels, wrap
 from analysis.records import Trial, Value
-from analysis.stats.results import Result
+from analysis.stats.results import DETAILED_RUNS, Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
-from analysis.wording.phrases import listing, where
+from analysis.wording.phrases import condition, listing
 
 
 def curve_sketches(sweep: Sweep) -> Iterator[Sketch]:
@@ -27,9 +27,8 @@ def curve_sketches(sweep: Sweep) -> Iterator[Sketch]:
 
 
 def validation_panels(title: str, number: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
-    figure, grid = panels(title, number, 1.4 if number > 2 else 1.8, sharey=sharey)
-    for axes in grid[::2]:
-        axes.set_ylabel("Validation acc. (%)")
+    height, labels = 1.4 if number > 2 else 1.8, ("", "Validation acc. (%)")
+    figure, grid = panels(title, number, height, sharey=sharey, labels=labels)
     for axes in grid:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
@@ -37,23 +36,23 @@ def validation_panels(title: str, number: int, sharey: bool = False) -> tuple[Fi
 
 
 def _curves(sweep: Sweep, columns: Mapping[Value, Mapping[str, Result]]) -> Plot:
-    study, title = sweep.study, where(sweep.study, sweep.held)
+    study, title = sweep.study, condition(sweep.results, but=[sweep.axis.name])
     figure, grid = validation_panels(title, len(columns))
     drawn = set()
     for axes, (value, column) in zip(grid, columns.items(), strict=True):
         for method, result in column.items():
-            if trials := [trial for trial in result.trials.values() if trial.curve]:
+            if trials := [t for t in result.trials.values() if t.curve][:DETAILED_RUNS]:
                 _lines(axes, trials, method_look(study, method))
                 drawn.add(method)
         axes.set(title=wrap(sweep.axis.heading(value), 22, 3), xlabel="Training step")
         axes.xaxis.set_major_locator(MaxNLocator(3 if len(grid) > 1 else 6, integer=True))
         axes.set_xlim(left=-0.04 * axes.get_xlim()[1])
     legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
-    add_legend(figure, legend, "A line per finished seed. Markers: chosen checkpoints.")
+    add_legend(figure, legend, "A line per run. Markers: chosen checkpoints.")
     absent = [study.label(method) for method in study.methods if method not in drawn]
     caption = [
-        f"{title}, by {sweep.axis.title}. Validation accuracy during training, a line per finished",
-        "seed. A marker is the checkpoint that was tested. A method that does not train is level.",
+        f"{title}, by {sweep.axis.title}. Validation accuracy during training, in up to",
+        f"{DETAILED_RUNS} runs. A marker is the checkpoint that was tested.",
         *([f"Not shown, with no curve here: {listing(absent)}."] if absent else []),
         *notes.failures(sweep.results),
     ]

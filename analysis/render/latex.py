@@ -1,4 +1,4 @@
-"""Tables as LaTeX that needs only booktabs, and fits the text width of a one-column paper."""
+"""Tables as LaTeX that needs only booktabs, and fits a given width."""
 
 import math
 import re
@@ -7,13 +7,16 @@ import unicodedata
 
 from analysis.render.layout import Table, TableEntry, one_line, slug
 
-_WIDTH = 345.0
-"""The article class's line, in points; conference styles are wider."""
+WIDTHS = {"column": 219.0, "page": 455.0}
+"""In points: those of ACL's style, which are the narrowest among the usual two-column ones."""
+_ARTICLE = 345.0
+"""The article class's line. One-column conference styles are wider."""
+_WIDEST_COLUMN = 260.0
 _SIZES = (("small", 1.0, 12.0), ("small", 1.0, 8.0), ("footnotesize", 0.92, 8.0))
 """Font size, its relative width and the gap between columns, from the roomiest."""
 _LETTERS = {**dict.fromkeys(" .,:-()ijlfrt", 3.1), **dict.fromkeys("=+−<", 7.2), "±": 4.2}
 _LINES_PER_FLOAT = 32
-_NEEDS = "% Needs \\usepackage{booktabs}\n"
+_NEEDS = "% Needs \\usepackage{booktabs}"
 
 _SYMBOLS = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -54,7 +57,8 @@ def escape(text: str) -> str:
     )
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: Table, room: float | None = None) -> str:
+    """With no `room` given, it fits any paper: in a column if it can, and else across the page."""
     header = [[text] if text in table.latex else _header_lines(text) for text in table.header]
     natural = [
         max(_width(entry) for entry in (*map(TableEntry, lines), *entries))
@@ -65,19 +69,18 @@ def as_latex(table: Table) -> str:
         short = max(needed - sum(natural[c] for c in members), 0)
         for column in members:
             natural[column] += short / len(members)
-    size, scale, gap = next(
-        (each for each in _SIZES if each[1] * sum(natural) + each[2] * len(natural[1:]) <= _WIDTH),
-        _SIZES[-1],
-    )
+    needs = {each: each[1] * sum(natural) + each[2] * len(natural[1:]) for each in _SIZES}
+    room = room or (WIDTHS["column"] if needs[_SIZES[-1]] <= WIDTHS["column"] else _ARTICLE)
+    size, scale, gap = next((each for each in _SIZES if needs[each] <= room), _SIZES[-1])
     natural = [scale * width for width in natural]
-    widths = _narrowed(natural, table.align, gap)
+    widths = _narrowed(natural, table.align, room - gap * len(natural[1:]))
     kinds = [
         f"p{{{width:.0f}pt}}" if width < whole else align.replace("p", "l")
         for align, width, whole in zip(table.align, widths, natural, strict=True)
     ]
     floats: list[list[str]] = [[]]
     used = 0
-    for panel in table.panels([width + gap for width in widths], _WIDTH + gap):
+    for panel in table.panels([width + gap for width in widths], room + gap):
         titles = (
             table.latex.get(table.header[c]) or _stack(header[c], table.align[c]) for c in panel
         )
@@ -101,8 +104,9 @@ def as_latex(table: Table) -> str:
     opening = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(table.name)}}}"]
     continued = [rf"\caption{{{escape(table.title)} (continued).}}"]
     style = rf"\medskip\centering\{size}\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}"
-    return _NEEDS + "\n\n".join(
-        "\n".join([r"\begin{table}", *(continued if n else opening), style, *body, r"\end{table}"])
+    kind = "{table}" if room <= _WIDEST_COLUMN else "{table*}"
+    return f"{_NEEDS} and {room:g} pt. Choose another width with --width.\n" + "\n\n".join(
+        "\n".join([rf"\begin{kind}", *(continued if n else opening), style, *body, rf"\end{kind}"])
         for n, body in enumerate(floats)
     )
 
@@ -114,12 +118,12 @@ def _width(entry: TableEntry) -> float:
     return max(letters * (1.14 if entry.rank == "best" else 1), 1)
 
 
-def _narrowed(widths: list[float], align: str, gap: float) -> list[float]:
+def _narrowed(widths: list[float], align: str, room: float) -> list[float]:
     """Widths once long names wrap, and prose takes the room that is left."""
-    room = _WIDTH - gap * (len(widths) - 1)
     if sum(widths) <= room:
         return widths
-    widths = [min(w, 90.0) if kind == "l" else w for w, kind in zip(widths, align, strict=True)]
+    longest = max(room / 3.5, 60)
+    widths = [min(w, longest) if kind == "l" else w for w, kind in zip(widths, align, strict=True)]
     if align[-1] == "p":
         widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), 65))
     return widths

@@ -1,10 +1,9 @@
 """A table before it has a format, and its plain-text and Markdown forms."""
 
-import math
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
@@ -36,8 +35,8 @@ class Table:
     """A letter per column: `l` for words, `r` for numbers, `p` for a last one of prose."""
     blocks: list[list[list[TableEntry]]]
     """Groups of rows, with a rule between groups."""
-    stub: int = 0
-    """How many leading columns to repeat when the table is too wide. 0 keeps it whole."""
+    stub: int = 1
+    """How many leading columns name a row. They stay with it wherever the table is too wide."""
     groups: Sequence[str] = ()
     """A line above `header`, in which neighbours that are the same are joined."""
     latex: Mapping[str, str] = field(default_factory=dict)
@@ -67,17 +66,32 @@ class Table:
         return " ".join(filter(None, [*self.notes[:1], key, *self.notes[1:]]))
 
     def panels(self, widths: Sequence[float], limit: float) -> list[list[int]]:
-        """The columns of each of the fewest even panels that fit within `limit`."""
-        stub, rest = list(range(self.stub)), list(range(self.stub, len(self.header)))
-        room = limit - sum(widths[: self.stub])
-        whole = math.gcd(*(len(members) for _, members in self.spans(rest))) or 1
-        sizes = (-(-len(rest) // number) for number in range(1, len(rest) + 1))
-        # Panels of whole groups are tried first.
-        for size in sorted({*sizes, whole}, key=lambda size: (size % whole > 0, -size)):
-            parts = [rest[start : start + size] for start in range(0, len(rest), size)]
-            if not stub or all(sum(widths[column] for column in part) <= room for part in parts):
-                return [stub + part for part in parts]
-        return [stub + rest]
+        """The columns of each panel that fits within `limit`. A group stays whole if it can."""
+        stub, rest = list(range(self.stub)), range(self.stub, len(self.header))
+
+        def fits(columns: list[int]) -> bool:
+            return sum(widths[column] for column in stub + columns) <= limit
+
+        parts: list[list[int]] = [[]]
+        for _, group in self.spans(rest) or [("", [column]) for column in rest]:
+            for unit in [group] if fits(group) else [[column] for column in group]:
+                parts += [[]] * bool(parts[-1] and not fits(parts[-1] + unit))
+                parts[-1] = parts[-1] + unit
+        return [stub + part for part in parts]
+
+    def keeping(self, names: Collection[str]) -> "Table | None":
+        """With its stub, and the columns of these headers or groups (in lower case), if any."""
+        titles = zip(self.groups or self.header, self.header, strict=True)
+        named = [n for n, texts in enumerate(titles) if any(t.casefold() in names for t in texts)]
+        kept = sorted({*range(self.stub), *named})
+        narrowed = replace(
+            self,
+            header=[self.header[n] for n in kept],
+            align="".join(self.align[n] for n in kept),
+            blocks=[[[row[n] for n in kept] for row in block] for block in self.blocks],
+            groups=[self.groups[n] for n in kept if self.groups],
+        )
+        return narrowed if len(kept) > self.stub else None
 
 
 def plain_row(*texts: str) -> list[TableEntry]:
@@ -113,7 +127,8 @@ def as_text(table: Table) -> str:
             cell_len(one_line(text)) + 2 - sum(widths[c] for c in members), 0
         )
     lines = _wrap(table.title)
-    for panel in table.panels(widths, _FOLD_WIDTH):
+    needed = [min(w, 32) if kind == "p" else w for w, kind in zip(widths, table.align, strict=True)]
+    for panel in table.panels(needed, _FOLD_WIDTH):
         line = _text_line(panel, widths, table.align)
         above = "".join(
             one_line(text) + " " * (sum(widths[c] for c in members) - cell_len(one_line(text)))

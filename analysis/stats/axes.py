@@ -1,8 +1,8 @@
 """The axes that results lie along. Each says how its values are ordered and put into words."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from analysis.records import Card, Manifest, Value
 
@@ -15,7 +15,8 @@ RESERVED = {
     *("encoder", "protocol", "ways", "class_splits", "class_split", "test_ways", "val_shots"),
     *("against", "difference", "difference_ci95", "pairs", "p", "p_holm", "leak", "diverged"),
     *("seed", "accuracy", "sd", "episodes", "step", "train_loss", "val_loss", "val_accuracy"),
-    *("trial", "winner", "setting", "value", "class"),
+    *("trial", "winner", "setting", "value", "class", "imbalance", "transductive", "name", "phase"),
+    *("samples", "verdict"),
 }
 """Columns of the CSV and the frames. A method's setting of such a name gets a prefix."""
 
@@ -49,17 +50,19 @@ class Axis:
     headline: Callable[[list[Value], Counter[Value]], Value] = _commonest
     """From its values in order, and how many cells have each, the one that tables start from."""
     stored: str = ""
-    """Its name in the manifest, where that differs."""
+    """Of a method's setting: its name in the manifest."""
 
     def heading(self, value: Value) -> str:
-        if isinstance(value, str) and value in self.words:
+        if value in self.words:
             return self.words[value]
         text = str(value).lower() if isinstance(value, bool) else str(value)
+        text = text.removesuffix(".0") if isinstance(value, float) else text
         return "–" if value is None else self.heading_form.replace("{}", text)
 
     def phrase(self, value: Value) -> str:
-        if value is None or value == self.unsaid:
-            return ""
+        return "" if value is None or value == self.unsaid else self.said(value)
+
+    def said(self, value: Value) -> str:
         heading = self.heading(value)
         return self.phrase_form.replace("{}", heading.lower() if self.lower_in_phrase else heading)
 
@@ -109,6 +112,27 @@ _FIXED = (
         headline=_commonest_and_largest,
     ),
     Axis(
+        "imbalance",
+        "balance of the queries",
+        "Queries",
+        "Imbalanced ({})",
+        "{} queries",
+        words={0: "Balanced"},
+        lower_in_phrase=True,
+        unsaid=0,
+        changes_task=True,
+        headline=lambda values, _: values[0],
+    ),
+    Axis(
+        "transductive",
+        "use of the queries",
+        "Inference",
+        words={False: "Inductive", True: "Transductive"},
+        lower_in_phrase=True,
+        unsaid=False,
+        changes_task=True,
+    ),
+    Axis(
         "val_shots",
         "validation images per class",
         "Validation",
@@ -119,6 +143,13 @@ _FIXED = (
         headline=_commonest_and_largest,
     ),
 )
+
+
+def in_order(axes: Sequence[Axis], keys: Iterable[tuple[Value, ...]]) -> list[tuple[Value, ...]]:
+    """Each once, sorted by one axis after another. None comes first."""
+    found = list(dict.fromkeys(keys))
+    orders = [[None, *axis.ordered(key[n] for key in found)] for n, axis in enumerate(axes)]
+    return sorted(found, key=lambda key: list(map(list.index, orders, key)))
 
 
 def data_name(card: Card) -> str:
@@ -157,9 +188,9 @@ def grid_axes(manifest: Manifest) -> dict[str, Axis]:
     axes = [built_in["dataset"]]
     for name in manifest.axes:
         if name in manifest.setting_axes:
-            setting = Axis(name, name, name, phrase_form=f"{name} = {{}}", unsaid="tuned")
-            renamed = replace(setting, name=f"setting_{name}", stored=name)
-            axes.append(renamed if name in RESERVED else setting)
+            column = f"setting_{name}" if name in RESERVED else name
+            form = f"{name} = {{}}"
+            axes.append(Axis(column, name, name, phrase_form=form, unsaid="tuned", stored=name))
         elif name != "class_split":
             axes.append(built_in[name])
     return {axis.name: axis for axis in axes}

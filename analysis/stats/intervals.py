@@ -18,13 +18,21 @@ class Estimate:
     """The mean of independent samples: one per seed, or one per split of the classes."""
 
     mean: float
-    samples: int
+    values: Sequence[float]
     variance: float
     """Of the mean, from the samples' spread."""
     freedom: float
     """The degrees of freedom of `variance`."""
     task_variance: float = 0.0
     """The variance of the mean that is due to test tasks which every sample shares."""
+    new_classes: "Estimate | None" = None
+    """Where the samples are splits of the classes, the same for other classes of their kind."""
+    level: float | None = None
+    """Of one look at a growing sample, which has an interval at this level and no p-value."""
+
+    @property
+    def samples(self) -> int:
+        return len(self.values)
 
     @property
     def error(self) -> float:
@@ -36,20 +44,32 @@ class Estimate:
         """None for one sample, which says nothing of how samples vary."""
         if not self.freedom:
             return None
-        t = float(stdtrit(self.freedom, 1 - ALPHA / 2))
+        t = float(stdtrit(self.freedom, 1 - (self.level or ALPHA) / 2))
         return self._critical(t) * self.error if self.error else 0.0
+
+    @property
+    def new_half_width(self) -> float | None:
+        return self.new_classes.half_width if self.new_classes else None
 
     @property
     def p(self) -> float | None:
         """Two-sided, against a mean of 0. None where there is no variance to test with."""
-        if not self.freedom:
+        if not self.freedom or self.level:
             return None
         if not self.error:
             return 1.0 if abs(self.mean) <= ROUNDING else None
         t = abs(self.mean) / self.error
         if self.task_variance:
-            t = _solve(self._critical, t)
+            t = solve_rising(self._critical, t)
         return 2 * float(stdtr(self.freedom, -t))
+
+    @property
+    def excludes_zero(self) -> bool:
+        """With no variance, no interval shows anything."""
+        return 0 < (self.half_width or 0) < abs(self.mean)
+
+    def within(self, margin: float) -> bool:
+        return 0 < (self.half_width or 0) < margin - abs(self.mean)
 
     def p_equivalence(self, margin: float) -> float | None:
         """Schuirmann's two one-sided tests, against a mean at least `margin` from 0."""
@@ -70,24 +90,58 @@ class Estimate:
 
 def estimate(values: Sequence[float], task_variance: float = 0.0) -> Estimate:
     count = len(values)
-    return Estimate(fmean(values), count, sample_variance(values) / count, count - 1, task_variance)
+    return Estimate(
+        fmean(values), values, sample_variance(values) / count, count - 1, task_variance
+    )
 
 
-def mean_of(estimates: Sequence[Estimate]) -> Estimate:
-    """The plain mean of independent estimates, with Welch and Satterthwaite's freedom."""
+def over_class_splits(values: Sequence[float], tested_per_other: float) -> Estimate:
+    """Splits share their classes, so for new ones Nadeau and Bengio (2003) widen the interval."""
+    found = estimate(values)
+    wider = replace(found, variance=found.variance * (1 + len(values) * tested_per_other))
+    return replace(found, new_classes=wider if found.freedom else None)
+
+
+def mean_of(estimates: Sequence[Estimate], linked: bool = False) -> Estimate:
+    """The plain mean of independent estimates, with Welch and Satterthwaite's freedom.
+
+    Those that are `linked` share their samples' models, so they are averaged sample by sample.
+    """
     if len(estimates) == 1:
         return estimates[0]
-    variance = math.fsum(each.variance for each in estimates)
+    squared = len(estimates) ** 2
+    values = [fmean(sample) for sample in zip(*(each.values for each in estimates), strict=False)]
+    variance = math.fsum(each.variance for each in estimates) / squared
     freedom = min(each.freedom for each in estimates)
-    if freedom and variance > ROUNDING**2:
-        freedom = variance**2 / math.fsum(each.variance**2 / each.freedom for each in estimates)
-    return Estimate(
-        fmean(each.mean for each in estimates),
-        min(each.samples for each in estimates),
-        variance / len(estimates) ** 2,
-        freedom,
-        math.fsum(each.task_variance for each in estimates) / len(estimates) ** 2,
-    )
+    if linked:
+        variance = sample_variance(values) / len(values)
+    elif freedom and variance > ROUNDING**2:
+        parts = ((each.variance / squared) ** 2 / each.freedom for each in estimates)
+        freedom = variance**2 / math.fsum(parts)
+    tasks = math.fsum(each.task_variance for each in estimates) / squared
+    found = Estimate(fmean(each.mean for each in estimates), values, variance, freedom, tasks)
+    wider = [each.new_classes for each in estimates if each.new_classes]
+    if len(wider) < len(estimates):
+        return found
+    if not linked:
+        return replace(found, new_classes=mean_of(wider))
+    added = sum(new.variance - old.variance for new, old in zip(wider, estimates, strict=True))
+    return replace(found, new_classes=replace(found, variance=variance + added / squared))
+
+
+def samples_to_decide(found: Estimate, margin: float, tests: int, most: int) -> int | None:
+    """The fewest that would show a sign, or a size within `margin`, in four studies of five.
+
+    It takes the mean and spread found for true. `tests` share the 5% level. None if over `most`.
+    """
+    samples = np.arange(found.samples + 1, most + 1)
+    variance = found.variance * found.samples / samples
+    freedom = found.freedom * (samples - 1) / (found.samples - 1)
+    quantiles = np.array([[1 - ALPHA / 2 / tests], [0.8]])
+    t, z = stdtrit(freedom, quantiles).sum(0), ndtri(quantiles).sum()
+    reach = (t * variance + z * found.task_variance) / np.sqrt(variance + found.task_variance)
+    enough = samples[reach < max(abs(found.mean), margin - abs(found.mean))]
+    return int(enough[0]) if len(enough) else None
 
 
 def shared_task_variance(scores: np.ndarray) -> float:
@@ -129,7 +183,7 @@ def sample_variance(values: Sequence[float]) -> float:
     return math.fsum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
 
 
-def _solve(rising: Callable[[float], float], target: float) -> float:
+def solve_rising(rising: Callable[[float], float], target: float) -> float:
     """The t ≥ 0 at which `rising` reaches `target`, by bisection on its arctangent."""
     low, high = 0.0, math.pi / 2
     for _ in range(60):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from analysis.records import Value
-from analysis.stats.axes import Axis, GridPoint
+from analysis.stats.axes import Axis, GridPoint, in_order
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_axis
 
@@ -22,12 +22,8 @@ class Pivot:
 
     def keys(self, side: int) -> list[Key]:
         """Of the rows (0) or the columns (1), in order."""
-        found = list(dict.fromkeys(place[side] for place in self.results))
-        orders = [
-            [None, *self.axis(name).ordered(key[position] for key in found)]
-            for position, name in enumerate((self.rows, self.columns)[side])
-        ]
-        return sorted(found, key=lambda key: list(map(list.index, orders, key)))
+        axes = list(map(self.axis, (self.rows, self.columns)[side]))
+        return in_order(axes, (place[side] for place in self.results))
 
     def axis(self, name: str) -> Axis:
         return merged_axis([result.study for result in self.results.values()], name)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -10,15 +10,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from analysis.records import Cell, Search, Summary, Trial, Value
+from analysis.records import Card, Cell, Manifest, Search, Summary, Trial, Value
 from analysis.stats import intervals
 from analysis.stats.axes import GridPoint, built_in_axes, grid_axes
 from analysis.stats.intervals import Estimate, balanced_scores
+from analysis.stats.trials import SearchTrial
 from analysis.store import Store
 
 Interval = Literal["splits", "seeds", "episodes"]
 Filter = Mapping[str, Collection[str]]
 """By axis, the values to keep, as `spelled` gives them."""
+UNEVEN = 3
+"""The most times that one test class may outnumber another before balanced accuracy decides."""
+DETAILED_RUNS = 20
+"""The most runs of a result that the report and the figures show one by one."""
 
 
 class UsageError(ValueError):
@@ -50,17 +55,22 @@ class Study:
         interval: Interval | None = None,
         where: Filter | None = None,
         balanced: bool = False,
+        manifest: Manifest | None = None,
     ) -> None:
         self.store = Store(folder)
         self.balanced = balanced
         """Whether its results are the mean over classes, where test classes differ in size."""
-        self.manifest = self.store.manifest()
+        self.manifest = manifest or self.store.manifest()
+        self.name = self.manifest.name
+        """In the names of its tables."""
         self.axes = grid_axes(self.manifest)
         self.all_axes = built_in_axes(self.manifest) | self.axes
         """With those that tables can be laid out along, though the grid lacks them."""
         self.where = where or {}
+        self._narrowed = bool(where or split or interval)
         self.test_splits = {name: self._test_splits(name, split) for name in self.manifest.cards}
         self._trials: dict[str, Trial | None] = {}
+        self._search_trials: dict[str, SearchTrial | None] = {}
 
         grouped: dict[tuple[str, tuple[Value, ...]], list[Cell]] = {}
         for cell in filter(self._kept, self.manifest.cells):
@@ -105,6 +115,21 @@ class Study:
             for name, axis in self.axes.items()
         }
 
+    @cached_property
+    def judged(self) -> "Study":
+        """What its answer goes by: every cell, and balanced accuracy if test classes are uneven."""
+        cards = (card for card in self.manifest.cards.values() if card.protocol == "all_classes")
+        sizes = ([size for size in card.splits["test"].images_per_class if size] for card in cards)
+        uneven = any(max(each) > UNEVEN * min(each) for each in sizes)
+        if uneven == self.balanced and not self._narrowed:
+            return self
+        return Study(self.store.folder, balanced=uneven, manifest=self.manifest)
+
+    @property
+    def source(self) -> Card | None:
+        """With `train_on`, the data set that trained and tuned every model."""
+        return self.manifest.cards.get(self.manifest.config.get("train_on") or "")
+
     def config(self, section: str, key: str) -> Value:
         return (self.manifest.config.get(section) or {}).get(key)
 
@@ -125,17 +150,13 @@ class Study:
             "encoder": cell.encoder,
             "test_ways": cell.ways,
             "class_split": cell.class_split,
+            "transductive": self.manifest.methods[cell.method].transductive,
         }
         return implied | self.point(cell)
 
     def filled(self, point: GridPoint) -> dict[str, Value]:
         """`point`, at the headline on each axis that it ignores or lacks."""
         return {**self.headline, **{name: at for name, at in point.items() if at is not None}}
-
-    def in_order(self, points: Iterable[tuple[Value, ...]]) -> list[tuple[Value, ...]]:
-        """Points, each given as its values, sorted by one axis after another."""
-        orders = [[None, *values] for values in self.values.values()]
-        return sorted(points, key=lambda point: list(map(list.index, orders, point)))
 
     def at(self, point: GridPoint) -> dict[str, "Result"]:
         """Each method's result at `point`. One that ignores an axis stands all along it."""
@@ -157,6 +178,11 @@ class Study:
             self._trials[key] = self.store.trial(key) or self.store.crash(key)
         return self._trials[key]
 
+    def run_trials(self) -> dict[str, Trial]:
+        """By key, those of every result's runs that have ended, well or not."""
+        found = (result.trial(run) for result in self.results for run in result.runs)
+        return {trial.key: trial for trial in found if trial}
+
     def search(self, cell: Cell, seed: int) -> Search | None:
         return self._searches.get(cell.seed_searches.get(seed, cell.search or ""))
 
@@ -164,13 +190,19 @@ class Study:
         """Where one of this cell's searches ran."""
         return self.point(cell.model_copy(update={"axes": search.axes}))
 
-    def search_trials(self, search: Search) -> list[tuple[int, Trial]]:
+    def search_trial(self, key: str) -> SearchTrial | None:
+        if key not in self._search_trials:
+            trial = self.store.trial(key) or self.store.crash(key)
+            self._search_trials[key] = SearchTrial.of(trial) if trial else None
+        return self._search_trials[key]
+
+    def search_trials(self, search: Search) -> list[tuple[int, SearchTrial]]:
         """Those of a search's trials that have run, each with its number."""
-        found = ((number, self.trial(key)) for number, key in enumerate(search.trials))
+        found = enumerate(map(self.search_trial, search.trials))
         return [(number, trial) for number, trial in found if trial]
 
-    def winner(self, search: Search) -> Trial | None:
-        return self.trial(search.winner) if search.winner else None
+    def winner(self, search: Search) -> SearchTrial | None:
+        return self.search_trial(search.winner) if search.winner else None
 
     def _kept(self, cell: Cell) -> bool:
         place = self.coordinates(cell) if self.where else {}
@@ -201,7 +233,10 @@ class Result:
         self.cell = cell = cells[0]
         """For what its cells share."""
         self.method, self.axes = cell.method, study.point(cell)
-        self.card = study.manifest.cards[cell.dataset]
+        self.card, self.info = (
+            study.manifest.cards[cell.dataset],
+            study.manifest.methods[cell.method],
+        )
         self.splits = study.test_splits[cell.dataset]
         self.runs = [Run(number, seed) for number in self.cells for seed in study.manifest.seeds]
         self.searches: dict[Run, Search] = {}
@@ -229,6 +264,11 @@ class Result:
         return self.study.label(self.method)
 
     @property
+    def parts(self) -> list["Result"]:
+        """As a mean over data sets has."""
+        return [self]
+
+    @property
     def complete(self) -> bool:
         return not self.missing
 
@@ -247,7 +287,7 @@ class Result:
 
     @property
     def language_at_test(self) -> bool:
-        return self.reads_text and self.study.manifest.methods[self.method].language == "always"
+        return self.reads_text and self.info.language == "always"
 
     @cached_property
     def coordinates(self) -> GridPoint:
@@ -256,7 +296,8 @@ class Result:
     @cached_property
     def leak(self) -> str | None:
         """Of its own trials, or of those that chose their settings."""
-        trials = [*map(self.trial, self.runs), *map(self.study.winner, self.searches.values())]
+        trials: list[Trial | SearchTrial | None] = list(map(self.trial, self.runs))
+        trials += map(self.study.winner, self.searches.values())
         return next((trial.leak for trial in trials if trial and trial.leak), None)
 
     @cached_property
@@ -300,23 +341,28 @@ class Result:
             if all(test.episodes > 1 for test in tests)
         ]
 
+    def first_runs(self, samples: int) -> list[Run]:
+        """Those planned for its first class splits, or else its first seeds."""
+        if self.study.unit == "splits":
+            return [run for run in self.runs if run.class_split < samples]
+        return [run for run in self.runs if run.seed in self.study.manifest.seeds[:samples]]
+
     def shared_runs(self, other: "Result | None") -> list[Run]:
         return [run for run in self.trials if other is None or run in other.trials]
 
-    def sample_means(self, less: "Result | None" = None) -> list[float]:
-        """What an interval is over: a mean for each seed, or for each class split."""
+    def minus(self, other: "Result | None", runs: Sequence[Run] = ()) -> Estimate | None:
+        """The difference from `other`, paired over `runs`, or else over all that both have."""
+        runs = runs or self.shared_runs(other)
         samples: dict[int, list[float]] = {}
-        for run in self.shared_runs(less):
+        for run in runs:
             sample = run.class_split if self.study.unit == "splits" else run.seed
-            value = self.accuracy[run] - (less.accuracy[run] if less else 0)
+            value = self.accuracy[run] - (other.accuracy[run] if other else 0)
             samples.setdefault(sample, []).append(value)
-        return [fmean(values) for values in samples.values()]
-
-    def minus(self, other: "Result | None") -> Estimate | None:
-        """The difference from `other`, paired over the runs that both have."""
-        runs, means = self.shared_runs(other), self.sample_means(other)
+        means = [fmean(values) for values in samples.values()]
         if not runs:
             return None
+        if self.study.unit == "splits" and (ratio := self._tested_per_other):
+            return intervals.over_class_splits(means, ratio)
         if not self.card.fixed_tasks:
             return intervals.estimate(means)
         variance = 0.0
@@ -326,6 +372,16 @@ class Result:
             )
             variance += intervals.shared_task_variance(scores)
         return intervals.estimate(means, variance * (100 / len(self.splits)) ** 2)
+
+    @cached_property
+    def _tested_per_other(self) -> float:
+        """Test classes, for each class of the other parts. 0 if no split tests other ones."""
+        if len({tuple(parts["test"].classes) for parts in self.card.class_splits}) == 1:
+            return 0.0
+        parts = (self.study.source or self.card).splits  # A target's card lacks its other classes.
+        tested = set(parts["test"].classes)
+        others = {name for part in parts.values() for name in part.classes} - tested
+        return len(tested) / len(others) if others else 0.0
 
     def _task_scores(self, runs: Sequence[Run], split: str) -> np.ndarray:
         return np.stack([self._task_accuracy[run][split] for run in runs])

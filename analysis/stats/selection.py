@@ -34,6 +34,8 @@ def open_studies(
     studies = [study for path in paths if (study := Study(path, split, interval, kept)).results]
     if not studies:
         raise UsageError("No cell has all the values that the filter asks for. Loosen it.")
+    for study in studies if len(studies) > 1 else ():
+        study.name = study.store.folder.name
     if interval == "splits" and all(study.unit != "splits" for study in studies):
         raise UsageError("An interval over splits needs several. Set `class_splits: 5`, say.")
     return studies
@@ -44,15 +46,20 @@ def all_results(studies: Sequence[Study]) -> list[Result]:
 
 
 def find_axis(studies: Sequence[Study], name: str) -> str:
-    names = dict.fromkeys(axis for s in studies for axis in s.results[0].coordinates)
-    if name in names:
-        return name
-    raise _unknown("axis", name, list(names))
+    return find_name("axis", name, (axis for s in studies for axis in s.results[0].coordinates))
+
+
+def find_name(what: str, name: str, known: Iterable[str]) -> str:
+    """In any letter case."""
+    names = list(dict.fromkeys(known))
+    if found := [each for each in names if each.casefold() == name.casefold()]:
+        return name if name in found else found[0]
+    raise _unknown(what, name, names)
 
 
 def find_value(studies: Sequence[Study], axis: str, written: Value) -> Value:
     """The value that `written` stands for: itself or its heading, in any letter case."""
-    find_axis(studies, axis)
+    axis = find_axis(studies, axis)
     headings = {
         value: study.all_axes[axis].heading(value)
         for study in studies

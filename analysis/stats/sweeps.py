@@ -23,15 +23,6 @@ class Sweep:
         return list(dict.fromkeys(found))
 
     @property
-    def held(self) -> GridPoint:
-        """The other axes that matter to some method here."""
-        return {
-            name: value
-            for name, value in self.point.items()
-            if name != self.axis.name and any(r.axes[name] is not None for r in self.results)
-        }
-
-    @property
     def level(self) -> list[Result]:
         """The results of the methods that ignore the axis."""
         return [result for result in self.results if result.axes[self.axis.name] is None]
@@ -69,7 +60,7 @@ def sweeps_along(study: Study, axis: str) -> list[Sweep]:
 
 
 def sweeps(study: Study) -> list[Sweep]:
-    """Methods by data set or else by shots, then by each other axis, until every cell is in one."""
+    """Methods by data set, or else by shots and by each other axis, until every cell is in one."""
     first = "dataset" if len(study.values["dataset"]) > 1 else "shots"
     chosen: list[Sweep] = []
     shown: set[Result] = set()
@@ -81,12 +72,9 @@ def sweeps(study: Study) -> list[Sweep]:
 
     for point in task_points(study, but=first) if first == "dataset" else [study.headline]:
         add(sweep_at(study, first, point))
-    for axis in study.axes:
-        if axis not in (first, "shots"):
-            for position, sweep in enumerate(sweeps_along(study, axis)):
-                add(sweep, even_if_shown=position == 0)
-                if first == "dataset":  # The rest take fewer tables by data set.
-                    break
+    for axis in study.axes if first == "shots" else ():
+        for position, sweep in enumerate(sweeps_along(study, axis) if axis != first else ()):
+            add(sweep, even_if_shown=position == 0)
     for result in study.results:
         for point in (study.filled(result.axes), result.axes):
             if result not in shown:

@@ -1,124 +1,123 @@
 """Tables of test accuracy: along an axis, by test split, across studies, or as the user chose."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from analysis.measures.comparisons import leaders
+from analysis.measures.comparisons import AVERAGE, leaders
+from analysis.measures.overall import Ranking, rankings
+from analysis.records import Value
 from analysis.render.layout import Rank, Table, TableEntry, plain_row
-from analysis.stats.axes import Axis, data_name
-from analysis.stats.pivot import Key, Pivot, merged_axis
+from analysis.stats.axes import Axis
+from analysis.stats.pivot import Key, Pivot, pivot
+from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study, spelled
-from analysis.stats.sweeps import Sweep
+from analysis.stats.sweeps import sweeps
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, listing, place, where
-from analysis.wording.protocols import accuracy_name, task_name
+from analysis.wording.phrases import capitalised, common_point, condition, listing, place
+from analysis.wording.protocols import accuracy_name
 
-_REPEATED = "A method that ignores the axis is repeated."
+_TASK = ("dataset", "encoder", "shots", "test_ways", "imbalance", "transductive")
 
 
 @dataclass(frozen=True)
 class _Column:
     heading: str
-    results: Mapping[Key, Result]
+    results: Mapping[Key, Result | Pooled]
     """By row."""
     group: str = ""
 
 
-def sweep_table(sweep: Sweep) -> Table:
-    study, axis = sweep.study, sweep.axis
-    return _by_method(
-        f"{study.store.folder.name} {axis.name} {place(study, sweep.held)}",
-        f"{accuracy_name(sweep.results)} (%) by {axis.title}: {where(study, sweep.held)}",
-        [(axis.heading(value), column) for value, column in sweep.columns.items()],
-        [_REPEATED] * bool(sweep.level),
-    )
+def result_tables(study: Study) -> list[Table]:
+    """Every cell is in one: by data set for each task or, with one data set, along each axis."""
+    if len(study.values["dataset"]) > 1:
+        return [pivot_table(_by_dataset(ranking), average=True) for ranking in rankings([study])]
+    return [
+        pivot_table(Pivot(["method"], [sweep.axis.name], _by_method(sweep.columns)))
+        for sweep in sweeps(study)
+    ]
 
 
-def split_tables(study: Study) -> list[Table]:
+def split_tables(study: Study) -> Iterator[Table]:
     """For each data set that has several test splits."""
-    tables = []
-    for dataset in study.values["dataset"]:
-        point, splits = {**study.headline, "dataset": dataset}, study.test_splits[str(dataset)]
-        if len(splits) < 2 or not (mean := study.at(point)):
+    for dataset, mean in study.by_dataset(study.headline).items():
+        if len(splits := study.test_splits[dataset]) < 2:
             continue
-        only = {**study.where, "dataset": {spelled(dataset)}}
-        views = ((name, Study(study.store.folder, name, study.interval, only)) for name in splits)
-        columns = [(name, view.at(point)) for name, view in views]
-        table = _by_method(
-            f"{study.store.folder.name} splits {place(study, {'dataset': dataset})}",
-            f"{accuracy_name(list(mean.values()))} (%) by test split: {where(study, point)}",
-            [*columns, ("Mean", mean)],
-            described=list(mean.values()),
+        only, point = (
+            {**study.where, "dataset": {spelled(dataset)}},
+            {**study.headline, "dataset": dataset},
         )
-        tables.append(table)
-    return tables
+        views = {n: Study(study.store.folder, n, study.interval, only).at(point) for n in splits}
+        columns = [
+            _Column(name, {(method,): result for method, result in found.items()})
+            for name, found in (views | {"Mean": mean}).items()
+        ]
+        results = list(mean.values())
+        title = f"{accuracy_name(results)} (%) by test split: {condition(results)}"
+        axes, rows = [study.all_axes["method"]], list(columns[0].results)
+        yield _table(f"{study.name} splits {dataset}", title, axes, rows, columns, results, [])
 
 
 def studies_table(studies: Sequence[Study]) -> Table:
     """The headline column of each study's data sets, side by side."""
-    found = [
-        (study, point, column)
-        for study in studies
-        for dataset in study.values["dataset"]
-        if (column := study.at(point := {**study.headline, "dataset": dataset}))
-    ]
-    names = [data_name(study.manifest.cards[str(point["dataset"])]) for study, point, _ in found]
-    columns, places = [], []
-    for (study, point, column), name in zip(found, names, strict=True):
-        heading = f"{name}, {study.store.folder.name}" if names.count(name) > 1 else name
-        columns.append((heading, column))
-        task = task_name(list(column.values()))
-        places.append(f"{heading}: {task}, {where(study, {**point, 'dataset': None})}.")
-    return _by_method("data sets", "test accuracy (%) by data set", columns, places)
+    datasets = [name for study in studies for name in study.values["dataset"]]
+    if len(set(datasets)) < len(datasets):
+        return pivot_table(pivot(studies, ["method"], ["dataset", "study"]))
+    found = pivot(studies, ["method"], ["dataset"])
+    return pivot_table(found, len({result.axes["shots"] for result in found.results.values()}) == 1)
 
 
-def pivot_table(pivot: Pivot) -> Table:
+def pivot_table(pivot: Pivot, average: bool = False) -> Table:
+    """The `average` is over the data sets among its columns, and follows theirs."""
     results = list(dict.fromkeys(pivot.results.values()))
     rows, axes = ([pivot.axis(name) for name in side] for side in (pivot.rows, pivot.columns))
+    found: dict[Key, dict[Key, Result | Pooled]] = {key: {} for key in pivot.keys(1)}
+    for (row, key), result in pivot.results.items():
+        found[key][row] = result
     columns = []
-    for key in pivot.keys(1):
-        headings = [axis.heading(value) for axis, value in zip(axes, key, strict=True)]
-        found = {row: result for (row, column), result in pivot.results.items() if column == key}
-        *groups, heading = headings or ["Accuracy"]
-        columns.append(_Column(heading, found, ", ".join(groups)))
+    for key, column in (found | (_averages(pivot) if average else {})).items():
+        *groups, heading = [*map(Axis.heading, axes, key)] or ["Accuracy"]
+        columns.append(_Column(heading, column, ", ".join(groups)))
 
-    def held(results: Sequence[Result]) -> str:
-        study, laid_out = results[0].study, (*pivot.rows, *pivot.columns)
-        used = {name for r in results for name, at in r.axes.items() if at is not None}
-        return where(study, {n: at for n, at in study.headline.items() if n in used - {*laid_out}})
-
-    by_study = {r.study: held([s for s in results if s.study is r.study]) for r in results}
-    shared = len(set(by_study.values())) == 1
+    laid_out = [*pivot.rows, *pivot.columns]
+    by_study = {r.study: [s for s in results if s.study is r.study] for r in results}
+    held = {study.name: condition(found, laid_out) for study, found in by_study.items()}
+    shared = len(set(held.values())) == 1
     titles = [axis.title for axis in (*rows, *axes) if axis.name != "method"] or ["method"]
-    title = f"{accuracy_name(results)} (%) by {listing(titles)}"
-    remarks = [
-        f"{s.store.folder.name}: {text}." for s, text in by_study.items() if not shared and text
-    ]
-    if len(results) < len(pivot.results):
-        remarks.append(_REPEATED)
-    return _table(
-        " ".join([*pivot.rows, "by", *pivot.columns]),
-        ": ".join(filter(None, [title, next(iter(by_study.values())) * shared])),
-        rows,
-        pivot.keys(0),
-        columns,
-        remarks,
-    )
+    title = f"{accuracy_name(results)} (%) by {listing(titles)}: {min(held.values()) * shared}"
+    remarks = [f"{name}: {text}." for name, text in held.items() if text and not shared]
+    remarks += ["A method that ignores the axis is repeated."] * (len(results) < len(pivot.results))
+    study, first = next(iter(by_study.items()))
+    point = {n: at for n, at in common_point(first).items() if n not in laid_out}
+    name = " ".join([*held, "by", *(n for n in laid_out if n != "method"), place(study, point)])
+    return _table(name, title, rows, pivot.keys(0), columns, results, remarks)
 
 
-def _by_method(
-    name: str,
-    title: str,
-    columns: Sequence[tuple[str, Mapping[str, Result]]],
-    remarks: Sequence[str] = (),
-    described: Sequence[Result] = (),
-) -> Table:
-    results = [result for _, column in columns for result in column.values()]
-    axis = merged_axis([result.study for result in results], "method")
-    rows: list[Key] = [(method,) for method in axis.ordered(r.method for r in results)]
-    keyed = [_Column(text, {(m,): r for m, r in column.items()}) for text, column in columns]
-    return _table(name, title, [axis], rows, keyed, remarks, described)
+def _by_method(columns: Mapping[Value, Mapping[str, Result]]) -> dict[tuple[Key, Key], Result]:
+    return {((m,), (at,)): result for at, found in columns.items() for m, result in found.items()}
+
+
+def _by_dataset(ranking: Ranking) -> Pivot:
+    placed: dict[tuple[Key, Key], Result] = {
+        (tuple(point[axis] for axis in ranking.varied), (dataset,)): result
+        for row, point in ranking.rows.items()
+        for dataset, result in row.results.items()
+    }
+    return Pivot(ranking.varied, ["dataset"], placed)
+
+
+def _averages(pivot: Pivot) -> dict[Key, dict[Key, Result | Pooled]]:
+    """By column and row, where a column of them has several data sets."""
+    at = pivot.columns.index("dataset")
+    found: dict[Key, dict[Key, Result | Pooled]] = {}
+    for others in dict.fromkeys((key[:at], key[at + 1 :]) for key in pivot.keys(1)):
+        keys = [key for key in pivot.keys(1) if (key[:at], key[at + 1 :]) == others]
+        for row in pivot.keys(0) if len(keys) > 1 else ():
+            if parts := [pivot.results[row, key] for key in keys if (row, key) in pivot.results]:
+                column = found.setdefault((*others[0], AVERAGE, *others[1]), {})
+                column[row] = Pooled(parts, [str(key[at]) for key in keys])
+    return found
 
 
 def _table(
@@ -127,29 +126,32 @@ def _table(
     axes: Sequence[Axis],
     rows: Sequence[Key],
     columns: Sequence[_Column],
+    results: Sequence[Result],
     remarks: Sequence[str],
-    described: Sequence[Result] = (),
 ) -> Table:
-    """The caption is about `described`, or else about every result."""
-    results = list(dict.fromkeys(r for column in columns for r in column.results.values()))
+    """The caption is about `results`."""
     row_per_method = any(axis.name == "method" for axis in axes)
     ranks = _ranks(columns, row_per_method)
     balanced = entries.unbalanced(results)
-    by_row = [[column.results[row] for column in columns if row in column.results] for row in rows]
+    by_row = [
+        [r for c in columns if row in c.results for r in c.results[row].parts] for row in rows
+    ]
     traits = entries.traits(by_row) if row_per_method else {}
     header = [*(axis.header for axis in axes), *traits]
-    blocks: dict[tuple[Key, bool], list[list[TableEntry]]] = {}
+    blocks: dict[tuple[Key, bool, bool], list[list[TableEntry]]] = {}
     for row, found, *trait in zip(rows, by_row, *traits.values(), strict=True):
         line = plain_row(*map(Axis.heading, axes, row), *trait)
         for number, column in enumerate(columns):
             line.append(_entry(column.results.get(row), ranks.get((row, number), ""), balanced))
         task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
         language = row_per_method and not task and any(r.language_at_test for r in found)
-        blocks.setdefault((task, language), []).append(line)
+        apart = row_per_method and any(result.info.transductive for result in found)
+        blocks.setdefault((task, apart, language), []).append(line)
 
     caption = [
-        notes.uncertainty(described or results),
+        notes.uncertainty(results),
         *remarks,
+        "Transductive methods are ranked apart." * ("Transductive" in traits),
         "In brackets: balanced accuracy." * balanced,
         notes.inheritance([result for result in results if result.trials]),
     ]
@@ -160,31 +162,28 @@ def _table(
         [*caption, *notes.inputs(results), *notes.failures(results)],
         [*header, *(column.heading for column in columns)],
         "l" * len(header) + "r" * len(columns),
-        [blocks[key] for key in sorted(blocks, key=lambda key: key[1])],
-        stub=len(header),
+        [blocks[key] for key in sorted(blocks, key=lambda key: key[1:])],
+        stub=len(axes),
         groups=[""] * len(header) + [column.group for column in columns] if grouped else (),
         latex=entries.latex_labels(results),
     )
 
 
-def _entry(result: Result | None, rank: Rank, balanced: bool) -> TableEntry:
-    if result is None:
+def _entry(found: Result | Pooled | None, rank: Rank, balanced: bool) -> TableEntry:
+    if found is None:
         return TableEntry("–")
-    entry = entries.accuracy_entry(result, balanced)
-    inherited = result.cell.inherited and bool(result.trials)
+    entry = entries.accuracy_entry(found, balanced)
+    inherited = any(result.cell.inherited and result.trials for result in found.parts)
     return TableEntry(entry.text, rank, entry.suffix + "†" * inherited)
 
 
 def _ranks(columns: Sequence[_Column], down: bool) -> dict[tuple[Key, int], Rank]:
     """Among the results of a column, or else of a row, that met the same task."""
-    rivals: dict[Hashable, dict[tuple[Key, int], Result]] = {}
+    rivals: dict[Hashable, dict[tuple[Key, int], Any]] = {}
     for number, column in enumerate(columns):
         for row, result in column.results.items():
-            task = [
-                result.coordinates[name] for name in ("dataset", "encoder", "shots", "test_ways")
-            ]
-            line = number if down else row
-            rivals.setdefault((line, result.test_identity, *task), {})[row, number] = result
+            tasks = {(r.test_identity, *map(r.coordinates.get, _TASK)) for r in result.parts}
+            rivals.setdefault((number if down else row, frozenset(tasks)), {})[row, number] = result
     ranks: dict[tuple[Key, int], Rank] = {}
     for group in rivals.values():
         best, close = leaders(dict.fromkeys(group.values()))

@@ -6,11 +6,13 @@ from statistics import fmean, median
 from analysis.measures.comparisons import controls
 from analysis.measures.mistakes import ClassKey, mistakes
 from analysis.measures.searches import placed_searches
+from analysis.records import Trial
 from analysis.render.layout import Table, plain_row
 from analysis.stats.results import Result, Study
+from analysis.stats.trials import SearchTrial
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import cell_name, data_names, signed, where
+from analysis.wording.phrases import cell_name, condition, data_names, signed
 from analysis.wording.protocols import protocol_words
 from analysis.wording.searches import search_name
 
@@ -47,7 +49,6 @@ def hardest_classes(results: Sequence[Result], split: str) -> Table:
         + [result.label + entries.leak_mark([result]) for result in results],
         "lrr" + "r" * len(results),
         [rows],
-        stub=1,
         latex=entries.latex_labels(results),
     )
 
@@ -102,12 +103,11 @@ def text_effects(results: Sequence[Result], split: str) -> Table | None:
         [words.one.capitalize(), _count_header(results[0]), *["Mean"] * several, *names],
         "lr" + "r" * (several + len(names)),
         [block for block in blocks if block],
-        stub=1,
     )
 
 
 def failed_trials(study: Study) -> Table | None:
-    rows = [
+    rows: list[tuple[str, str, Trial | SearchTrial]] = [
         (search_name(study, placed), f"search trial {number}", trial)
         for placed in placed_searches(study)
         for number, trial in study.search_trials(placed.search)
@@ -127,6 +127,7 @@ def failed_trials(study: Study) -> Table | None:
         ["Cell", "Trial", "Status", "Key", "Reason"],
         "llllp",
         [[plain_row(cell, which, t.status, t.key, t.reason or "–") for cell, which, t in rows]],
+        stub=2,
     )
 
 
@@ -146,9 +147,4 @@ def _count_header(result: Result) -> str:
 
 
 def _where(results: Sequence[Result], split: str) -> str:
-    point = {name: at for result in results for name, at in result.axes.items() if at is not None}
-    study = results[0].study
-    several = len(results[0].splits) > 1
-    return (
-        where(study, {name: point.get(name) for name in study.axes}) + f", split {split}" * several
-    )
+    return condition(results) + f", split {split}" * (len(results[0].splits) > 1)

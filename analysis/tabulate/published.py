@@ -7,7 +7,7 @@ from analysis.render.layout import Table, TableEntry
 from analysis.stats.results import Result, Study
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import data_names, place, setting
+from analysis.wording.phrases import data_names, place, setting, without_folders
 
 
 @dataclass(frozen=True)
@@ -162,13 +162,14 @@ def published_table(study: Study) -> Table | None:
     if fixed := _fixed_settings(study, list(blocks)):
         caption.append(f"Set by the study file: {'; '.join(fixed)}.")
     return Table(
-        f"{study.store.folder.name} published",
+        f"{study.name} published",
         f"Test accuracy (%) published by {publication.authors} and reproduced on "
         f"{data_names(results)}",
         caption + notes.failures(results),
         ["Method", "Condition", "Published", "This study"],
         "llrr",
         list(blocks.values()),
+        stub=2,
         latex=entries.latex_labels(results),
     )
 
@@ -193,14 +194,14 @@ def _differences(study: Study, publication: Publication, results: list[Result]) 
         ("backbone", backbone, publication.backbone) for backbone in sorted(map(str, backbones))
     ]
     if any(_starts_differently(result.cell.settings or {}) for result in results):
-        found.append(("starting weights", "ours", "the authors' (`authors_start`)"))
+        found.append(("starting weights", "ours", "the authors'"))
     for key, theirs in publication.encoders.items():
         ours: Value = str(data.get(key))
         brought = key == "image_encoder" and card.kind == "inat_anim"
         if brought:
             ours = str(data.get("features") or theirs)
         if _letters(theirs) not in _letters(str(ours)) and "frozen" in backbones:
-            found.append((key.replace("_", " "), ours, theirs))
+            found.append((key.replace("_", " "), without_folders(str(ours)), theirs))
     for (section, key), value in publication.config.items():
         ours = data.get(key) if section == "data" else study.config(section, key)
         found.append((_KEYS[key], ours, value))

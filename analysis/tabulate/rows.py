@@ -3,19 +3,23 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from analysis.measures.comparisons import Comparison, Reference, families
-from analysis.measures.overall import Pooled, Ranking, first_of_each, overall_family, wilcoxon_tests
-from analysis.measures.searches import placed_searches, score
+from analysis.measures.comparisons import Contrast, Reference, families
+from analysis.measures.decisions import decisions
+from analysis.measures.overall import Ranking, first_of_each, overall_family, wilcoxon_tests
+from analysis.measures.searches import placed_searches
 from analysis.measures.variance import SOURCES, variance_components
 from analysis.records import Value
 from analysis.render.spreadsheet import Row
 from analysis.stats.axes import GridPoint
+from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 from analysis.wording.protocols import protocol_words
 
 LEADING = ("study", "dataset", "method", "shots", "language", "descriptions")
 """The first columns of every CSV and frame."""
+_OF_ANY = ("language_at_test", "generated", "transductive")
+_OF_EACH = ("interval", "protocol", "ways", "class_splits", "text_source")
 
 
 def identity(study: Study, method: str, point: GridPoint, encoder: str) -> Row:
@@ -39,25 +43,15 @@ def cell_rows(
 ) -> list[Row]:
     rows = []
     for study in studies:
-        comparisons = first_comparisons(study, reference, margin) if reference else {}
+        found = families(study, reference, margin) if reference else []
+        comparisons = first_of_each([contrast for family in found for contrast in family])
         for result in study.results:
             row = joined(result_identity(result), _measures(result))
             row |= _class_measures(result) | _variance_shares(result)
             if reference:
-                row |= _comparison_row(comparisons.get(result), reference, margin)
+                row |= _comparison_row(comparisons.get(result), reference, margin, study)
             rows.append(row)
     return rows
-
-
-def first_comparisons(
-    study: Study, reference: Reference, margin: float | None
-) -> dict[Result, Comparison[Result]]:
-    """Each result's comparison in the first table that has one for it."""
-    found: dict[Result, Comparison[Result]] = {}
-    for family in families(study, reference, margin):
-        for comparison in family:
-            found.setdefault(comparison.result, comparison)
-    return found
 
 
 def overall_rows(
@@ -68,27 +62,42 @@ def overall_rows(
         family = overall_family(ranking, rankings, reference, margin)
         compared, wilcoxon = first_of_each(family), wilcoxon_tests(family)
         for pooled in ranking.rows:
-            results = list(pooled.results.values())
-            cells = [result_identity(result) for result in results]
+            cells = list(map(result_identity, pooled.parts))
             names = dict.fromkeys(name for cell in cells for name in cell)
             cell = {name: _shared([each.get(name) for each in cells]) for name in names}
             row = joined(cell, _overall_measures(pooled, ranking))
-            row |= _comparison_row(compared.get(pooled), reference, margin)
+            row |= _comparison_row(compared.get(pooled), reference, margin, pooled.first.study)
             row["p_wilcoxon"], row["p_wilcoxon_holm"] = wilcoxon.get(pooled, [None, None])
             rows.append(row)
     return rows
 
 
-def search_rows(study: Study) -> Iterator[Row]:
-    for placed in placed_searches(study):
+def search_rows(study: Study, runs: int | None = None) -> Iterator[Row]:
+    for placed in placed_searches(study, runs):
         search = placed.search
         cell = identity(study, search.method, placed.point, placed.encoder)
         cell |= {"class_split": placed.class_split, "seed": search.seed}
         for number, trial in study.search_trials(search):
             outcome: Row = {"trial": number, "status": trial.status}
-            outcome |= {"winner": trial.key == search.winner, "val_accuracy": score(trial)}
+            outcome |= {"winner": trial.key == search.winner, "val_accuracy": trial.score}
             for name in search.space:
                 yield cell | outcome | {"setting": name, "value": trial.settings.get(name)}
+
+
+def verdict_rows(study: Study) -> Iterator[Row]:
+    for each in decisions(study):
+        last = each.last
+        yield {
+            "study": study.manifest.name,
+            "method": each.asked.method,
+            "against": each.asked.against,
+            **{name: value for name, value in each.point.items() if name != "dataset"},
+            "difference": last.mean if last else None,
+            "difference_ci95": last.half_width if last else None,
+            "new_classes_ci95": last.new_half_width if last else None,
+            "samples": each.samples,
+            "verdict": each.verdict,
+        }
 
 
 def _measures(result: Result) -> Row:
@@ -110,6 +119,7 @@ def _measures(result: Result) -> Row:
         "ways": result.cell.ways,
         "class_splits": len({run.class_split for run in result.trials}),
         "text_source": notes.text_source(result),
+        "transductive": result.info.transductive,
         "leak": result.leak,
         "diverged": result.diverged,
     }
@@ -130,7 +140,7 @@ def _variance_shares(result: Result) -> Row:
 
 
 def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:
-    results, found = list(pooled.results.values()), pooled.estimate
+    results, found, parts = pooled.parts, pooled.estimate, list(map(_measures, pooled.parts))
     status = "complete" if pooled.complete else "seeds missing"
     balanced = [result.balanced for result in results if result.balanced is not None]
     return {
@@ -139,13 +149,8 @@ def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:
         "rank": ranking.ranks.get(pooled),
         "datasets": len(pooled.datasets) - len(pooled.lacking),
         "status": f"lacks {', '.join(pooled.lacking)}" if pooled.lacking else status,
-        "interval": _shared([result.study.unit for result in results]),
-        "language_at_test": any(result.language_at_test for result in results),
-        "generated": any(result.card.generated for result in results),
-        "protocol": _shared([result.card.protocol for result in results]),
-        "ways": _shared([result.cell.ways for result in results]),
-        "class_splits": _shared([len(result.cells) for result in results]),
-        "text_source": _shared([notes.text_source(result) for result in results]),
+        **{name: any(each[name] for each in parts) for name in _OF_ANY},
+        **{name: _shared([each[name] for each in parts]) for name in _OF_EACH},
         "leak": pooled.leak,
         "diverged": sum(result.diverged for result in results),
         "balanced_accuracy": fmean(balanced) if len(balanced) == len(pooled.datasets) else None,
@@ -159,7 +164,7 @@ def _shared(values: Sequence[Value]) -> Value:
 
 
 def _comparison_row(
-    comparison: Comparison | None, reference: Reference | None, margin: float | None
+    comparison: Contrast | None, reference: Reference | None, margin: float | None, study: Study
 ) -> Row:
     found, tested = (comparison.difference, comparison.tested) if comparison else (None, None)
     row: Row = {
@@ -170,17 +175,19 @@ def _comparison_row(
         "p": tested.p if tested else None,
         "p_holm": comparison.p_holm if comparison else None,
     }
+    if study.class_splits > 1:
+        row["new_classes_ci95"] = found.new_half_width if found else None
     if margin:
         adjusted = comparison.p_equivalence_holm if comparison else None
         row["p_equivalence"] = tested.p_equivalence(margin) if tested else None
         row["p_equivalence_holm"] = adjusted
-        row["equivalent"] = comparison.equivalent if comparison and adjusted is not None else None
+        testable = adjusted is not None or (tested and tested.level)
+        row["equivalent"] = comparison.equivalent if comparison and testable else None
     return row
 
 
-def _against(comparison: Comparison, reference: Reference | None) -> str:
+def _against(comparison: Contrast, reference: Reference | None) -> str:
     if reference and reference.axis:
         return str(reference)
-    other = comparison.reference
-    other = other.first if isinstance(other, Pooled) else other
+    other = comparison.results[-1]
     return f"language={other.axes['language']}" if reference and other.reads_text else other.method

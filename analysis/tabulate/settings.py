@@ -40,11 +40,12 @@ def settings_table(study: Study) -> Table | None:
     if any("‡" in row[-1].text for block in blocks.values() for row in block):
         caption.append("‡ At the edge of its range.")
     return Table(
-        f"{study.store.folder.name} settings",
+        f"{study.name} settings",
         f"Chosen settings: {data_names(study.results)}",
         caption + notes.inputs(study.results),
         ["Method", "Searched at", "Score", "Settings"],
         "llrp",
         list(blocks.values()),
+        stub=2,
         latex=entries.latex_labels(study.results),
     )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from analysis.measures.variance import SOURCES, variance_components
 from analysis.render.layout import Table, TableEntry, plain_row
-from analysis.stats.results import Result, Study
+from analysis.stats.results import DETAILED_RUNS, Result, Study
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, data_names, place, where
+from analysis.wording.phrases import capitalised, condition, data_names, place
 from analysis.wording.protocols import protocol_words
 
 
@@ -44,10 +44,9 @@ def variance_table(study: Study) -> Table | None:
         "Each source's standard deviation in points and, in brackets, its share of the mean's "
         f"variance, over {notes.sample(results)}."
     ]
-    point = {**study.headline, "dataset": None if several else datasets[0]}
     return Table(
-        f"{study.store.folder.name} variance",
-        f"Sources of variance: {where(study, point)}",
+        f"{study.name} variance",
+        f"Sources of variance: {condition(results)}",
         caption + notes.inputs(results),
         [*["Data set"] * several, "Method", *(capitalised(names[source]) for source in sources)],
         "l" * (1 + several) + "r" * len(sources),
@@ -59,7 +58,10 @@ def variance_table(study: Study) -> Table | None:
 
 def seeds_table(results: Sequence[Result]) -> Table:
     """Of one study: a row per result, and a column per run."""
-    study, runs = results[0].study, sorted({run for result in results for run in result.runs})
+    study, runs = (
+        results[0].study,
+        sorted({run for result in results for run in result.runs})[:DETAILED_RUNS],
+    )
     several, seeds = study.class_splits > 1, len(study.manifest.seeds) > 1
     blocks: dict[str, list[list[TableEntry]]] = {}
     for result in results:
@@ -72,9 +74,9 @@ def seeds_table(results: Sequence[Result]) -> Table:
         for run in runs
     ]
     return Table(
-        f"{study.store.folder.name} seeds",
+        f"{study.name} seeds",
         f"Each run's test accuracy (%): {data_names(results)}",
-        [f"{notes.sample(results)}.", *notes.inputs(results)],
+        [f"Up to {DETAILED_RUNS} runs of {notes.sample(results)}.", *notes.inputs(results)],
         ["Method", "Cell", *(capitalised(", ".join(name)) for name in names)],
         "ll" + "r" * len(runs),
         list(blocks.values()),

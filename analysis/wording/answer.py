@@ -6,62 +6,67 @@ from statistics import fmean
 from analysis.measures.comparisons import (
     SHUFFLED,
     WRONG_TEXT,
-    Comparison,
+    Contrast,
     controls,
+    every_pair,
     family,
     leaders,
+    paired,
 )
-from analysis.measures.overall import Pooled
+from analysis.measures.decisions import last_look
 from analysis.stats.axes import GridPoint
+from analysis.stats.intervals import ALPHA, Estimate, holm
+from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study
 from analysis.stats.sweeps import task_points
 from analysis.wording import notes
 from analysis.wording.phrases import (
+    condition,
     count,
     data_names,
     difference,
     listing,
-    place,
     plus_minus,
     points,
     span,
 )
 from analysis.wording.protocols import protocol_words, task_name
 from analysis.wording.searches import training_warnings
+from analysis.wording.sizes import what_would_decide
+from analysis.wording.verdicts import verdict_paragraphs
 
 MARGIN = 1.0
 """Points. A gain that is shown to be smaller is called none."""
 _MOST_TASKS = 4
-_UNEVEN = 3
-"""The most times that one test class may outnumber another before balanced accuracy decides."""
 _BALANCED = " Test classes are far from even, so this goes by the mean of their accuracies."
 
 
 def answer_paragraphs(study: Study) -> list[str]:
     """Paragraphs of plain text."""
-    if uneven := any(map(_uneven, study.results)):
-        study = Study(study.store.folder, balanced=True)
-    columns = [(point, _pooled_column(study, point)) for point in _answered_points(study)]
-    leaking = [row for _, column in columns for row in column if row.leak]
-    columns = [(point, [row for row in column if not row.leak]) for point, column in columns]
-    results = [r for _, column in columns for row in column for r in row.results.values()]
+    study = study.judged
+    whole = [_pooled_column(study, point) for point in _answered_points(study)]
+    leaking = [row for rows in whole for row in rows if row.leak]
+    columns = [
+        [row for row in rows if not row.leak and row.first.info.transductive == apart]
+        for rows in whole
+        for apart in (False, True)
+    ]
+    results = [r for rows in columns for row in rows for r in row.parts]
     warnings = [f"Left out for failing the leak check: {_labels(leaking)}."] if leaking else []
     if not any(result.trials for result in results):
         return warnings or ["No seed has a result yet, so there is no answer."]
-    findings = [" ".join([_best(at, rows), *_language(rows)]) for at, rows in columns if rows]
+    findings = [" ".join([_best(rows), *_language(rows)]) for rows in columns if rows]
     warnings += [*_lacking_controls(study, results), *notes.failures(study.results)]
     warnings += training_warnings(results)
-    return list(filter(None, [*findings, _scope(results) + _BALANCED * uneven, " ".join(warnings)]))
-
-
-def _uneven(result: Result) -> bool:
-    """Whether plain accuracy would be mostly that of the largest test classes."""
-    sizes = [size for size in result.card.splits["test"].images_per_class if size]
-    return result.balanced is not None and max(sizes) > _UNEVEN * min(sizes)
+    own = " ".join(sentence for rows in columns for sentence in _against_rivals(rows))
+    scope = _scope(results) + _BALANCED * study.balanced
+    return list(
+        filter(None, [*verdict_paragraphs(study), *findings, scope, " ".join(warnings), own])
+    )
 
 
 def _answered_points(study: Study) -> list[GridPoint]:
-    """The headline with each encoder, and then at the most shots."""
+    """The headline with each encoder, with imbalanced queries, and at the most shots."""
     headline, most = study.headline, study.values["shots"][-1]
     found = task_points(study, but="dataset")
 
@@ -70,26 +75,30 @@ def _answered_points(study: Study) -> list[GridPoint]:
 
     near = [point for point in found if moved(point) <= {"encoder"}][: _MOST_TASKS - 1]
     far = [point for point in found if moved(point) == {"shots"} and point["shots"] == most]
-    return near + far or found[:1]
+    skewed = [point for point in found if moved(point) == {"imbalance"}]
+    return near + skewed[:1] + far or found[:1]
 
 
 def _pooled_column(study: Study, point: GridPoint) -> list[Pooled]:
     """Each method at `point`, on every data set that has any there."""
     columns = study.by_dataset(point)
     rows = (
-        {name: column[method] for name, column in columns.items() if method in column}
-        for method in study.methods
+        [each[method] for each in columns.values() if method in each] for method in study.methods
     )
     return [Pooled(row, list(columns)) for row in rows if row]
 
 
-def _best(point: GridPoint, rows: Sequence[Pooled]) -> str:
+def _condition(rows: Sequence[Pooled]) -> str:
+    first = rows[0].first
+    text = condition([r for row in rows for r in row.parts], but=["dataset", "transductive"])
+    text += ", among transductive methods" * first.info.transductive
+    return text + ", by balanced accuracy" * first.study.balanced
+
+
+def _best(rows: Sequence[Pooled]) -> str:
     study, finished = rows[0].first.study, [row for row in rows if row.complete]
-    used = {name for row in rows for name, at in row.first.axes.items() if at is not None}
-    condition = place(study, {name: point[name] for name in point if name in used - {"dataset"}})
-    condition += ", by balanced accuracy" * study.balanced
     if not finished:
-        return f"{condition}: no method has every result yet."
+        return f"{_condition(rows)}: no method has every result yet."
     best, close = leaders(finished) if len(finished) > 1 else (finished, [])
     top = best[0].estimate
     assert top is not None
@@ -97,16 +106,44 @@ def _best(point: GridPoint, rows: Sequence[Pooled]) -> str:
     mean = f", as a mean of {datasets} data sets" * (datasets > 1)
     score = f"{top.mean:.1f}{plus_minus(top.half_width)}%{mean}"
     verb = "scores" if len(finished) == 1 else f"{'is' if len(best) == 1 else 'are'} best, at"
-    text = f"{condition}: {_labels(best)} {verb} {score}"
+    text = f"{_condition(rows)}: {_labels(best)} {verb} {score}"
     if close and top.freedom:
         text += f", but not distinguished from {_labels(close)}"
     if study.balanced:
-        plain = (t.test["test"].mean for r in best[0].results.values() for t in r.trials.values())
+        plain = (t.test["test"].mean for r in best[0].parts for t in r.trials.values())
         text += f" (plain accuracy: {100 * fmean(plain):.1f}%)"
     lacking = [row for row in rows if len(row.results) < len(row.datasets)]
     return f"{text}." + (
         f" Not ranked, for lack of a data set: {_labels(lacking)}." if lacking else ""
     )
+
+
+def _against_rivals(rows: Sequence[Pooled]) -> Iterator[str]:
+    """Each of the user's own methods against the best of the others."""
+    means = {row: row.estimate.mean for row in rows if row.complete and row.estimate}
+    ranked = sorted(means, key=lambda row: -means[row])
+    own = [row for row in ranked if row.first.info.own]
+    others = [row for row in ranked if row not in own]
+    tests = every_pair([*others, *own], MARGIN) if own else []
+    for row in own:
+        rival = next((each for each in others or own if each is not row), None)
+        for each in (test for test in tests if {test.result, test.reference} == {row, rival}):
+            gap = paired(row, each.reference if each.result is row else each.result)
+            assert rival is not None and gap is not None
+            verdict = "is not distinguished from"
+            if each.distinguished:
+                verdict = "is above" if gap.mean > 0 else "is below"
+            elif each.equivalent:
+                verdict = f"is within {points(MARGIN)} of"
+            yield (
+                f"{_condition(rows)}: {row.first.label} {verdict} its best rival, "
+                f"{rival.first.label} ({difference(gap)} points{_new_classes(gap)})."
+            )
+            yield from what_would_decide([each], len(tests))
+
+
+def _new_classes(gap: Estimate) -> str:
+    return f";{plus_minus(gap.new_half_width)} for new classes" if gap.new_classes else ""
 
 
 def _matched_pairs(rows: Sequence[Pooled]) -> Iterator[tuple[Pooled, Pooled]]:
@@ -117,8 +154,8 @@ def _matched_pairs(rows: Sequence[Pooled]) -> Iterator[tuple[Pooled, Pooled]]:
             for control in filter(result.shared_runs, controls(result)):
                 by_method.setdefault(control.method, {})[name] = control
         for found in by_method.values():
-            matched = {name: row.results[name] for name in found}
-            yield Pooled(matched, list(found)), Pooled(found, list(found))
+            names = list(found)
+            yield Pooled([row.results[n] for n in names], names), Pooled([*found.values()], names)
 
 
 def _language(rows: Sequence[Pooled]) -> Iterator[str]:
@@ -126,11 +163,13 @@ def _language(rows: Sequence[Pooled]) -> Iterator[str]:
     adds, costs = [], []
     within: dict[str, list[str]] = {}
     undecided: dict[str, list[str]] = {}
-    for comparison in family(((*pair, {}) for pair in pairs), MARGIN):
+    unasked = (pair for pair in pairs if not last_look(pair[0].parts, pair[1].parts))
+    found = family(unasked, MARGIN)
+    for comparison in found:
         gain = comparison.difference
         assert gain is not None
         name, against = _labels([comparison.result]), _against(comparison, len(rows[0].datasets))
-        size = difference(gain).lstrip("+−")
+        size, against = difference(gain).lstrip("+−"), against + _new_classes(gain)
         if comparison.equivalent or not comparison.distinguished:
             verdict = within if comparison.equivalent else undecided
             verdict.setdefault(name, []).append(f"{difference(gain)} {against}")
@@ -146,10 +185,30 @@ def _language(rows: Sequence[Pooled]) -> Iterator[str]:
         "Language adds": adds,
         "Language costs": costs,
         f"Language makes less than {points(MARGIN)} of difference to": by_method(within),
-        "The study cannot tell whether language helps": by_method(undecided),
     }
     yield from (f"{opening} {listing(items)}." for opening, items in sentences.items() if items)
+    yield from _for_new_classes(found)
+    if undecided:
+        yield f"The study cannot tell whether language helps {listing(by_method(undecided))}."
+        yield from what_would_decide(found, len(found))
     yield from _misled(rows, [control for _, control in pairs if control.first.reads_text])
+
+
+def _for_new_classes(found: Sequence[Contrast[Pooled]]) -> Iterator[str]:
+    """Whether the verdicts for these classes stand on the wider interval too."""
+    wider = [each.tested and each.tested.new_classes for each in found]
+    signs = holm([each.p if each else None for each in wider])
+    sizes = holm([each.p_equivalence(MARGIN) if each else None for each in wider])
+    shown = [
+        (each.result, (p := size if each.equivalent else sign) is not None and p < ALPHA)
+        for each, gap, sign, size in zip(found, wider, signs, sizes, strict=True)
+        if gap and each.decided
+    ]
+    if unshown := [row for row, holds in shown if not holds]:
+        which = f" for {_labels(unshown)}" * (len(unshown) < len(shown))
+        yield f"For new classes, that is not shown{which}."
+    elif shown:
+        yield "That holds for new classes of this kind too."
 
 
 def _misled(rows: Sequence[Pooled], shuffled: Sequence[Pooled]) -> Iterator[str]:
@@ -169,11 +228,11 @@ def _misled(rows: Sequence[Pooled], shuffled: Sequence[Pooled]) -> Iterator[str]
         yield "A gain against shuffled text includes any harm that wrong text does."
 
 
-def _against(comparison: Comparison[Pooled], datasets: int) -> str:
+def _against(comparison: Contrast[Pooled], datasets: int) -> str:
     control = comparison.reference
     text = "against shuffled text" if control.first.reads_text else f"against {_labels([control])}"
     if len(control.datasets) < datasets:
-        text += f", on {data_names(list(control.results.values()))} alone"
+        text += f", on {data_names(control.parts)} alone"
     if not (control.complete and comparison.result.complete):
         text += ", with seeds missing"
     return text
@@ -208,10 +267,11 @@ def _lacking_controls(study: Study, results: Sequence[Result]) -> Iterator[str]:
     }
     controlled = {result.method for result in results if controls(result)}
     lacking = [result for method, result in readers.items() if method not in controlled]
-    if not lacking:
-        return
-    counterparts = (study.manifest.methods[result.method].counterpart for result in lacking)
+    counterparts = (result.info.counterpart for result in lacking)
     absent = [f"`{name}`" for name in counterparts if name and name not in study.methods]
+    # Only where the study asks of language, or a pair's missing half leaves it no answer at all.
+    if not lacking or not (len(study.values["language"]) > 1 or (absent and not controlled)):
+        return
     yield (
         f"Nothing here shows what language adds to {listing(r.label for r in lacking)}. For the "
         f"control, put `language: [full, {SHUFFLED}]` in the study file's `grid`"

@@ -2,12 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from analysis.records import Encoding
 from analysis.records.manifest import OWN_FEATURES
+from analysis.stats.axes import data_name
 from analysis.stats.results import Result
-from analysis.wording.phrases import cell_name, count, data_names, listing, span
+from analysis.wording.phrases import (
+    cell_name,
+    count,
+    data_names,
+    listing,
+    partial_settings,
+    span,
+    without_folders,
+)
 from analysis.wording.protocols import protocol_words
 
 LEAK_MARK = "§"
@@ -101,11 +108,13 @@ def encoders(results: Sequence[Result]) -> str:
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in frozen:
         encoding = result.study.manifest.encoding(result.cell)
-        groups.setdefault((encoding.encoder, _image_model(encoding)), []).append(result)
+        model = encoding.image_encoder
+        image = without_folders(model.name) if model else "the data set's own features"
+        groups.setdefault((without_folders(encoding.encoder), image), []).append(result)
     parts = []
     for (name, image), group in groups.items():
         encodings = (r.study.manifest.encoding(r.cell) for r in group if r.language_at_test)
-        texts = [e.text_encoder.name for e in encodings if e.text_encoder]
+        texts = [without_folders(e.text_encoder.name) for e in encodings if e.text_encoder]
         part = image if name in (image, OWN_FEATURES) else f"{name}, which is {image}"
         if texts:
             part += " (text too)" if set(texts) == {image} else f" (text: {listing(texts)})"
@@ -120,7 +129,17 @@ def encoders(results: Sequence[Result]) -> str:
 
 def inputs(results: Sequence[Result]) -> list[str]:
     """What the models read, and whether their scores can be trusted."""
-    notes = [encoders(results)]
+    studies = dict.fromkeys(result.study for result in results)
+    sources = [data_name(study.source) for study in studies if study.source]
+    notes = [
+        f"Trained and tuned on {listing(sources)} alone." if sources else "",
+        encoders(results),
+    ]
+    for name, value in partial_settings(results).items() if len(studies) == 1 else ():
+        if phrase := results[0].study.axes[name].phrase(value):
+            notes.append(
+                f"{listing(r.label for r in results if r.axes[name] is not None)}: {phrase}."
+            )
     if named := [result for result in results if result.card.described is False]:
         if features := [result for result in named if text_source(result) == "features"]:
             notes.append(f"The text features of {data_names(features)} came with the data.")
@@ -151,17 +170,13 @@ def failures(results: Sequence[Result]) -> list[str]:
 def inheritance(results: Sequence[Result], subject: str = "† Settings") -> str:
     """Where the cells that had no search of their own took their settings from."""
     places = [
-        replace(result.study.axes[name], unsaid=None).phrase(value)
+        result.study.axes[name].said(value)
         for result in results
         for search in list(result.searches.values())[: result.cell.inherited]
         for name, value in result.study.anchor(result.cell, search).items()
         if value not in (None, result.axes[name])
     ]
     return f"{subject} were searched at {listing(places, 'or')}." if places else ""
-
-
-def _image_model(encoding: Encoding) -> str:
-    return encoding.image_encoder.name if encoding.image_encoder else "the data set's own features"
 
 
 def _learns_from_pixels(result: Result) -> bool:

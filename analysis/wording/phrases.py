@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
 
 from analysis.records import LeftOut, Value
 from analysis.stats.axes import GridPoint, data_name
@@ -30,8 +31,22 @@ def span(numbers: Iterable[int], noun: str) -> str:
     return f"{low:,} to {count(others[-1], noun)}" if others else count(low, noun)
 
 
+def duration(seconds: float) -> str:
+    unit, size = next(
+        (unit, size)
+        for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+        if seconds >= 2 * size or size == 1
+    )
+    return count(max(round(seconds / size), 1), unit)
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def without_folders(name: str) -> str:
+    """The last part of an absolute path, which says nothing of whose machine it is on."""
+    return PureWindowsPath(name).name if PureWindowsPath(name).root else name
 
 
 def setting(value: Value) -> str:
@@ -78,6 +93,27 @@ def place(study: Study, point: GridPoint) -> str:
     """As `where`, but it names the data set only if the study has several."""
     several = len(study.values["dataset"]) > 1
     return where(study, {name: at for name, at in point.items() if several or name != "dataset"})
+
+
+def common_point(results: Sequence[Result]) -> GridPoint:
+    """The axes on which those of one study's results that have a value agree."""
+    names = [*results[0].axes, "transductive"]
+    values = {name: {r.coordinates[name] for r in results} - {None} for name in names}
+    return {name: found.pop() for name, found in values.items() if len(found) == 1}
+
+
+def partial_settings(results: Sequence[Result]) -> GridPoint:
+    """Of their common point, the settings that only some of the methods have."""
+    axes = results[0].study.all_axes
+    point = common_point(results).items()
+    return {n: at for n, at in point if axes[n].stored and any(r.axes[n] is None for r in results)}
+
+
+def condition(results: Sequence[Result], but: Iterable[str] = ()) -> str:
+    """What is true of all these results, for a title."""
+    unsaid = {*but, *partial_settings(results)}
+    point = {name: at for name, at in common_point(results).items() if name not in unsaid}
+    return where(results[0].study, point)
 
 
 def cell_name(result: Result) -> str:

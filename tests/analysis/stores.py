@@ -26,7 +26,7 @@ METHODS = {
 COUNTERPARTS = {"fumi": "maml", "am3": "protonet", "l3": "meta", "lsl": "meta"}
 BUILT_IN = (
     *("dataset", "encoder", "class_split", "shots", "language", "descriptions"),
-    *("test_ways", "val_shots"),
+    *("test_ways", "val_shots", "imbalance"),
 )
 ABLATIONS = ["color_only", "no_color", "shuffled_words", "shuffled_captions"]
 SPACE = {
@@ -87,6 +87,12 @@ def make_card(splits=("test",), text="a small bird with a red belly", class_spli
         images_per_class=list(range(45, 53)),
         description_words={7: 3, 9: 12, 10: 20, 14: 5},
     )
+    parts = [dict.fromkeys(("train", "val", *splits), split) for _ in range(class_splits)]
+    for number, each in enumerate(parts if class_splits > 1 else ()):
+        names = [f"{text[:12]} {(number + n) % 40}" for n in range(40)]
+        for name, chosen in (("test", names[:8]), ("val", names[8:16]), ("train", names[16:])):
+            sizes = [50] * len(chosen)
+            each[name] = split.model_copy(update={"classes": chosen, "images_per_class": sizes})
     thumbnail = [base64.b64encode(png(shade)).decode() for shade in (0, 80, 160)]
     example = [
         records.ExampleClass(name=name, text=text, support=thumbnail[:1], query=thumbnail[1:])
@@ -98,7 +104,7 @@ def make_card(splits=("test",), text="a small bird with a red belly", class_spli
         "generated": False,
         "protocol": "episodes",
         "fixed_tasks": False,
-        "class_splits": class_splits * [dict.fromkeys(("train", "val", *splits), split)],
+        "class_splits": parts,
         "example": example,
     }
     return records.Card(**fields | changes)
@@ -175,6 +181,13 @@ def write_study(
             searches=list(searches.values()),
         )
     )
+    return folder
+
+
+def edit_manifest(folder, change):
+    manifest = Store(folder).manifest()
+    change(manifest)
+    Store(folder).save_manifest(manifest)
     return folder
 
 

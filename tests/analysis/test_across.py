@@ -12,7 +12,14 @@ from analysis import exports, frames, tables
 from analysis.plots.gallery import gallery
 from analysis.stats.results import Study
 from analysis.store import Store
-from tests.analysis.stores import across_cells, cell, edit_trial, make_card, write_study
+from tests.analysis.stores import (
+    across_cells,
+    cell,
+    edit_manifest,
+    edit_trial,
+    make_card,
+    write_study,
+)
 
 DATASETS, ENCODERS = ("birds", "shops"), ("big", "small")
 ROWS = [("protonet", "full"), ("am3", "full"), ("am3", "shuffled_captions")]
@@ -94,6 +101,8 @@ def test_differences_are_paired_by_split(study, against, other):
     differences = MEANS[1, 0, 0] - other
     assert (row["pairs"], row["difference"]) == (3, pytest.approx(differences.mean()))
     assert row["p"] == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
+    wider = stats.t.ppf(0.975, 2) * differences.std(ddof=1) * (1 / 3 + 8 / 32) ** 0.5
+    assert row["new_classes_ci95"] == pytest.approx(wider)
     sides = ((-5, "greater"), (5, "less"))
     tests = [stats.ttest_1samp(differences, at, alternative=side) for at, side in sides]
     assert row["p_equivalence"] == pytest.approx(max(test.pvalue for test in tests))
@@ -235,3 +244,40 @@ def test_a_method_that_leaks_shows_its_figure_and_is_in_no_rank_test_or_answer(t
     assert last == "Left out for failing the leak check: FuMI."
     with pytest.raises(ValueError, match="fumi fails the leak check"):
         tables.table(tmp_path, against="fumi")
+
+
+def test_transductive_methods_and_imbalanced_queries_are_ranked_apart(tmp_path):
+    means = {"maml": (60, 60), "protonet": (70, 70), "tim": (80, 65), "am3": (75, 74)}
+    cells = [
+        cell(method, 1, [mean, mean + 1 + mean / 10_000, mean + 2.0], imbalance=imbalance)
+        for method, both in means.items()
+        for imbalance, mean in zip((0, 2.0), both, strict=True)
+    ]
+
+    def mark(manifest):
+        manifest.methods["tim"].transductive = manifest.methods["am3"].transductive = True
+
+    edit_manifest(write_study(tmp_path, cells), mark)
+    printed = flat(tables.summary(tmp_path))
+    assert "Balanced Imbalanced (2)" in printed
+    assert "tim yes yes 81.0 ± 2.5 * 66.0 ± 2.5 AM3 yes yes 76.0 ± 2.5 75.0 ± 2.5 *" in printed
+    assert "ProtoNet no no 71.0 ± 2.5 * 71.0 ± 2.5 *" in printed
+    best = frames.overall(tmp_path).query("rank == 1")
+    assert best["method"].tolist() == ["protonet", "tim", "protonet", "am3"]
+    said = [paragraph.partition(" is best")[0] for paragraph in exports.answer(tmp_path)[:4]]
+    assert [text.replace("1-shot, D = 20", "1-shot") for text in said] == [
+        "1-shot: ProtoNet",
+        "1-shot, among transductive methods: tim",
+        "1-shot, imbalanced (2) queries: ProtoNet",
+        "1-shot, imbalanced (2) queries, among transductive methods: AM3",
+    ]
+    assert "Language adds" not in " ".join(exports.answer(tmp_path))
+
+
+def test_the_data_set_that_trained_every_model_is_named(tmp_path):
+    write(tmp_path, train_on="birds")
+    for text in (flat(tables.summary(tmp_path)), " ".join(exports.answer(tmp_path))):
+        assert "Trained and tuned on birds alone." in text
+    row = one(frames.overall(tmp_path, against="protonet"), AM3)
+    gains = (MEANS[1, :, 0] - MEANS[0, :, 0]).mean(0)
+    assert row["p"] == pytest.approx(stats.ttest_1samp(gains, 0).pvalue)

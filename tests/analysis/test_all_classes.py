@@ -10,7 +10,7 @@ from scipy import stats
 from analysis import exports, frames, tables
 from analysis.page.document import save_page
 from analysis.stats.results import Study
-from analysis.store import Store
+from analysis.store import Store, StoreError
 from tests.analysis.stores import edit_trial
 from tests.study.in_process import run_in_process
 
@@ -65,7 +65,7 @@ def test_labels_used_in_all_and_the_gain_from_tuning(folder):
     assert cells["difference"][1] == pytest.approx(tuned - untuned)
     printed = " ".join(tables.summary(folder).split())
     assert "Tip-Adapter 3 more" in printed.partition("from tuning")[2]
-    assert "Tip-Adapter 3 " in printed.partition("Validation shots")[2]
+    assert "Tip-Adapter 3 " in printed.partition("Val. shots")[2]
 
 
 def test_with_uneven_test_classes_the_answer_goes_by_balanced_accuracy(folder, tmp_path):
@@ -93,3 +93,10 @@ def test_each_seed_has_its_search_and_the_page_shows_it(folder):
     assert len(exports.cell_scores(folder)) == 3
     page = save_page(Study(folder), [], {}).read_text(encoding="utf-8")
     assert "Tip-Adapter (2-shot, 3 val., seed 2): 2 trials" in page
+
+
+def test_deleted_predictions_never_shorten_the_frame(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    next(tmp_path.glob("trials/*/predictions.json")).unlink()
+    with pytest.raises(StoreError, match=r"predictions\.json.*[Rr]un the study again"):
+        frames.predictions(tmp_path)

@@ -1,10 +1,14 @@
 """The opening sentences say what the frames hold."""
 
+import json
+import re
+
 import pytest
+from scipy import stats
 
 from analysis import exports, frames
 from analysis.wording.phrases import signed
-from tests.analysis.stores import across_cells, cell, make_card, write_study
+from tests.analysis.stores import across_cells, cell, edit_manifest, make_card, write_study
 
 MAML = [60.0, 62.0, 61.5]
 
@@ -99,3 +103,62 @@ def test_it_claims_no_more_than_the_finished_seeds_show(tmp_path, maml, fumi, pa
 
 def test_a_small_difference_keeps_its_sign():
     assert list(map(signed, (-0.01, 0.04, -0.001, 0.05))) == ["−0.01", "+0.04", "0.0", "+0.1"]
+
+
+def over_splits(folder, gains):
+    cells = [
+        cell(method, 1, [60.0 + n + gain * (method == "fumi")], class_split=n)
+        for method in ("maml", "fumi")
+        for n, gain in enumerate(gains)
+    ]
+    return answer(folder, cells, card=make_card(class_splits=len(gains)), budget=2)
+
+
+@pytest.mark.parametrize(
+    ("gains", "sentences"),
+    [
+        (
+            [9.0, 10.0, 11.0, 10.0, 10.0],
+            "adds 10.0 ± 0.9 points to FuMI (against MAML; ± 1.3 for new classes). That holds for",
+        ),
+        ([0.0, 1.0, 2.0, 1.0, 1.0], "± 1.3 for new classes). For new classes, that is not shown."),
+        # A split has two trials of 20 seconds, and 66 splits are 61 more.
+        (
+            [3.0, -1.0, 0.5, 4.0, -2.0],
+            "About 66 class splits in all would probably decide it, in 41 minutes more",
+        ),
+        ([30.0, -30.0, 1.0], "Even 1,000 class splits would probably not decide it for FuMI."),
+    ],
+)
+def test_over_class_splits_it_speaks_of_new_classes_or_of_what_would_decide(
+    tmp_path, gains, sentences
+):
+    assert sentences in over_splits(tmp_path, gains)
+
+
+def test_where_the_test_images_are_the_limit_it_says_that_seeds_will_not_help(tmp_path):
+    cells = [cell("maml", 1, MAML), cell("fumi", 1, [60.2, 62.3, 61.9])]
+    write_study(tmp_path, cells, card=make_card(protocol="all_classes", fixed_tasks=True))
+    for seed in (1, 2, 3):
+        file = tmp_path / f"trials/cell1-{seed}/episodes.json"
+        scores = json.loads(file.read_text())
+        scores["test"]["accuracy"].reverse()
+        file.write_text(json.dumps(scores))
+    said = re.search(
+        r"More seeds will not decide it for FuMI: ± (\S+) comes from the test images",
+        exports.answer(tmp_path)[0],
+    )
+    assert float(said[1]) == pytest.approx(196 * 0.1 / 11**0.5, rel=0.1)
+
+
+def test_it_ends_with_an_own_methods_difference_from_its_best_rival(tmp_path):
+    mine, rival = [68.0, 70.2, 69.4], [70.0, 72.0, 71.5]
+    write_study(
+        tmp_path, [cell("mine", 1, mine), cell("maml", 1, MAML), cell("protonet", 1, rival)]
+    )
+    edit_manifest(tmp_path, lambda manifest: setattr(manifest.methods["mine"], "own", True))
+    low, high = stats.ttest_rel(rival, mine).confidence_interval()
+    figures = f"−{(low + high) / 2:.1f} ± {(high - low) / 2:.1f} points"
+    assert exports.answer(tmp_path)[-1].endswith(
+        f"mine is below its best rival, ProtoNet ({figures})."
+    )

@@ -1,16 +1,19 @@
+from itertools import starmap
+
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import stats
 
 from analysis import figures
-from analysis.plots.canvas import method_look
+from analysis.plots.canvas import Sketch, method_look
 from analysis.plots.card import images_per_class
+from analysis.plots.files import FigureCache, save_figures
 from analysis.plots.gallery import gallery
 from analysis.plots.search import best_so_far
 from analysis.records import SplitCard
 from analysis.stats.results import Study
-from tests.analysis.stores import cell, make_card, write_study
+from tests.analysis.stores import cell, edit_trial, make_card, write_study
 
 MAML, FUMI, FEW = [60.0, 62.0, 61.5], [70.0, 72.5, 71.0], [65.0, 66.0, 64.5]
 
@@ -163,3 +166,27 @@ def test_features_have_no_episode_to_show(tmp_path):
         each.support = each.query = []
     study = Study(write_study(tmp_path, [cell("maml")], card=card))
     assert {"data", "episode"} & {sketch.name for _, sketch in gallery(study)} == {"data"}
+
+
+def test_only_figures_that_changed_are_drawn_and_other_scripts_get_one_plain_warning(
+    tmp_path, monkeypatch, caplog, recwarn
+):
+    drawn, draw = [], Sketch.draw
+    monkeypatch.setattr(Sketch, "draw", lambda sketch: drawn.append(sketch.name) or draw(sketch))
+    write_study(tmp_path, [cell("猫", 1, MAML)])
+
+    def written():
+        drawn.clear()
+        study = Study(tmp_path)
+        chosen = (each for each in gallery(study) if each[1].kind in ("methods", "data"))
+        save_figures(study, starmap(FigureCache(study).drawing, chosen))
+        return {path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()}
+
+    first = written()
+    assert (len(caplog.messages), "such as 猫" in caplog.text, list(recwarn)) == (1, True, [])
+    assert (written(), drawn) == (first, [])
+    (tmp_path / "figures/data.pdf").write_bytes(b"damaged")
+    assert (written(), drawn) == (first, ["data"])
+    edit_trial(tmp_path, "cell0-1", started=5.0)
+    written()
+    assert drawn == ["methods-1-shot"]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from analysis import frames, tables
-from tests.analysis.stores import cell, write_study
+from tests.analysis.stores import cell, edit_trial, write_study
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +48,23 @@ def test_an_empty_frame_keeps_its_columns(tmp_path, folder):
 def test_a_misspelt_interval_is_refused(folder):
     with pytest.raises(ValueError, match="'seeds' or 'episodes'"):
         frames.cells(folder, interval="seed")
+
+
+def test_logged_numbers(tmp_path):
+    write_study(tmp_path, [cell("maml", 1, [60.0, 61.0])])
+    before = frames.metrics(tmp_path)
+    logged = [
+        {"name": "gate", "phase": "train", "step": s, "value": v} for s, v in ((1, 0.5), (2, None))
+    ]
+    edit_trial(tmp_path, "cell0-2", logged=logged)
+    found = frames.metrics(tmp_path)
+    assert before.empty and list(before) == list(found)
+    assert found[["seed", "name", "step"]].to_numpy().tolist() == [[2, "gate", 1], [2, "gate", 2]]
+    assert found["value"].fillna(-1).tolist() == [0.5, -1]
+
+
+def test_a_class_with_no_query_in_an_episode_is_passed_over(tmp_path):
+    write_study(tmp_path, [cell("maml", 1, [60.0])])
+    file = tmp_path / "trials/cell0-1/episodes.json"
+    file.write_text(file.read_text().replace("[[0.3,", "[[null,"))
+    assert frames.classes(tmp_path)["accuracy"].tolist() == pytest.approx(range(30, 94, 8))

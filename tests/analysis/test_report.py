@@ -17,7 +17,6 @@ from analysis.store import Store
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
 from tests.analysis.stores import HOSTILE, cell, make_card, png, write_study
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 LONG = "unbroken_" * 12
 
 
@@ -114,7 +113,8 @@ def test_it_opens_with_the_answer(page, folder):
 
 
 def test_it_tells_what_failed(page):
-    failed = f"LSL ({LONG}, 1-shot, D = 20): 1 crashed"
+    failed = f"LSL ({LONG}, 1-shot, D = 20): 1 crashed (because <b>crashed</b>). Mend that, "
+    failed += "and run the study again. With"
     assert {failed, "because <b>crashed</b>"} <= set(page.texts)
     assert page.texts.count("the loss became NaN") == 4
     assert "A, B and C: each is left out at 0 shots." in page.texts
@@ -165,7 +165,7 @@ LAYOUT = """async () => {
     scrolls: boxes.map(box => box.scrollWidth > box.clientWidth),
     cued: boxes.map(box => box.querySelector('.cue').checkVisibility({visibilityProperty: true})),
     pinned: boxes.every(box => {
-      const name = edges(box.querySelector('td.pin, .trials td'));
+      const name = edges(box.querySelector(innerWidth < 640 ? 'tbody .name' : 'td.pin'));
       return name.left > edges(box).left - 1 && name.right < edges(box).right - 100;
     }),
     broken: [...document.images].filter(image => !image.naturalWidth).length,
@@ -242,7 +242,10 @@ def test_a_study_with_nothing_finished_has_a_report(tmp_path, capsys):
     write_study(tmp_path, [cell("maml", 1, ["pending"] * 2)], card=card)
     assert report.main([str(tmp_path)]) == 1
     assert capsys.readouterr().out == f"{tmp_path / 'report.html'}\n"
-    assert "MAML (1-shot): 2 pending" in Page(tmp_path / "report.html").texts
+    assert (
+        "MAML (1-shot): 2 pending. Run the study again to finish it."
+        in Page(tmp_path / "report.html").texts
+    )
 
 
 def test_hardest_concepts_are_grouped_by_name(tmp_path):
@@ -253,3 +256,10 @@ def test_hardest_concepts_are_grouped_by_name(tmp_path):
     rows = [[entry.text for entry in row[:3]] for row in table.rows]
     assert rows[0] == ["b", "3", "38.0"]
     assert ["a", "6", "58.0"] in rows
+
+
+def test_many_class_splits_are_detailed_only_in_part(tmp_path):
+    cells = [cell("maml", 1, [60.0 + n % 7], class_split=n) for n in range(25)]
+    write_study(tmp_path, cells, budget=1, card=make_card(class_splits=25))
+    page = document.save_page(Study(tmp_path), [], {}).read_text(encoding="utf-8").lower()
+    assert "over 25 class splits" in page and "split 19" in page and "split 20" not in page

@@ -111,8 +111,8 @@ def test_an_ablation_pairs_with_its_own_full_language(run, study):
 
 def test_a_method_of_text_alone_is_the_reference_at_every_shot_count(run, study):
     printed = flat(run(study, "--against", "zero_shot"))
-    assert "from 0-shot Zero-shot" in printed
-    assert "1-shot MAML no +9.8" in printed
+    assert "from 0-shot Zero-shot (points): Birds, 1-shot" in printed
+    assert "MAML no +9.8" in printed
 
 
 def test_missing_seeds_are_shown_and_never_ranked(run, tmp_path):

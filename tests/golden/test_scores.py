@@ -6,13 +6,12 @@ After raising a version, or adding a method, record its scores with
 
 import json
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
 from study.planning.identity import raised_versions
 from tests.trainables.methods.test_contract import CASES, CPU, SOURCES, trial
-from trainables.training import trial as training
+from trainables.training.trial import run_trial
 
 FILE = Path(__file__).with_name("scores.json")
 BUILT_IN_CASES = [case for case in CASES if not case.startswith("gated")]
@@ -24,9 +23,7 @@ def entry(case):
 
 
 def scores(case):
-    best = training._best  # The untrained checkpoint would hide a change in what is learnt.
-    with mock.patch.object(training, "_best", lambda curve, spec: best(curve[1:] or curve, spec)):
-        *_, outcome = training.run_trial(*trial(case, signal=0.5), CPU)
+    *_, outcome = run_trial(*trial(case, signal=0.5), CPU)
     test, curve = outcome.test["test"], outcome.curve[1:] or outcome.curve
     return {
         "train_loss": [point.train_loss or 0.0 for point in curve],

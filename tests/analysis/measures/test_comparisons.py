@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from analysis.stats.intervals import estimate
 class Runs:
     scores: np.ndarray
     complete, lost_runs, leak = True, False, None
+
+    parts = (SimpleNamespace(study=SimpleNamespace(manifest=SimpleNamespace(question=None))),)
 
     @property
     def estimate(self):

@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from analysis.measures.searches import importance, score, winning_score
+from analysis.measures.searches import importance, winning_score
 from analysis.page.document import save_page
 from analysis.records import Point
 from analysis.stats.results import Study
@@ -38,11 +38,9 @@ def set_curve(trial, *scores):
 def test_importance_finds_the_setting_that_decides_and_equals_kruskals(study):
     search, trials = search_of(study)
     for trial in trials:
-        set_curve(
-            trial, 50 + 20 * (trial.settings["scaling"] == "unit") + trial.settings["dropout"]
-        )
+        trial.score = 50 + 20 * (trial.settings["scaling"] == "unit") + trial.settings["dropout"]
     levels = {trial.settings["scaling"] for trial in trials}
-    groups = [[score(t) for t in trials if t.settings["scaling"] == level] for level in levels]
+    groups = [[t.score for t in trials if t.settings["scaling"] == level] for level in levels]
     expected = (stats.kruskal(*groups).statistic - len(groups) + 1) / (12 - len(groups))
     shares = importance(study, [search])
     assert shares["scaling"] == max(shares.values()) == pytest.approx(expected)
@@ -60,14 +58,14 @@ def test_training_that_still_climbs_is_reported(study, curve, warned):
 def test_a_late_winner_is_reported_and_a_finalist_wins_by_its_reruns(study):
     search, trials = search_of(study)
     for trial in trials:
-        set_curve(trial, 70)
+        trial.score = 70
     search.winner = trials[-1].key
     assert search_warnings(study) == []
-    set_curve(trials[-1], 76)
+    trials[-1].score = 76
     assert "raise `search.trials`" in search_warnings(study)[0]
     assert winning_score(study, search) == pytest.approx(76)
     search.finalists = {search.winner: [trials[0].key, trials[1].key]}
-    trials[0].fresh_val_accuracy, trials[1].fresh_val_accuracy = 0.8, 0.7
+    trials[0].fresh_score, trials[1].fresh_score = 80, 70
     assert winning_score(study, search) == pytest.approx(75)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.power import TTestPower
 from statsmodels.stats.weightstats import DescrStatsW
 
 from analysis.stats.intervals import (
@@ -9,6 +10,8 @@ from analysis.stats.intervals import (
     estimate,
     holm,
     mean_of,
+    over_class_splits,
+    samples_to_decide,
     shared_task_variance,
 )
 
@@ -149,3 +152,29 @@ def test_balanced_scores_give_the_variance_of_a_stratified_mean():
     scores = balanced_scores(np.repeat([0, 1, 3], sizes), np.concatenate(classes))
     expected = sum(stats.sem(each) ** 2 for each in classes) / 3**2
     assert scores.var() / len(scores) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("splits", "plain"), [(5, 0.88), (40, 0.46)])
+def test_coverage_for_new_classes(splits, plain):
+    rng = np.random.default_rng(splits)
+    studies = [split_means(rng, 1, rng.normal(0, 5, 50), splits, 0.3)[0] for _ in range(1500)]
+    found = [over_class_splits(study.tolist(), 10 / 40) for study in studies]
+    assert np.mean([abs(e.mean) <= e.half_width for e in found]) == pytest.approx(plain, abs=0.03)
+    assert 0.94 <= np.mean([abs(e.mean) <= e.new_classes.half_width for e in found]) <= 0.98
+
+
+def test_data_sets_that_share_their_models_are_averaged_sample_by_sample():
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 3, 5) + rng.normal(1, 0.5, (3, 5))
+    found = mean_of([estimate(row) for row in values.tolist()], linked=True)
+    assert found.p == pytest.approx(stats.ttest_1samp(values.mean(0), 0).pvalue)
+
+
+@pytest.mark.parametrize("tests", [1, 4])
+def test_the_samples_to_decide_are_a_power_analysis(tests):
+    values = [3.0, -1.0, 0.5, 4.0, -2.0]
+    effect = np.mean(values) / np.std(values, ddof=1)
+    theirs = TTestPower().solve_power(effect, alpha=0.05 / tests, power=0.8)
+    assert samples_to_decide(estimate(values), 1, tests, 1000) == pytest.approx(theirs, abs=1)
+    assert samples_to_decide(estimate(values), 1, tests, 20) is None
+    assert samples_to_decide(estimate(values, task_variance=0.25), 1, tests, 1000) is None

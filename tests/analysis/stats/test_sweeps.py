@@ -5,6 +5,7 @@ import pytest
 
 from analysis.stats.results import Study
 from analysis.stats.sweeps import sweeps
+from analysis.tabulate.accuracy import result_tables
 from analysis.wording.phrases import place
 from tests.analysis.stores import cell, jackson_cells, write_study
 
@@ -15,15 +16,14 @@ def unrun(cells):
 
 def test_a_union_of_blocks_gives_a_sweep_per_block(tmp_path):
     shots, language, depth = sweeps(Study(write_study(tmp_path, unrun(jackson_cells()))))
-    assert (list(shots.columns), shots.held) == (
-        [0, 1, 3, 5, 10],
-        {"dataset": "Birds", "language": "full", "descriptions": 20},
-    )
-    assert (len(language.columns), language.held) == (
+    assert list(shots.columns) == [0, 1, 3, 5, 10]
+    assert (shots.point["language"], shots.point["descriptions"]) == ("full", 20)
+    assert (len(language.columns), language.point["shots"], language.point["descriptions"]) == (
         5,
-        {"dataset": "Birds", "shots": 1, "descriptions": 20},
+        1,
+        20,
     )
-    assert (list(depth.columns), depth.held["language"]) == ([1, 5, 10, 20], "full")
+    assert (list(depth.columns), depth.point["language"]) == ([1, 5, 10, 20], "full")
     assert len({column["protonet"] for column in depth.columns.values()}) == 1
 
 
@@ -45,6 +45,8 @@ def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
                 point = sweep.point_at(value)
                 assert all(at in (None, point[axis]) for axis, at in result.axes.items())
     assert shown == set(study.results)
+    entries = [e.text for table in result_tables(study) for row in table.rows for e in row]
+    assert entries.count("pending") >= len(study.results)
 
 
 def test_a_setting_left_to_the_search_goes_unsaid(tmp_path):

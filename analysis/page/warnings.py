@@ -1,0 +1,55 @@
+"""What went wrong in a study, and what to do about it."""
+
+import re
+from itertools import chain
+
+from analysis.stats.results import Result, Study
+from analysis.store import METHOD_FILE
+from analysis.wording import notes
+from analysis.wording.phrases import cell_name, without_folders
+from analysis.wording.searches import search_warnings
+
+_MEND = {
+    "pending": "Run the study again to finish it.",
+    "crashed": "Mend that, and run the study again. With `--local` it stops at the error.",
+    "diverged": "Lower the learning rate, or narrow its range.",
+}
+
+
+def report_warnings(study: Study) -> dict[str, list[str]]:
+    """By title."""
+    leaking = {result.method: result for result in study.results if result.leak}
+    return {
+        "Left out of ranks and tests": list(map(_leak, leaking.values())),
+        "Cells without a full result": [_failure(r) for r in study.results if r.missing],
+        "Searches that were still improving": search_warnings(study),
+    }
+
+
+def _failure(result: Result) -> str:
+    study, runs = result.study, [run for run, why in result.missing.items() if why != "pending"]
+    searched = (
+        t for r in runs if r in result.searches for _, t in study.search_trials(result.searches[r])
+    )
+    trials = chain(map(result.trial, runs), searched)
+    failed = next((trial for trial in trials if trial and trial.status in _MEND), None)
+    reason = f" ({failed.reason.rstrip('.')})" if failed and failed.reason else ""
+    mend = _MEND[failed.status if failed else "pending"]
+    return f"{cell_name(result)}: {notes.absence(result)}{reason}. {mend}"
+
+
+def _leak(result: Result) -> str:
+    """With the line of its `scores` or `adapt`, in the copy of the source that a trial keeps."""
+    study, where = result.study, ""
+    written = (study.manifest.config.get("methods") or {}).get(result.method) or {}
+    file, _, name = str(written.get("source")).rpartition(":")
+    copies = (study.store.trial_folder(t.key) / METHOD_FILE for t in result.trials.values())
+    if code := next((copy.read_text("utf-8") for copy in copies if copy.is_file()), ""):
+        before = re.match(rf"(?s).*?class {re.escape(name)}\b(.*?def (scores|adapt)\b)?", code)
+        where = (
+            f" ({without_folders(file)}, line {len((before[0] if before else ' ').splitlines())})"
+        )
+    return (
+        f"{result.label}{where}: {result.leak}. Score each query from the support alone, or "
+        "declare `transductive = True`."
+    )

@@ -1,0 +1,38 @@
+"""Each comparison's interval as it narrows, look by look."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from analysis.measures.decisions import Decision, decisions
+from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, add_legend, panels, wrap
+from analysis.stats.results import Study
+from analysis.stats.sequential import ROUND
+from analysis.wording import notes
+from analysis.wording.phrases import capitalised, data_names, points
+from analysis.wording.verdicts import decision_name
+
+
+def verdict_sketches(study: Study) -> Iterator[Sketch]:
+    if found := [each for each in decisions(study) if each.looks]:
+        yield Sketch("verdicts", "verdicts", partial(_narrowing, found))
+
+
+def _narrowing(found: Sequence[Decision]) -> Plot:
+    results = [result for each in found for result in each.results]
+    title, margin = data_names(results), found[0].question.margin
+    figure, grid = panels(title, len(found), height=1.35, across=1)
+    most = max(each.samples for each in found)
+    for axes, each in zip(grid, found, strict=True):
+        samples, means = [look.samples for look in each.looks], [look.mean for look in each.looks]
+        widths = [look.half_width or 0.0 for look in each.looks]
+        axes.axhspan(-margin, margin, color="#e6e6e6", linewidth=0)
+        axes.axhline(0, color=GREY, linewidth=0.7)
+        axes.errorbar(samples, means, widths, marker="o", capsize=1.5, color=COLOURS[0])
+        axes.set_xticks(range(ROUND, most + 1, ROUND * -(-most // (8 * ROUND))))
+        axes.set(xlim=(ROUND / 2, most + ROUND / 2), ylabel="Difference (points)")
+        axes.set_title(wrap(f"{decision_name(each)}: {each.verdict}", 52, 3))
+    grid[-1].set_xlabel(f"{capitalised(notes.sample_noun(results))}s")
+    note = f"Error bars: 95% sequential interval. Shaded: within {points(margin)}."
+    add_legend(figure, {}, note)
+    caption = f"{title}. The paired difference in test accuracy at each look. {note}"
+    return Plot(" ".join([caption, *notes.inputs(results)]), figure)
