@@ -9,7 +9,7 @@ from pathlib import Path
 
 from analysis.render.latex import WIDTHS
 from analysis.stats.results import Study, UsageError
-from analysis.stats.selection import Where
+from analysis.stats.selection import Where, open_studies
 from analysis.store import StoreError
 
 
@@ -56,6 +56,20 @@ def width_in_points(width: str | float | None) -> float | None:
     if width is not None and not 150 <= points <= 1000:
         raise UsageError(f"A width is column, page, or from 150 to 1,000 points, not {width!r}.")
     return points or None
+
+
+def write_each(
+    folders: Sequence[Path], write: Callable[[Study], object], where: Sequence[str] = ()
+) -> int:
+    """Print what `write` returns for each study, and give the exit code."""
+
+    def work() -> list[Study]:
+        studies = open_studies(folders, where=conditions(where))
+        for study in studies:
+            print(write(study))
+        return studies
+
+    return run(work)
 
 
 def run(work: Callable[[], Sequence[Study]]) -> int:

@@ -42,13 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--only", metavar="NAME[,NAME]", default="", help="just these figures")
     asked = parser.parse_intermixed_args(argv)
 
-    def work() -> list[Study]:
-        studies = open_studies(asked.folders, where=command.conditions(asked.where))
-        for study in studies:
-            print(*_write(study, asked.only, asked.width), sep="\n")
-        return studies
+    def write(study: Study) -> str:
+        return "\n".join(map(str, _write(study, asked.only, asked.width)))
 
-    return command.run(work)
+    return command.write_each(asked.folders, write, asked.where)
 
 
 def _sketches(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from analysis import command
 from analysis.stats.results import Study
-from analysis.stats.selection import open_studies
 
 __all__ = ["write_report"]
 
@@ -18,15 +17,7 @@ def write_report(folder: Path) -> Path:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.parser("report", "Write each study's report to STUDY_DIR/report.html.")
-    folders = parser.parse_args(argv).folders
-
-    def work() -> list[Study]:
-        studies = open_studies(folders)
-        for study in studies:
-            print(_write(study))
-        return studies
-
-    return command.run(work)
+    return command.write_each(parser.parse_args(argv).folders, _write)
 
 
 def _write(study: Study) -> Path:

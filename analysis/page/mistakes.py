@@ -37,7 +37,7 @@ class MistakesView:
 
 def mistakes_views(study: Study) -> Iterator[MistakesView]:
     for column in study.by_dataset(study.headline).values():
-        results = [result for result in column.values() if result.trials]
+        results = [result for result in column.values() if mistakes(result).episodes]
         for split in results[0].splits if results else []:
             tables = [hardest_classes(results, split), text_effects(results, split)]
             name = data_names(results) + f", split {split}" * (len(results[0].splits) > 1)

@@ -4,9 +4,8 @@ import re
 from itertools import chain
 
 from analysis.stats.results import Result, Study
-from analysis.store import METHOD_FILE
 from analysis.wording import notes
-from analysis.wording.phrases import cell_name, without_folders
+from analysis.wording.phrases import cell_name
 from analysis.wording.searches import search_warnings
 
 _MEND = {
@@ -40,15 +39,11 @@ def _failure(result: Result) -> str:
 
 def _leak(result: Result) -> str:
     """With the line of its `scores` or `adapt`, in the copy of the source that a trial keeps."""
-    study, where = result.study, ""
-    written = (study.manifest.config.get("methods") or {}).get(result.method) or {}
-    file, _, name = str(written.get("source")).rpartition(":")
-    copies = (study.store.trial_folder(t.key) / METHOD_FILE for t in result.trials.values())
-    if code := next((copy.read_text("utf-8") for copy in copies if copy.is_file()), ""):
+    where = ""
+    for file, code in list(result.source_files().items())[:1]:
+        name = result.study.manifest.config["methods"][result.method]["source"].rpartition(":")[2]
         before = re.match(rf"(?s).*?class {re.escape(name)}\b(.*?def (scores|adapt)\b)?", code)
-        where = (
-            f" ({without_folders(file)}, line {len((before[0] if before else ' ').splitlines())})"
-        )
+        where = f" ({file}, line {len(before[0].splitlines()) if before else 1})"
     return (
         f"{result.label}{where}: {result.leak}. Score each query from the support alone, or "
         "declare `transductive = True`."

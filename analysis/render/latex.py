@@ -12,9 +12,10 @@ WIDTHS = {"column": 219.0, "page": 455.0}
 _ARTICLE = 345.0
 """The article class's line. One-column conference styles are wider."""
 _WIDEST_COLUMN = 260.0
-_SIZES = (("small", 1.0, 12.0), ("small", 1.0, 8.0), ("footnotesize", 0.92, 8.0))
-"""Font size, its relative width and the gap between columns, from the roomiest."""
+_SIZES = ((9, 1.0, 12), (9, 1.0, 8), (8, 0.92, 8), (7, 0.865, 5))
+"""Font size, its relative width and the gap between columns. The last only saves a fold."""
 _LETTERS = {**dict.fromkeys(" .,:-()ijlfrt", 3.1), **dict.fromkeys("=+−<", 7.2), "±": 4.2}
+_BREAKS = re.compile(r"(?<!\\)[=/](?=\w)|\\_")
 _LINES_PER_FLOAT = 32
 _NEEDS = "% Needs \\usepackage{booktabs}"
 
@@ -70,10 +71,15 @@ def as_latex(table: Table, room: float | None = None) -> str:
         for column in members:
             natural[column] += short / len(members)
     needs = {each: each[1] * sum(natural) + each[2] * len(natural[1:]) for each in _SIZES}
-    room = room or (WIDTHS["column"] if needs[_SIZES[-1]] <= WIDTHS["column"] else _ARTICLE)
-    size, scale, gap = next((each for each in _SIZES if needs[each] <= room), _SIZES[-1])
+    room = room or (WIDTHS["column"] if needs[_SIZES[-2]] <= WIDTHS["column"] else _ARTICLE)
+    size, scale, gap = next((each for each in _SIZES if needs[each] <= room), _SIZES[-2])
     natural = [scale * width for width in natural]
     widths = _narrowed(natural, table.align, room - gap * len(natural[1:]))
+    if (
+        table.stub > 1
+        and sum(widths[: table.stub]) + gap * table.stub + max(widths[table.stub :]) > room
+    ):
+        return as_latex(table.with_one_stub(), room)
     kinds = [
         f"p{{{width:.0f}pt}}" if width < whole else align.replace("p", "l")
         for align, width, whole in zip(table.align, widths, natural, strict=True)
@@ -103,16 +109,27 @@ def as_latex(table: Table, room: float | None = None) -> str:
     caption = escape(f"{table.title}. {table.caption('Bold', 'Underlined')}")
     opening = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(table.name)}}}"]
     continued = [rf"\caption{{{escape(table.title)} (continued).}}"]
-    style = rf"\medskip\centering\{size}\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}"
+    style = _style(size, gap)
+    if (size, scale, gap) != _SIZES[0] and needs[size, scale, gap] <= room:
+        roomy = _style(_SIZES[0][0], _SIZES[0][2])
+        style = rf"\ifdim\linewidth<{needs[_SIZES[0]]:.0f}pt{style}\else{roomy}\fi"
+    style = rf"\medskip\centering{style}"
     kind = "{table}" if room <= _WIDEST_COLUMN else "{table*}"
     return f"{_NEEDS} and {room:g} pt. Choose another width with --width.\n" + "\n\n".join(
-        "\n".join([rf"\begin{kind}", *(continued if n else opening), style, *body, rf"\end{kind}"])
+        "\n".join(
+            [rf"\begin{kind}\sloppy", *(continued if n else opening), style, *body, rf"\end{kind}"]
+        )
         for n, body in enumerate(floats)
     )
 
 
+def _style(size: int, gap: int) -> str:
+    """In points, since what `small` means depends on the paper's class."""
+    return rf"\fontsize{{{size}}}{{{size + 2}}}\selectfont\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}"
+
+
 def _width(entry: TableEntry) -> float:
-    """Roughly, in points, in Computer Modern at the size `small`."""
+    """Roughly, in points, in Computer Modern of 9 points."""
     text = entry.text + entry.suffix.rstrip("†")
     letters = sum(7.0 if c.isupper() or c in "mw" else _LETTERS.get(c, 4.7) for c in text)
     return max(letters * (1.14 if entry.rank == "best" else 1), 1)
@@ -122,7 +139,7 @@ def _narrowed(widths: list[float], align: str, room: float) -> list[float]:
     """Widths once long names wrap, and prose takes the room that is left."""
     if sum(widths) <= room:
         return widths
-    longest = max(room / 3.5, 60)
+    longest = max(room / 3.5, 70)
     widths = [min(w, longest) if kind == "l" else w for w, kind in zip(widths, align, strict=True)]
     if align[-1] == "p":
         widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), 65))
@@ -136,7 +153,9 @@ def _tabular(kinds: list[str], head: str, body: list[str]) -> list[str]:
 
 def _row(entries: list[TableEntry], kinds: list[str], table: Table) -> str:
     cells = [
-        r"\raggedright " * kind.startswith("p") + _entry(entry, table)
+        r"\raggedright " + _BREAKS.sub(r"\g<0>\\allowbreak{}", _entry(entry, table))
+        if kind.startswith("p")
+        else _entry(entry, table)
         for entry, kind in zip(entries, kinds, strict=True)
     ]
     # \raggedright takes over \\ in its cell.
@@ -153,7 +172,7 @@ def _character(character: str) -> str:
     return rf"{{\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi}}"
 
 
-def _header_lines(text: str, width: int = 10) -> list[str]:
+def _header_lines(text: str, width: int = 9) -> list[str]:
     lines = textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
     return lines or [""]
 

@@ -65,6 +65,20 @@ class Table:
             key += f" {close}: not distinguished from it (paired t, Holm-corrected over all pairs)."
         return " ".join(filter(None, [*self.notes[:1], key, *self.notes[1:]]))
 
+    def row_name(self, row: Sequence[TableEntry]) -> str:
+        return ", ".join(each.text + each.suffix for each in row[: self.stub] if each.text != "–")
+
+    def with_one_stub(self) -> "Table":
+        stub = self.stub
+        return replace(
+            self,
+            header=[", ".join(self.header[:stub]), *self.header[stub:]],
+            align="l" + self.align[stub:],
+            blocks=[[[TableEntry(self.row_name(r)), *r[stub:]] for r in b] for b in self.blocks],
+            groups=self.groups[stub - 1 :],
+            stub=1,
+        )
+
     def panels(self, widths: Sequence[float], limit: float) -> list[list[int]]:
         """The columns of each panel that fits within `limit`. A group stays whole if it can."""
         stub, rest = list(range(self.stub)), range(self.stub, len(self.header))

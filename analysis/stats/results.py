@@ -1,10 +1,11 @@
 """A study's cells joined to their trials. From here on, accuracies are percent."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -331,6 +332,18 @@ class Result:
     def trial(self, run: Run) -> Trial | None:
         key = self.cells[run.class_split].trials.get(run.seed)
         return self.study.trial(key) if key else None
+
+    def source_files(self) -> dict[str, str]:
+        """Of an own method, by name: its file and then its modules, as a trial keeps them."""
+        keys = (self.study.manifest.config.get("methods") or {}).get(self.method) or {}
+        name = PureWindowsPath(str(keys.get("source")).rpartition(":")[0]).name
+        for trial in self.trials.values():
+            folder = self.study.store.trial_folder(trial.key)
+            if (file := folder / "method.py").is_file():
+                beside = folder / "modules.json"
+                modules = json.loads(beside.read_bytes()) if beside.is_file() else {}
+                return {name: file.read_text(encoding="utf-8"), **modules}
+        return {}
 
     def episode_variances(self) -> list[float]:
         """For each model, what its episodes add to the variance of its accuracy."""

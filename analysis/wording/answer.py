@@ -22,7 +22,6 @@ from analysis.stats.sweeps import task_points
 from analysis.wording import notes
 from analysis.wording.phrases import (
     condition,
-    count,
     data_names,
     difference,
     listing,
@@ -243,12 +242,11 @@ def _scope(results: Sequence[Result]) -> str:
     study, words = first.study, protocol_words(first)
     tested = (len(set(r.card.splits[split].classes)) for r in results for split in r.splits)
     classes = span(tested, words.one if words.counts_labels else f"test {words.one}")
-    if study.class_splits > 1:
-        classes = f"{count(study.class_splits, 'split')} of the classes, each with {classes}"
+    each = " a split" * (study.class_splits > 1)
     task = f"{task_name(results)} " * (not words.counts_labels)
     sentences = [
-        f"This holds for {task.lstrip()}tests on {data_names(results)}, with {classes}, and says "
-        "nothing of other data.",
+        f"This holds for {task.lstrip()}tests on {data_names(results)}, with {classes}{each}, "
+        "and says nothing of other data.",
         *notes.inputs(results),
     ]
     if tuned := [result.label for result in results if result.cell.val_shots]:

@@ -140,11 +140,11 @@ def inputs(results: Sequence[Result]) -> list[str]:
             notes.append(
                 f"{listing(r.label for r in results if r.axes[name] is not None)}: {phrase}."
             )
-    if named := [result for result in results if result.card.described is False]:
-        if features := [result for result in named if text_source(result) == "features"]:
-            notes.append(f"The text features of {data_names(features)} came with the data.")
-        elif any(result.reads_text for result in named):
-            notes.append(f"The text of {data_names(named)} is only class names.")
+    readers = [result for result in results if result.reads_text]
+    if named := [result for result in readers if result.card.described is False]:
+        of = f" of {data_names(named)}" * (len(named) < len(readers))
+        features = any(text_source(result) == "features" for result in named)
+        notes.append(f"The text{of} {'came as features' if features else 'is only class names'}.")
     if any(result.leak for result in results):
         notes.append(f"{LEAK_MARK} Its queries affect each other, so it is not ranked or tested.")
     return notes

@@ -67,6 +67,10 @@ def test_a_lead_over_another_method_is_not_called_languages(tmp_path):
     assert "harm" not in text
 
 
+def test_where_nobody_asked_of_language_nothing_is_said_of_it(tmp_path):
+    assert "anguage" not in answer(tmp_path, [cell("protonet", 1, MAML), cell("prior")])
+
+
 def test_the_harm_of_wrong_text_is_not_passed_off_as_a_gain(tmp_path):
     cells = [
         cell("maml", 1, MAML),

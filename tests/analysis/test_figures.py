@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import stats
 
 from analysis import figures
-from analysis.plots.canvas import Sketch, method_look
+from analysis.plots.canvas import Sketch, method_look, wrap
 from analysis.plots.card import images_per_class
 from analysis.plots.files import FigureCache, save_figures
 from analysis.plots.gallery import gallery
@@ -190,3 +190,9 @@ def test_only_figures_that_changed_are_drawn_and_other_scripts_get_one_plain_war
     edit_trial(tmp_path, "cell0-1", started=5.0)
     written()
     assert drawn == ["methods-1-shot"]
+
+
+def test_a_long_label_keeps_both_its_ends():
+    label = "TextShrink with a very long name (ours), center = "
+    assert [wrap(label + end, 28, 1)[-5:] for end in ("false", "true")] == ["false", " true"]
+    assert wrap(label, 28, 1).startswith("TextShrink")

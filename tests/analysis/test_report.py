@@ -15,7 +15,15 @@ from analysis.records import LeftOut, TextSample
 from analysis.stats.results import Study
 from analysis.store import Store
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
-from tests.analysis.stores import HOSTILE, cell, make_card, png, write_study
+from tests.analysis.stores import (
+    HOSTILE,
+    cell,
+    edit_manifest,
+    edit_trial,
+    make_card,
+    png,
+    write_study,
+)
 
 LONG = "unbroken_" * 12
 
@@ -200,13 +208,58 @@ def test_in_a_browser_the_downloads_are_the_right_files(browser, written, folder
         assert (name, content) == (f"datasets.{suffix}", (folder / "figures" / name).read_bytes())
     assert download("a[download='results.csv']")[1] == (folder / "tables/results.csv").read_bytes()
     _, *rows = csv.reader(io.StringIO(download(".table a[download$='.csv']")[1].decode()))
-    assert [row[:2] for row in rows] == [["Meta", "61.3 ± 3.8"], ["LSL", "71.7 ± 5.2"]]
+    assert [row[:3:2] for row in rows[:2]] == [["Meta", "61.3 ± 3.8"], ["LSL", "71.7 ± 5.2"]]
     latex = download(".table a[download$='.tex']")[1].decode()
     assert (folder / "tables/results.tex").read_text(encoding="utf-8").startswith(latex)
     assert "booktabs" in latex.splitlines()[0]
     assert r"Meta-$\tau$ & " in latex
     tab.locator(".take pre").first.click()
     assert tab.evaluate("getSelection().toString()").strip() == latex
+
+
+READING = """() => {
+  const boxes = [...document.querySelectorAll('.scroll')];
+  boxes.forEach(box => box.scrollLeft = box.scrollWidth);
+  const inView = (row, box) => [...row.cells].filter(cell => cell.checkVisibility() &&
+    Math.abs(cell.getBoundingClientRect().left - box.getBoundingClientRect().left) < 2)[0];
+  const top = selector => document.querySelector(selector).getBoundingClientRect().top;
+  const prose = document.body.cloneNode(true);
+  prose.querySelectorAll('pre, style').forEach(each => each.remove());
+  return {
+    names: boxes.map(box => [...box.querySelectorAll('tbody tr')].map(
+      row => inView(row, box).innerText)),
+    keyToTable: top('table') - top('#key'),
+    alts: [...document.querySelectorAll('.plots img')].map(image => image.alt),
+    text: prose.textContent,
+  };
+}"""
+
+
+def test_on_a_phone_each_row_keeps_its_name_and_the_page_reads_plainly(browser, written):
+    found = open_page(browser, written, 390).evaluate(READING)
+    assert all(len(set(names)) == len(names) for names in found["names"])
+    assert 0 < found["keyToTable"] < 300
+    assert found["alts"] and all(len(alt.split()) > 8 for alt in found["alts"])
+    assert "`" not in found["text"] and "together took 6 minutes" in found["text"]
+
+
+def test_it_marks_finalists_and_says_where_a_method_leaks_and_what_to_do(browser, tmp_path):
+    card = make_card(protocol="all_classes")
+    card.splits["val"] = card.splits["val"].model_copy(update={"images": 0})
+    methods = {"mine": {"source": "/somewhere/mine.py:Mine"}}
+    write_study(tmp_path, [cell("mine", 1, [70.0])], budget=2, card=card, methods=methods)
+    edit_trial(tmp_path, "cell0-1", leak="its order")
+    code = "class Other:\n    def scores(self): ...\nclass Mine:\n\n    def scores(self): ...\n"
+    (tmp_path / "trials/cell0-1/method.py").write_text(code)
+
+    def add_finalists(manifest):
+        manifest.searches[0].finalists = {key: [] for key in manifest.searches[0].trials}
+
+    page = document.save_page(Study(edit_manifest(tmp_path, add_finalists)), [], {})
+    tab = open_page(browser, page)
+    assert "mine (mine.py, line 5): its order. Score each query" in tab.inner_text(".warning")
+    assert [tab.get_by_text(word, exact=True).count() for word in ("winner", "finalist")] == [1, 1]
+    assert "val (drawn from train)" in tab.inner_text("body")
 
 
 def test_confusions_as_a_frame(folder):

@@ -8,11 +8,13 @@ import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image
 
-from analysis import tables
+from analysis import exports, figures, frames, tables
 from analysis.render.latex import escape
-from tests.analysis.stores import HOSTILE, cell, jackson_cells, make_card, write_study
+from tests.analysis.stores import HOSTILE, across_cells, cell, jackson_cells, make_card, write_study
 
+DATASETS = ("EuroSAT", "UC Merced", "Flowers")
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
@@ -29,8 +31,9 @@ def printed(capsys, folder, form, *options):
     return capsys.readouterr().out
 
 
-def compile_tex(folder, body):
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}\listoftables"
+def compile_tex(folder, body, options=""):
+    preamble = rf"\documentclass[{options}]{{article}}"
+    preamble += r"\usepackage{booktabs}\begin{document}" + r"\listoftables" * (not options)
     (folder / "paper.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}\n", encoding="utf-8")
     for _ in range(2):
         command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
@@ -75,3 +78,111 @@ def test_latex_fits_the_page_and_keeps_every_figure(capsys, tmp_path):
     assert "(continued)" in body
     text = printed(capsys, folder, "text", "--against", "maml")
     assert body.count(r"\,$\pm$\,") == len(re.findall(r"\d ± \d", text))
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    """Three data sets, six methods and an ablation, whose first data set goes the other way."""
+    others = ("protonet", "maml", "am3", "fumi", "l3")
+    cells = across_cells(others, (1, 4), dataset=DATASETS) + across_cells(
+        ["l3"], (0,), dataset=DATASETS
+    )
+    for name, gain in zip(DATASETS, (1.0, -2.0, -5.0), strict=True):
+        for shots, center in ((1, True), (1, False), (4, True)):
+            scores = [80 + n + (not center) * (gain + n / 10) for n in (-1, 0, 1)]
+            cells.append(
+                cell(
+                    "TextShrink (ours)",
+                    shots,
+                    scores,
+                    descriptions="all",
+                    dataset=name,
+                    center=center,
+                )
+            )
+    card = make_card(described=False)
+    return write_study(tmp_path_factory.mktemp("paper"), cells, budget=2, card=card)
+
+
+@needs_tex
+@pytest.mark.parametrize(
+    ("options", "width"), [("twocolumn,11pt", None), ("onecolumn", None), ("twocolumn", "column")]
+)
+def test_a_papers_tables_compile_unedited(paper, tmp_path, options, width):
+    body = tables.table(paper, format="latex", width=width)
+    assert not re.search(
+        "Overfull|too large|multiply.defined", compile_tex(tmp_path, body, options)
+    )
+    assert ("table*" in body) == (width is None)
+    if width is None:
+        assert body.count(r"\toprule") == body.count(r"\caption")
+
+
+@pytest.mark.parametrize("options", [{}, {"overall": True}, {"against": "no-language"}])
+def test_a_papers_captions_are_short_and_give_its_author_no_advice(paper, options):
+    captions = re.findall(r"\\caption\{(.*)\}", tables.table(paper, format="latex", **options))
+    assert max(len(caption.split()) for caption in captions) <= 60
+    assert not re.search(r"[`:.] [Rr]aise|-\{\}-", " ".join(captions))
+
+
+def test_several_data_sets_give_the_fields_table_for_each_shot_count_in_order(paper):
+    parts = tables.table(paper, format="markdown").split("\n\n")
+    assert [title.rpartition(": ")[2] for title in parts[:9:3]] == [
+        f"{k}-shot**" for k in (0, 1, 4)
+    ]
+    assert parts[1].startswith("| Method | EuroSAT | UC Merced | Flowers | Average |")
+    assert (
+        "| TextShrink (ours) | false | yes | 81.0 ± 2.7† | 78.0 ± 2.7† | 75.0 ± 2.7† | 78.0 ± 0.9†"
+        in parts[4].replace("*", "")
+    )
+    assert parts[8].endswith("TextShrink (ours): center = true. The text is only class names.")
+    assert exports.answer(paper)[0].startswith("1-shot: ")
+
+
+def test_an_ablation_shows_its_difference_on_every_data_set_and_overall(paper):
+    printed = " ".join(tables.summary(paper).split())
+    gains = dict(zip((*DATASETS, "Average"), ("+1.0", "−2.0", "−5.0", "−2.0"), strict=True))
+    for name, gain in gains.items():
+        assert f"{name} false TextShrink (ours) {gain} ± 0." in printed
+    axes = figures.figure(paper, "center").axes[0]
+    assert [label.get_text().split("\n")[0] for label in axes.get_yticklabels()] == list(gains)
+    assert [bars.lines[0].get_xdata()[0] for bars in axes.containers] == pytest.approx(
+        [1, -2, -5, -2]
+    )
+
+
+def test_overall_adds_averages_to_chosen_columns_and_some_can_be_kept(paper):
+    layout = {"columns": "shots", "overall": True, "where": {"shots": [1, 4]}, "format": "csv"}
+    header, *rows = csv.reader(io.StringIO(tables.table(paper, keep="average", **layout)))
+    assert header == ["Method", "Average, 1-shot", "Average, 4-shot"]
+    means = frames.overall(paper).query("method == 'maml'")["mean"].tolist()
+    assert [float(text.split()[0]) for text in rows[1][1:]] == pytest.approx(means, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keep": "Averag"}, "Did you mean Average"),
+        ({"width": "wide"}, "column, page, or from 150"),
+        ({"width": 3.3}, "from 150"),
+        ({"overall": True, "rows": "dataset"}, "cannot be rows"),
+    ],
+)
+def test_a_bad_layout_is_refused(paper, options, message):
+    with pytest.raises(ValueError, match=message):
+        tables.table(paper, **options)
+
+
+def test_figures_take_a_filter_a_width_and_names(paper, capsys):
+    options = [
+        "--only=Methods-1-shot",
+        "--where=dataset=Flowers",
+        "--where=shots=1",
+        "--width=400pt",
+    ]
+    assert figures.main([str(paper), *options]) == 0
+    assert len(capsys.readouterr().out.split()) == 3
+    assert Image.open(paper / "figures/methods-1-shot.png").width == int(400 / 72.27 * 300)
+    assert "Flowers, 5-way, 1-shot." in (paper / "figures/captions.txt").read_text(encoding="utf-8")
+    assert figures.main([str(paper), "--only=gian"]) == 2
+    assert "Did you mean gain?" in capsys.readouterr().err

@@ -1,0 +1,178 @@
+"""`python -m analysis.bundle`: one small, anonymous zip from which a reviewer gets the tables."""
+
+import io
+import json
+import re
+import shlex
+import sys
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from analysis import command
+from analysis.records import FORMAT, Trial
+from analysis.render.layout import slug
+from analysis.stats.results import Result, Study, UsageError
+from analysis.store import EPISODES
+from analysis.wording.phrases import cell_name, count, listing, without_folders
+
+__all__ = ["agreement", "write_bundle"]
+
+_SAME = 0.05
+"""Points. A smaller difference does not show in a table."""
+_HOMES = re.compile(rf"(/home|/Users|[A-Z]:\\+Users)[/\\]+\w|{re.escape(str(Path.home()))}/\w")
+_README = """\
+With fewshot-study {version}, in this folder:
+
+    python -m analysis.tables .    # the tables, from each trial's stored scores
+    {command}    # runs the study again, and says whether the figures agree
+
+bundle.json has the libraries' versions and the data's fingerprints.
+"""
+
+
+def write_bundle(folder: str | Path) -> Path:
+    """Write `folder/bundle.zip`, and return its path."""
+    return _write(Study(Path(folder)))
+
+
+def agreement(bundle: Path, folder: Path) -> str:
+    """Whether the study in `folder` has the figures of the bundle that is unpacked in `bundle`."""
+    theirs, ours = Study(bundle), Study(folder)
+    again = {(result.method, *result.axes.values()): result.estimate for result in ours.results}
+    gaps: dict[Result, tuple[float, float]] = {}
+    for result in theirs.results:
+        if result.estimate and (found := again.get((result.method, *result.axes.values()))):
+            gaps[result] = found.mean, result.estimate.mean
+    differing = {r: abs(new - old) for r, (new, old) in gaps.items() if abs(new - old) >= _SAME}
+    lacking = sum(bool(result.trials) for result in theirs.results) - len(gaps)
+    if differing:
+        most = max(differing, key=differing.__getitem__)
+        beyond = sum(gap > (result.half_width or 0) for result, gap in differing.items())
+        text = (
+            f"The figures differ from the bundle's in {len(differing)} of "
+            f"{count(len(gaps), 'cell')}, {beyond} of them by more than its interval. The largest "
+            f"gap is in {cell_name(most)}: {gaps[most][0]:.1f} against {gaps[most][1]:.1f}."
+        )
+    else:
+        text = f"The figures agree with the bundle's in {count(len(gaps), 'cell')}." * bool(gaps)
+    text += f" This run has no result for {count(lacking, 'cell')} of the bundle." * bool(lacking)
+    old, new = _origin(theirs), _origin(ours)
+    text += " The data is not the bundle's." * (old["fingerprints"] != new["fingerprints"])
+    if differing and (others := sorted(set(old["libraries"]) - set(new["libraries"]))):
+        text += f" The bundle's were made with {listing(others)}."
+    return text.strip()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = command.parser("bundle", "Write each study's bundle to STUDY_DIR/bundle.zip.")
+    return command.write_each(parser.parse_args(argv).folders, _write)
+
+
+def _write(study: Study) -> Path:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as bundle:
+        for name, text in chain(_study_files(study), _trial_files(study)):
+            bundle.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    path = study.store.folder / "bundle.zip"
+    path.write_bytes(content.getvalue())
+    return path
+
+
+def _study_files(study: Study) -> Iterator[tuple[str, str]]:
+    manifest = study.manifest.model_dump(mode="json")
+    config = manifest["config"]
+    sections = {
+        "": config["data"],
+        **{f"{n}=": keys for n, keys in config.get("datasets", {}).items()},
+    }
+    flags = ""
+    for name, keys in sections.items():
+        if (path := keys.get("path")) and without_folders(path) != path:
+            del keys["path"]
+            flags += f" --data {shlex.quote(f'{name}PATH')}"
+    if len(sections) == 1:  # Or the data set would be named after the reviewer's copy.
+        config["data"]["label"] = study.results[0].card.label
+    for result in {r.method: r for r in study.results if r.trials}.values():
+        if ":" in (keys := config.get("methods", {}).get(result.method, {})).get("source", ""):
+            yield from _sources(result, keys)
+    cards = manifest.pop("cards")
+    manifest = _without_paths(manifest) | {
+        "format": FORMAT,
+        "command": f"python -m study.run --space study.yaml{flags}",
+        "cards": {name: card | {"example": [], "text_samples": []} for name, card in cards.items()},
+    }
+    file = io.StringIO()
+    YAML().dump(manifest["config"], file)
+    yield "study.yaml", file.getvalue()
+    yield "manifest.json", json.dumps(manifest)
+    yield "bundle.json", json.dumps(_origin(study), indent=1)
+    yield "README.txt", _README.format(**manifest)
+
+
+def _sources(result: Result, keys: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """An own method's files as its trials ran them. `keys` is pointed at them."""
+    if not (files := result.source_files()):
+        raise UsageError(f"The study holds no source of {result.label}. Put its class in a file.")
+    folder = f"methods/{result.study.methods.index(result.method)}-{slug(result.method)}"
+    keys["source"] = f"{folder}/{next(iter(files))}:{keys['source'].rpartition(':')[2]}"
+    for path, text in files.items():
+        if found := _HOMES.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise UsageError(
+                f"{path}, line {line} names a home folder, which may tell a reviewer who you are. "
+                "Take it out, and run the study again."
+            )
+        yield f"{folder}/{path}", text
+
+
+def _trial_files(study: Study) -> Iterator[tuple[str, str | bytes]]:
+    store, fixed = study.store, {r.cell.dataset for r in study.results if r.card.fixed_tasks}
+    datasets = {key: cell.dataset for cell in study.manifest.cells for key in cell.trials.values()}
+    searched = (chain(each.trials, *each.finalists.values()) for each in study.manifest.searches)
+    for key in dict.fromkeys(chain(datasets, *searched)):
+        if (trial := store.trial(key) or store.crash(key)) is None:
+            continue
+        name = f"crashes/{key}.json" if trial.status == "crashed" else f"trials/{key}/trial.json"
+        yield name, json.dumps(_without_paths(_scores(trial)))
+        if trial.tested:
+            # Only an interval that allows for fixed test tasks needs the score on each.
+            each = store.trial_folder(key) / EPISODES
+            none = json.dumps({split: {} for split in trial.test})
+            yield f"trials/{key}/{EPISODES}", each.read_bytes() if datasets[key] in fixed else none
+
+
+def _scores(trial: Trial) -> dict[str, Any]:
+    """Named one by one, so that no later field leaves the machine unseen."""
+    kept = {"key", "kind", "status", "method", "shots", "seed", "settings", "curve", "best", "test"}
+    kept |= {"fresh_val_accuracy", "training_episodes", "leak", "versions", "seconds"}
+    record = trial.model_dump(mode="json", include=kept)
+    record["curve"] = record["curve"] if trial.tested else record["curve"][-1:]
+    return record | {"format": FORMAT, "task": {"image_shape": trial.task.get("image_shape", [])}}
+
+
+def _origin(study: Study) -> dict[str, Any]:
+    trials = study.run_trials().values()
+    return {
+        "libraries": sorted({f"{name} {at}" for t in trials for name, at in t.versions.items()}),
+        "fingerprints": {
+            dataset: {name: part.fingerprint for name, part in card.splits.items()}
+            for dataset, card in study.manifest.cards.items()
+        },
+    }
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {without_folders(key): _without_paths(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_paths, value))
+    return without_folders(value) if isinstance(value, str) else value
+
+
+if __name__ == "__main__":
+    sys.exit(main())

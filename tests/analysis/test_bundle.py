@@ -1,0 +1,115 @@
+"""The bundle of a real study with an own method."""
+
+import getpass
+import json
+import platform
+import re
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+from analysis import bundle, tables
+from analysis.page.document import save_page
+from analysis.stats.results import Study
+from tests.analysis.stores import cell, edit_trial, make_card, write_study
+from tests.study.in_process import run_in_process
+
+MINE = """
+from distances import nearness
+from trainables.api import Method
+
+
+class Mine(Method):
+    search_space = {"scaling": {"choices": ["none", "unit"]}}
+
+    def scores(self, episodes):
+        return nearness(episodes.query, episodes.class_means(episodes.support))
+"""
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("author"), np.random.default_rng(0)
+    labels = np.arange(3).repeat(30)
+    np.savez(
+        root / "data.npz", features=np.eye(3)[labels] + rng.normal(0, 1, (90, 3)), labels=labels
+    )
+    (root / "mine.py").write_text(MINE)
+    (root / "distances.py").write_text("def nearness(a, b):\n    return a @ b.mT\n")
+    study = {
+        "name": "paper",
+        "protocol": "all_classes",
+        "data": {"kind": "features", "path": "data.npz"},
+        "grid": {"shots": [2]},
+        "seeds": 2,
+        "search": {"trials": 2},
+        "methods": {"simpleshot": {}, "mine": {"source": "mine.py:Mine"}},
+    }
+    (root / "study.yaml").write_text(json.dumps(study))
+    run_in_process(root / "study.yaml", root / "out")
+    return root
+
+
+def unpack(folder, into):
+    shutil.unpack_archive(bundle.write_bundle(folder), into)
+    return into
+
+
+@pytest.fixture(scope="module")
+def unpacked(root, tmp_path_factory):
+    return unpack(root / "out", tmp_path_factory.mktemp("reviewer"))
+
+
+@pytest.mark.parametrize("form", ["text", "latex", "csv"])
+def test_unpacked_elsewhere_it_prints_the_same_tables(root, unpacked, form):
+    options = {"format": form, "against": "simpleshot"}
+    assert tables.table(unpacked, **options) == tables.table(root / "out", **options)
+
+
+def test_it_holds_no_path_user_host_or_weights(root, unpacked):
+    files = [path for path in unpacked.rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".yaml", ".py", ".txt"}
+    text = "\n".join(path.read_text(encoding="utf-8") for path in files)
+    assert not re.search(r"""[\s"']/\w""", text)
+    assert not {getpass.getuser(), platform.node(), root.name} & set(re.findall(r"[\w.-]+", text))
+    assert "--data PATH" in text and re.search(r'"torch \d', text)
+
+
+def test_a_reviewer_runs_it_again_and_learns_whether_the_figures_agree(root, unpacked, tmp_path):
+    data = shutil.copy(root / "data.npz", tmp_path / "their copy.npz")
+    run_in_process(unpacked / "study.yaml", tmp_path / "again", f"data.path={data}")
+    assert (
+        bundle.agreement(unpacked, tmp_path / "again")
+        == "The figures agree with the bundle's in 2 cells."
+    )
+    for trial in Study(tmp_path / "again").results[1].trials.values():
+        edit_trial(
+            tmp_path / "again", trial.key, test={"test": {"mean": 0, "sd": 0, "episodes": 9}}
+        )
+    said = bundle.agreement(unpacked, tmp_path / "again")
+    assert "differ from the bundle's in 1 of 2 cells" in said and ": 0.0 against" in said
+
+
+def test_photos_failures_and_a_local_encoder_give_nothing_away(tmp_path):
+    cells = [cell("maml", 1, [60.0, "crashed"]), cell("lsl", 1, [70.0, 71.0])]
+    folder = write_study(tmp_path / "study", cells, card=make_card(), budget=2)
+    file = folder / "manifest.json"
+    file.write_text(file.read_text().replace('"tiny"', '"/home/ann/tiny"'))
+    edit_trial(folder, "cell1-1", host="anns-laptop", output="ann", traceback="/home/ann/x.py")
+    assert bundle.main([str(folder)]) == 1
+    with zipfile.ZipFile(folder / "bundle.zip") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"ann" not in content and make_card().example[0].support[0].encode() not in content
+    unpacked = unpack(folder, tmp_path / "elsewhere")
+    assert tables.summary(unpacked) == tables.summary(folder)
+    assert "70.5 ± 6.4" in save_page(Study(unpacked), [], {}).read_text(encoding="utf-8")
+
+
+def test_source_that_names_a_home_folder_is_refused(root, tmp_path, capsys):
+    shutil.copytree(root / "out", tmp_path, dirs_exist_ok=True)
+    for file in tmp_path.glob("trials/*/method.py"):
+        file.write_text(f"{MINE}# from /home/ann/notes\n")
+    assert bundle.main([str(tmp_path)]) == 2
+    assert "mine.py, line 11 names a home folder" in capsys.readouterr().err
