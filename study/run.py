@@ -47,7 +47,7 @@ def main() -> int:
     arguments = parse_arguments()
 
     def body() -> int:
-        from study.execution.lifecycle import (
+        from study.lifecycle import (
             run_study,  # After the signal handlers: torch takes seconds.
         )
 

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from study.file.reading import method_name, unknown
+from study.file.names import method_name, unknown
 from trainables.errors import InputError
 from trainables.text.vocabulary import words
 

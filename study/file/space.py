@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from study.file.config import Section, checked, checked_field, field_names, field_type
-from study.file.reading import unknown
+from study.file.names import unknown
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
 from trainables.methods.base import Method

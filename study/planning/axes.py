@@ -9,7 +9,7 @@ from pydantic import Field
 
 from analysis.records import Value
 from study.file.config import Config, Count, Natural, checked
-from study.file.reading import unknown
+from study.file.names import unknown
 from study.file.space import MethodEntry
 from trainables.errors import InputError
 from trainables.text.ablations import LANGUAGES

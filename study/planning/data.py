@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.records.manifest import OWN_FEATURES
 from study.file.config import Config, DataKeys, EncoderKeys, checked, checked_field, field_names
-from study.file.reading import unknown
+from study.file.names import unknown
 from trainables.data.pool import ConceptPool, Pool, Split
 from trainables.data.readers import READERS, Reader
 from trainables.errors import InputError

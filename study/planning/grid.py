@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from study.file.config import Config, as_list
-from study.file.reading import method_name, unknown
+from study.file.names import method_name, unknown
 from study.file.space import MethodEntry
 from study.planning.axes import GridAxis, study_axes
 from trainables.errors import InputError

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import study
 from analysis import records
-from study.execution.schedule import Schedule
 from study.file.config import Config
 from study.planning.cell import PlannedCell
 from study.planning.identity import code_versions
 from study.planning.plan import Group, Plan
+from study.scheduling.schedule import Schedule
 from study.search.state import SearchState
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.base import SEARCH_SEED

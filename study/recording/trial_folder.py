@@ -9,11 +9,11 @@ from importlib.metadata import distributions
 import numpy as np
 
 from analysis import records, store
-from study.execution.schedule import Job
-from study.execution.worker import Report
 from study.planning.data import CellData
 from study.planning.identity import code_versions
 from study.recording.card import strip
+from study.scheduling.messages import Report
+from study.scheduling.schedule import Job
 from trainables.data.pool import Split
 from trainables.training.spec import Description, Evaluation, TrialSpec, Validation
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 
 from analysis import exports
-from study.execution.driver import Driver
+from study.driver import Driver
 from study.tracking.experiment import Destination
 from study.tracking.location import database_file
 from study.tracking.mlflow_copy import MlflowCopy

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from analysis.exports import CellScore
 from analysis.records import Point, Trial
-from study.execution.schedule import Job
 from study.planning.axes import TUNED
 from study.planning.cell import PlannedCell
+from study.scheduling.schedule import Job
 from study.search.state import SearchState
 from trainables.cache import digest
 

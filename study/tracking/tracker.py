@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from analysis.records import Point, Trial
-from study.execution.schedule import Job
+from study.scheduling.schedule import Job
 from study.tracking.experiment import Destination
 from study.tracking.location import without_password
 from study.tracking.mlflow_copy import MlflowCopy

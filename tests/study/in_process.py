@@ -1,7 +1,7 @@
 """Running a study's trials one by one in this process, with no Ray and no MLflow."""
 
-from study.execution.lifecycle import claim_folder, open_study
-from study.execution.worker import execute
+from study.executors.worker import execute
+from study.lifecycle import claim_folder, open_study
 from study.run import parse_arguments
 
 

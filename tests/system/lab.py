@@ -17,7 +17,7 @@ import psutil
 
 from analysis import tables
 from analysis.store import Store
-from study.execution.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
+from study.executors.tune.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 240

@@ -9,10 +9,10 @@ import time
 import pytest
 
 from analysis.store import Store
-from study.execution.lifecycle import run_study
+from study.lifecycle import run_study
 from study.run import parse_arguments
-from tests.study.execution.small_studies import features_study, write_features
 from tests.study.in_process import run_in_process
+from tests.study.small_studies import features_study, write_features
 from tests.study.study_files import write_study
 from tests.system.lab import Lab, alive, can_run, family, wait_until
 from trainables.errors import InputError

@@ -25,9 +25,7 @@ def refused(tmp_path, monkeypatch, capsys):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
-    monkeypatch.setattr(
-        "study.execution.lifecycle._run", lambda *arguments: pytest.fail("It was accepted")
-    )
+    monkeypatch.setattr("study.lifecycle._run", lambda *arguments: pytest.fail("It was accepted"))
 
     def message(*flags, **keys):
         space = write_study(tmp_path / "study.yaml", **keys)

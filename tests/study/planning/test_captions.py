@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from study.execution.worker import map_file
+from study.executors.worker import map_file
 from study.predict import predict
 from tests.study.in_process import open_in_process, run_in_process
 from tests.study.study_files import write_study

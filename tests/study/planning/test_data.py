@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from study.execution.summary import plan_text
 from study.file.reading import read_values
+from study.progress.plan_text import plan_text
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_cub, write_folder

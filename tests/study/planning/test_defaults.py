@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from analysis import frames
-from tests.study.execution.small_studies import MINE, write_features
 from tests.study.in_process import open_in_process, run_in_process
+from tests.study.small_studies import MINE, write_features
 from tests.trainables.data.layouts import write_cub, write_folder
 from trainables.errors import InputError
 

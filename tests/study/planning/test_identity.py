@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from study.execution import lifecycle
-from study.execution.summary import version_changes
+from study import lifecycle
 from study.file.config import DataKeys, TrainKeys
+from study.progress.plan_text import version_changes
 from tests.golden import test_scores
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.study_files import write_study

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from study.execution.lifecycle import open_study
+from study.lifecycle import open_study
 from study.run import parse_arguments
-from tests.study.execution.small_studies import features_study, write_features
 from tests.study.in_process import finish
+from tests.study.small_studies import features_study, write_features
 from trainables.errors import InputError
 
 

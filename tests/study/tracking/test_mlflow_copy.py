@@ -8,7 +8,7 @@ import pytest
 from mlflow import MlflowClient
 
 from analysis.records import Point, Summary, Trial
-from study.execution.schedule import Job
+from study.scheduling.schedule import Job
 from study.tracking.experiment import Destination
 from study.tracking.mlflow_copy import MlflowCopy
 from study.tracking.runs import ended_run, running_run

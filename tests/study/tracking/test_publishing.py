@@ -11,11 +11,11 @@ from mlflow import MlflowClient
 
 from analysis import exports, frames
 from analysis.store import Store
-from study.execution.lifecycle import run_study
+from study.lifecycle import run_study
 from study.run import parse_arguments
 from study.tracking import publishing
-from tests.study.execution.small_studies import features_study, write_features
 from tests.study.in_process import open_in_process, run_in_process
+from tests.study.small_studies import features_study, write_features
 from tests.system.lab import free_port
 
 MANUAL = Path(__file__).parents[3] / "docs" / "mlflow.md"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from study.execution.display import Display
-from study.execution.tune.isolation import execute_in_child
-from study.execution.tune.watchdog import Watchdog
-from tests.study.execution.small_studies import FAULTY_LINE, features_study
+from study.executors.tune.isolation import execute_in_child
+from study.executors.tune.watchdog import Watchdog
+from study.progress.display import Display
 from tests.study.in_process import finish, open_in_process, run_in_process
+from tests.study.small_studies import FAULTY_LINE, features_study
 
 WHERE = f"(the source of mine, line {FAULTY_LINE})"
 

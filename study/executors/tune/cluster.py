@@ -15,11 +15,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 
-from study.execution.tune.reaper import reaper
+from study.environment import temporary_environment
+from study.executors.tune.reaper import reaper
 from study.file.config import Resources
 from trainables.cache import digest
 from trainables.errors import InputError
@@ -82,7 +82,7 @@ def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise InputError(f"--address {address}: cannot join that Ray. {error}") from None
         else:
-            with mock.patch.dict(os.environ, private_home(temp / "home")):
+            with temporary_environment(private_home(temp / "home")):
                 ray.init(
                     address="local",
                     # Ray itself heeds a container's quota, but not a job's affinity.

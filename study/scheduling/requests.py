@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.store import WEIGHTS, Store
-from study.execution.schedule import Job, Schedule
-from study.execution.worker import TrialRequest
 from study.file.config import Config
 from study.planning.inputs import Inputs
 from study.planning.preparation import pixel_view
+from study.scheduling.messages import TrialRequest
+from study.scheduling.schedule import Job, Schedule
 from study.search import sampling
 from study.search.halving import rung_thresholds
 from trainables.training.spec import Trained, TrialSpec, Validation

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from study.execution.worker import Report, TrialRequest, crash_report, execute, map_file
+from study.executors.worker import execute, map_file
+from study.scheduling.messages import Report, TrialRequest, crash_report
 from trainables.training.spec import Interim
 
 

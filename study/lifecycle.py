@@ -14,16 +14,16 @@ from analysis.store import Store
 from analysis.tables import summary
 from analysis.wording.phrases import skipped_sentences
 from study.command import COMPLETE, INCOMPLETE
-from study.execution import cluster, encoding
-from study.execution.display import Display
-from study.execution.driver import Driver
-from study.execution.summary import plan_text, version_changes
+from study.driver import Driver
+from study.executors.tune import cluster, encoding
 from study.file.config import parse_config
 from study.file.reading import find_study_file, read_values
 from study.planning.checks import check_data
 from study.planning.data import load_data
 from study.planning.grid import read_grid
 from study.planning.plan import make_plan
+from study.progress.display import Display
+from study.progress.plan_text import plan_text, version_changes
 from study.recording.folders import default_folder, refuse_other_data
 from study.tracking.location import browse_command, tracking_uri
 from study.tracking.publishing import publish, start_tracker
@@ -125,7 +125,7 @@ def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tr
     with cluster.connected(arguments.address, driver.store.folder) as temp:
         import ray
 
-        from study.execution.tune.tuner import run_trials
+        from study.executors.tune.tuner import run_trials
 
         placement = cluster.placement_on(
             driver.config.resources, ray.nodes(), arguments.max_concurrent

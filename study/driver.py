@@ -9,9 +9,6 @@ from dataclasses import dataclass, replace
 
 from analysis import records
 from analysis.store import Store
-from study.execution.requests import make_request
-from study.execution.schedule import Job, Schedule
-from study.execution.worker import Report, TrialRequest, crash_report
 from study.file.config import Config
 from study.planning.identity import Identity
 from study.planning.inputs import Inputs
@@ -20,6 +17,9 @@ from study.recording import trial_folder
 from study.recording.card import make_cards, save_test_photos
 from study.recording.encodings import record_encodings
 from study.recording.manifest import make_manifest
+from study.scheduling.messages import Report, TrialRequest, crash_report
+from study.scheduling.requests import make_request
+from study.scheduling.schedule import Job, Schedule
 from trainables.encoders import OnProgress
 from trainables.training.spec import Interim, TrialSpec
 

@@ -8,8 +8,9 @@ import numpy as np
 import ray
 from ray import tune
 
-from study.execution.tune.isolation import execute_in_child
-from study.execution.worker import Report, TrialRequest, execute, map_file
+from study.executors.tune.isolation import execute_in_child
+from study.executors.worker import execute, map_file
+from study.scheduling.messages import Report, TrialRequest
 from trainables.training.spec import Interim
 
 

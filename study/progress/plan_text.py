@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from analysis.wording.phrases import skipped_sentences
-from study.execution.driver import Driver
+from study.driver import Driver
 from study.planning.data import CellData
 from study.planning.identity import code_versions
 from study.planning.inputs import splits_to_encode

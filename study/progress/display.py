@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from analysis.records import Point, Trial
-from study.execution.forecast import Forecast
-from study.execution.schedule import Job, Schedule
 from study.file.config import Config
+from study.progress.forecast import Forecast
+from study.scheduling.schedule import Job, Schedule
 
 SECONDS_BETWEEN_LINES = 15
 SECONDS_BETWEEN_FORECASTS = 1

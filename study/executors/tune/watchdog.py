@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from study.execution.schedule import Job
+from study.scheduling.schedule import Job
 
 log = logging.getLogger(__name__)
 

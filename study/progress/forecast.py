@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from analysis.records import Trial
-from study.execution.schedule import Job, Schedule
 from study.file.config import Config
 from study.planning.cell import PlannedCell
+from study.scheduling.schedule import Job, Schedule
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.n_way import NWayEpisodes
 from trainables.protocols.yes_no import YesNoTasks

@@ -3,8 +3,8 @@ import tempfile
 
 import pytest
 
-from study.execution import cluster
-from study.execution.cluster import check_address, check_local, placement_on
+from study.executors.tune import cluster
+from study.executors.tune.cluster import check_address, check_local, placement_on
 from study.file.config import Resources
 from tests.system.lab import free_port
 from trainables.errors import InputError

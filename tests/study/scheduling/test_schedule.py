@@ -12,8 +12,8 @@ import pytest
 
 from analysis import frames, store
 from study.command import exit_code
-from study.execution.driver import RETRIES
-from study.execution.worker import execute
+from study.driver import RETRIES
+from study.executors.worker import execute
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_inat_anim

@@ -1,4 +1,4 @@
-from study.execution.encoding import Slot, slots
+from study.executors.tune.encoding import Slot, slots
 
 
 def node(name, alive=True, **resources):

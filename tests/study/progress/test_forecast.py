@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from study.execution.forecast import Forecast
-from study.execution.worker import execute
-from tests.study.execution.small_studies import features_study
+from study.executors.worker import execute
+from study.progress.forecast import Forecast
 from tests.study.in_process import open_in_process
+from tests.study.small_studies import features_study
 
 LOADING = 20
 """Seconds that a worker's first trial spends on imports."""

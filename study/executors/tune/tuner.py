@@ -16,11 +16,11 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from study.execution.cluster import Placement
-from study.execution.driver import Batch, Driver
-from study.execution.tune.actor import Payload, TrialActor
-from study.execution.tune.watchdog import Watchdog
-from study.execution.worker import map_file
+from study.driver import Batch, Driver
+from study.executors.tune.actor import Payload, TrialActor
+from study.executors.tune.cluster import Placement
+from study.executors.tune.watchdog import Watchdog
+from study.executors.worker import map_file
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -5,7 +5,6 @@ import platform
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,49 +12,16 @@ import numpy as np
 import torch
 
 import study
+from study.scheduling.messages import Report, TrialRequest
 from trainables.methods.registry import last_users_line
 from trainables.protocols.base import SplitArrays
 from trainables.training.device import device_name, set_up_device
-from trainables.training.spec import Interim, Outcome, Trained, TrialSpec
+from trainables.training.spec import Interim, Outcome
 from trainables.training.trial import run_trial
-
-
-@dataclass(frozen=True)
-class TrialRequest:
-    spec: TrialSpec
-    arrays: dict[str, dict[str, Any]]
-    """By split and field: a path in the cache, or on a cluster a reference to a shared array."""
-    checkpoint: bytes | None
-    threads: int
-    trained: Trained | None = None
-    isolated: bool = False
-    """It has lost a worker before, so it runs in a process whose end can be seen."""
-    release: str = study.__version__
-
-    def with_arrays(self, convert: Callable[[Any], Any]) -> "TrialRequest":
-        arrays = {
-            split: {field: convert(handle) for field, handle in handles.items()}
-            for split, handles in self.arrays.items()
-        }
-        return replace(self, arrays=arrays)
-
-
-@dataclass(frozen=True)
-class Report:
-    outcome: Outcome
-    device: str = ""
-    host: str = ""
-    libraries: tuple[tuple[str, str], ...] = ()
-    """Each with its version."""
-    started: float = 0.0
 
 
 def map_file(path: Path) -> np.ndarray:
     return np.load(path, mmap_mode="r")
-
-
-def crash_report(reason: str) -> Report:
-    return Report(Outcome("crashed", reason), started=time.time())
 
 
 def execute(

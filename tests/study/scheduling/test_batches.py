@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from tests.study.execution.small_studies import features_study
-from tests.study.execution.test_schedule import results
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
+from tests.study.scheduling.test_schedule import results
+from tests.study.small_studies import features_study
 
 CRASH = "assert str(knob) != os.environ.get('CRASH_AT')"
 METHODS = {"mine": {"source": "mine.py:Mine"}, "simpleshot": {}}
@@ -15,7 +15,7 @@ SEARCHES, SEARCH = 4, 6
 
 @pytest.fixture(autouse=True)
 def every_trial_is_short(monkeypatch):
-    monkeypatch.setattr("study.execution.schedule.BATCH_SECONDS", 1000)
+    monkeypatch.setattr("study.scheduling.schedule.BATCH_SECONDS", 1000)
 
 
 @pytest.fixture(scope="module", params=[1, 3], ids="lag {}".format)

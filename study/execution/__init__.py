@@ -1,1 +1,0 @@
-"""Running what is missing: the schedule, the driver, Ray, and the worker."""

@@ -1,0 +1,1 @@
+"""What is finished, what can start, and when to stop. It knows nothing of Ray."""
