@@ -21,7 +21,6 @@ WEIGHTS = "weights.safetensors"
 EPISODES = "episodes.json"
 DECODED = "decoded.json"
 PREDICTIONS = "predictions.json"
-METHOD_FILE = "method.py"
 _STUDY_PARTS = ("trials", "crashes", "images", "tables", "figures", "report.html", "manifest.json")
 
 
@@ -53,9 +52,19 @@ class Store:
         path = self.trial_folder(key) / "trial.json"
         return _read(path, _TRIAL) if path.parent.is_dir() else None
 
+    def whole_trial(self, key: str) -> Trial | None:
+        """None too where one of its files is missing or cut short, so that it runs again."""
+        with contextlib.suppress(StoreError, FileNotFoundError):
+            if trial := self.trial(key):
+                sizes = {
+                    name: (self.trial_folder(key) / name).stat().st_size for name in trial.files
+                }
+                return trial if sizes == trial.files else None
+        return None
+
     def crash(self, key: str) -> Trial | None:
         """The last crash of a trial that has not finished."""
-        path = self._crash_file(key)
+        path = self.crash_file(key)
         return _read(path, _TRIAL) if path.is_file() else None
 
     def episodes(self, key: str) -> dict[str, EpisodeScores]:
@@ -77,7 +86,9 @@ class Store:
         return _read(self._names_file(fingerprint), _NAMES)
 
     def save_image_names(self, fingerprint: str, names: list[str]) -> None:
-        self._replace(self._names_file(fingerprint), json.dumps(names).encode())
+        path, content = self._names_file(fingerprint), json.dumps(names).encode()
+        if not (path.is_file() and path.read_bytes() == content):
+            self._replace(path, content)
 
     def photos(self, fingerprint: str | None) -> list[list[str]]:
         """Base64 JPEG thumbnails for the first classes of a test split, where any are stored."""
@@ -105,9 +116,10 @@ class Store:
         self._replace(self._checkpoint_file(key), content)
 
     def save_trial(self, trial: Trial, files: Mapping[str, bytes]) -> None:
+        trial.files = {name: len(content) for name, content in files.items()}
         record = trial.model_dump_json(indent=1).encode()
         if trial.status == "crashed":
-            self._replace(self._crash_file(trial.key), record)
+            self._replace(self.crash_file(trial.key), record)
             return
         partial = self.scratch / "partial-trial"
         shutil.rmtree(partial, ignore_errors=True)
@@ -116,10 +128,11 @@ class Store:
             for name, content in {"trial.json": record, **files}.items():
                 _write(partial / name, content)
             self.trial_folder(trial.key).parent.mkdir(exist_ok=True)
+            shutil.rmtree(self.trial_folder(trial.key), ignore_errors=True)  # It was damaged.
             partial.rename(self.trial_folder(trial.key))
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        self._crash_file(trial.key).unlink(missing_ok=True)
+        self.crash_file(trial.key).unlink(missing_ok=True)
         self._checkpoint_file(trial.key).unlink(missing_ok=True)
 
     def set_aside(self) -> Path:
@@ -142,7 +155,7 @@ class Store:
     def _photos_file(self, fingerprint: str) -> Path:
         return self._names_file(fingerprint).with_suffix(".photos.json")
 
-    def _crash_file(self, key: str) -> Path:
+    def crash_file(self, key: str) -> Path:
         return self.folder / "crashes" / f"{key}.json"
 
     def _checkpoint_file(self, key: str) -> Path:
@@ -169,10 +182,13 @@ _DECODED = TypeAdapter(list[Decoded])
 
 
 def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with path.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:  # A failed write names no file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def _read(path: Path, shape: TypeAdapter[T]) -> T:

@@ -11,6 +11,13 @@ from trainables.errors import InputError
 COMPLETE, INCOMPLETE, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
+class MethodCrash(Exception):
+    """Carries the error of a method that ran in this process past the handlers of bad input."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
 def exit_code(body: Callable[[], int], on_interrupt: str = "Stopped.") -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)

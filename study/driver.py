@@ -4,18 +4,20 @@ import functools
 import time
 import typing
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis import records
+from analysis import exports, records
 from analysis.store import Store
-from study.file.config import Config
+from study.file.config import ROUND, Config
 from study.planning.identity import Identity
 from study.planning.inputs import Inputs
 from study.planning.plan import Plan
+from study.planning.question import looked_at, refuse_another
 from study.recording import trial_folder
 from study.recording.card import make_cards, save_test_photos
 from study.recording.encodings import record_encodings
+from study.recording.folders import refuse_other_data
 from study.recording.manifest import make_manifest
 from study.scheduling.messages import Report, TrialRequest, crash_report
 from study.scheduling.requests import make_request
@@ -31,6 +33,8 @@ class Observer(typing.Protocol):
     def running(self, job: Job, settings: dict, curve: Sequence[records.Point]) -> None: ...
 
     def ended(self, job: Job, trial: records.Trial) -> None: ...
+
+    def looked(self, verdicts: Sequence[exports.Verdict]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,31 @@ class Driver:
         """Find what the study's folder already holds. This writes nothing to it."""
         held = self.store.manifest() if self.store.has_manifest() else None
         self.earlier = held if held and held.format == records.FORMAT else None
+        refuse_other_data(self.earlier, self.plan, self.store.folder)
         earlier = self.earlier.encodings if self.earlier else []
         self._encodings = record_encodings(self.plan.data, earlier)
         identity = Identity(self.config)
         self.schedule = Schedule(self.plan, identity, self.store, self.config.search.lag)
+        self.verdicts: Sequence[exports.Verdict] = ()
+        self._asked = looked_at(self.earlier, self.config)
+        refuse_another(self._asked, self.plan.question, self.store.folder)
+        self._look()
 
     def prepare(self) -> None:
         """Make the arrays of every trial that may yet run."""
         self.inputs.fetch_encoders(needs := list(self.schedule.needs()))
         self._encodings = record_encodings(self.plan.data, self._encodings)
         self.inputs.prepare(needs)
+
+    def save_images(self) -> None:
+        """Those of the folder's names and thumbnails that are missing."""
         trial_folder.save_image_names(self.plan.data, self.store)
         save_test_photos(self.plan.data, self.store)
 
-    def next_batch(self, idle: int = 1) -> tuple[Batch, list[TrialRequest]] | None:
-        if not (jobs := self.schedule.take(idle)):
+    def next_batch(
+        self, idle: int = 1, fits: Callable[[Job], bool] = lambda job: True
+    ) -> tuple[Batch, list[TrialRequest]] | None:
+        if not (jobs := self.schedule.take(idle, fits)):
             return None
         requests = []
         for job in jobs:
@@ -85,6 +99,11 @@ class Driver:
         if not isinstance(event, Interim):
             for job, spec, report in zip(batch.jobs, batch.specs, event, strict=True):
                 self._store_trial(job, spec, report)
+            if self._look():
+                self.save_manifest()
+                for observer in self.observers:
+                    observer.looked(self.verdicts)
+                self.inputs.prepare(list(self.schedule.needs()))
             return
         if event.checkpoint:
             self.store.save_checkpoint(batch.jobs[0].key, event.checkpoint)
@@ -119,9 +138,22 @@ class Driver:
         self._manifest_due, self._manifest_seconds = None, time.monotonic() - began
 
     def manifest(self) -> records.Manifest:
-        return make_manifest(
+        manifest = make_manifest(
             self.config, self._command, self.plan, self.schedule, self._cards, self._encodings
         )
+        if manifest.question:
+            manifest.question.looked = bool(self._asked or any(v.history for v in self.verdicts))
+        return manifest
+
+    def _look(self) -> bool:
+        """At the end of a round, read the verdicts and start another while any is open."""
+        looked = False
+        while self.plan.question and self.schedule.finished:
+            self.verdicts, looked = exports.verdicts(self.store.folder, self.manifest()), True
+            if not any(verdict.open for verdict in self.verdicts):
+                break
+            self.schedule.count(self.schedule.samples + ROUND)
+        return looked
 
     @functools.cached_property
     def _cards(self) -> dict[str, records.Card]:

@@ -1,11 +1,14 @@
 """One run of a study, from its file to its tables."""
 
 import contextlib
+import functools
+import math
 import shlex
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from analysis.exports import answer
@@ -13,19 +16,27 @@ from analysis.records import FORMAT
 from analysis.store import Store
 from analysis.tables import summary
 from analysis.wording.phrases import skipped_sentences
-from study.command import COMPLETE, INCOMPLETE
 from study.driver import Driver
-from study.executors.tune import cluster, encoding
+from study.executors.local import run_locally
+from study.executors.placement import Placement, placement_on, this_machine
+from study.executors.rehearsal import Rehearsal
+from study.executors.tune.cluster import Cluster, check_address
+from study.executors.tune.encoding import encode_on_cluster
 from study.file.config import parse_config
 from study.file.reading import find_study_file, read_values
 from study.planning.checks import check_data
 from study.planning.data import load_data
 from study.planning.grid import read_grid
 from study.planning.plan import make_plan
+from study.planning.transfer import trained_on_one
 from study.progress.display import Display
+from study.progress.estimate import Estimate
 from study.progress.plan_text import plan_text, version_changes
-from study.recording.folders import default_folder, refuse_other_data
-from study.tracking.location import browse_command, tracking_uri
+from study.progress.time_text import time_text
+from study.recording.folders import default_folder
+from study.scheduling.made_up import true_widths, widths_at_hand
+from study.tracking.location import browse_command
+from study.tracking.process import MlflowProcess
 from study.tracking.publishing import publish, start_tracker
 from study.tracking.tracker import Tracker
 from trainables.encoders import OnProgress
@@ -34,47 +45,50 @@ from trainables.errors import InputError
 SECONDS_FOR_MLFLOW_ON_STOP = 2.0
 
 
-def run_study(arguments: Namespace) -> int:
-    with Display() as display:
+def run_study(arguments: Namespace, mlflow: MlflowProcess) -> Driver:
+    with contextlib.ExitStack() as stack:
+        # Live bars would draw over a debugger, and over what a local trial prints.
+        display = stack.enter_context(Display(live=not arguments.local))
         driver = open_study(arguments, display.preparing)
-        uri = tracking_uri(arguments.tracking_uri)
         if arguments.dry_run:
-            print(plan_text(driver))
-            return COMPLETE
-        for sentence in skipped_sentences(driver.plan.skipped):
+            _dry_run(driver, arguments)
+            return driver
+
+        @functools.cache
+        def tracked() -> Tracker:
+            return stack.enter_context(contextlib.closing(start_tracker(driver, mlflow)))
+
+        stack.enter_context(_locked(driver.store))
+        claim_folder(driver, display.say)
+        for sentence in [*skipped_sentences(driver.plan.skipped), *version_changes(driver)]:
             display.say(sentence)
-        with _locked(driver.store):
-            claim_folder(driver, display.say)
-            if not driver.schedule.finished:
-                _check_resources(driver, arguments.address)
-            for sentence in version_changes(driver):
-                display.say(sentence)
-            tracker = None if driver.schedule.finished else _run(driver, arguments, uri, display)
-            driver.save_manifest()
-            display.clear()
-            print(summary(driver.store.folder), flush=True)
-            paragraphs = answer(driver.store.folder)
-            publish(driver, uri, tracker, paragraphs, display.say)
-        display.say(_next_commands(driver.store.folder, uri))
-        for paragraph in paragraphs:
-            print(f"\n{paragraph}")
-    return COMPLETE if driver.schedule.complete else INCOMPLETE
+        if not driver.schedule.finished:
+            _run_trials(driver, arguments, display, tracked, stack)
+        driver.save_images()
+        driver.save_manifest()
+        display.clear()
+        print(summary(driver.store.folder), flush=True)
+        paragraphs = answer(driver.store.folder)
+        experiment = publish(driver, mlflow.uri, tracked, paragraphs, display.say)
+        display.say(_next_commands(driver.store.folder, browse_command(mlflow.uri, experiment)))
+    for paragraph in paragraphs:
+        print(f"\n{paragraph}")
+    return driver
 
 
 def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
     """Read and check the file and the data, and plan. This writes nothing to the study's folder."""
-    path = find_study_file(arguments.space)
+    named = isinstance(arguments.space, str)
+    space = find_study_file(arguments.space) if named else arguments.space
     try:
-        config = parse_config(read_values(path, arguments.set, arguments.data))
+        config = parse_config(read_values(space, arguments.set, arguments.data))
         read_grid(config)
-        plan = make_plan(config, load_data(config))
+        plan = make_plan(config, trained_on_one(config, load_data(config)))
         check_data(plan, config)
         store = Store(arguments.out or default_folder(config, plan, bool(arguments.data)))
-        driver = Driver(config, plan, store, _command(arguments), progress)
-        refuse_other_data(driver.earlier, plan, store.folder)
+        return Driver(config, plan, store, _command(arguments), progress)
     except InputError as error:
-        raise InputError(f"{arguments.space}: {error}") from None
-    return driver
+        raise (InputError(f"{arguments.space}: {error}") if named else error) from None
 
 
 def claim_folder(driver: Driver, say: Callable[[str], None]) -> None:
@@ -86,11 +100,95 @@ def claim_folder(driver: Driver, say: Callable[[str], None]) -> None:
             f"It is now, whole, in {store.set_aside()}."
         )
     driver.survey()
-    refuse_other_data(driver.earlier, driver.plan, store.folder)
+
+
+def _dry_run(driver: Driver, arguments: Namespace) -> None:
+    print(plan_text(driver), flush=True)
+    if not driver.schedule.finished:
+        here = _placement_here(driver, arguments, strict=False)
+        with _rehearsal(driver, here, arguments.local) as rehearsal:
+            rehearsal.check_own_methods()
+            print(
+                time_text(
+                    driver, Estimate(driver.config, rehearsal.timings(widths_at_hand), here.slots)
+                )
+            )
+
+
+def _run_trials(
+    driver: Driver,
+    arguments: Namespace,
+    display: Display,
+    tracked: Callable[[], Tracker],
+    stack: contextlib.ExitStack,
+) -> None:
+    """Ray and MLflow start while own methods rehearse and images are encoded."""
+    schedule, address, cluster = driver.schedule, arguments.address, None
+    if address:
+        check_address(address)
+    placement = _placement_here(driver, arguments, strict=not address)
+    with _rehearsal(driver, placement, arguments.local) as rehearsal:
+        if not arguments.local:
+            left = math.inf if driver.plan.question else schedule.total - len(schedule.results)
+            cores = math.ceil(min(placement.slots, left) * placement.cpu)
+            size = {"CPU": cores, "GPU": placement.cards}
+            cluster = stack.enter_context(Cluster(address, driver.store.folder, size))
+        rehearsal.check_own_methods()
+        tracker = tracked()
+        if cluster and (address or placement.cards > 1):
+            placement_on(driver.config.resources, cluster.nodes(), None)
+            tables = driver.inputs.to_encode(list(schedule.needs()))
+            encode_on_cluster(tables, display.preparing, display.say)
+        driver.prepare()
+        driver.save_images()
+        driver.save_manifest()
+        timings = rehearsal.timings(true_widths)
+    if cluster and not cluster.shared_disk:
+        placement = placement_on(driver.config.resources, cluster.nodes(), arguments.max_concurrent)
+    display.say(
+        f"Running {schedule.total - len(schedule.results)} of {schedule.total} trials, "
+        f"{placement.describe(driver.plan.cells)}, into {driver.store.folder}"
+    )
+    display.begin(driver, Estimate(driver.config, timings, placement.slots), arguments.local)
+    driver.observers = [display, tracker]
+    try:
+        if cluster is None:
+            return run_locally(driver, placement)
+        cluster.nodes()
+        from study.executors.tune.tuner import run_on_tune
+
+        run_on_tune(driver, placement, cluster)
+        return cluster.leave()
+    except BaseException:
+        tracker.stopped()
+        with contextlib.suppress(OSError):
+            driver.save_manifest()
+        tracker.wait(SECONDS_FOR_MLFLOW_ON_STOP)
+        raise
+
+
+def _placement_here(driver: Driver, arguments: Namespace, strict: bool) -> Placement:
+    """With `strict`, it refuses what this machine lacks, before any time goes into encoding."""
+    resources = driver.config.resources.model_copy(update={"autoscale": False})
+    cards = 0 if resources.gpu == 0 else torch.cuda.device_count()
+    machine = this_machine(cards)
+    if not strict:
+        resources.cpu = min(resources.cpu, machine["Resources"]["CPU"])
+        resources.gpu = resources.gpu and min(resources.gpu, cards)
+    return placement_on(resources, [machine], 1 if arguments.local else arguments.max_concurrent)
+
+
+def _rehearsal(
+    driver: Driver, placement: Placement, local: bool
+) -> contextlib.AbstractContextManager[Rehearsal]:
+    cells = [need.cell for need in driver.schedule.needs()]
+    return contextlib.closing(Rehearsal(cells, driver.config, placement, local))
 
 
 def _command(arguments: Namespace) -> str:
     """The command without the flags that change no result."""
+    if not (isinstance(arguments.space, str) and isinstance(arguments.set, list)):
+        return "study.run.run(…), with the same arguments"
     words = ["python", "-m", "study.run", "--space", arguments.space]
     flags = {"--data": arguments.data, "--out": [arguments.out], "--set": arguments.set}
     for flag, values in flags.items():
@@ -111,55 +209,12 @@ def _locked(store: Store) -> Iterator[None]:
         yield
 
 
-def _check_resources(driver: Driver, address: str | None) -> None:
-    if address:
-        cluster.check_address(address)
-    else:
-        cluster.check_local(driver.config.resources)
-
-
-def _run(driver: Driver, arguments: Namespace, uri: str, display: Display) -> Tracker:
-    if not (spread := encoding.may_spread(arguments.address)):
-        driver.prepare()
-        driver.save_manifest()
-    with cluster.connected(arguments.address, driver.store.folder) as temp:
-        import ray
-
-        from study.executors.tune.tuner import run_trials
-
-        placement = cluster.placement_on(
-            driver.config.resources, ray.nodes(), arguments.max_concurrent
-        )
-        if spread:
-            encoding.encode_on_cluster([*driver.schedule.needs()], display.preparing, display.say)
-            driver.prepare()
-            driver.save_manifest()
-        schedule = driver.schedule
-        display.say(
-            f"Running {schedule.total - len(schedule.results)} of {schedule.total} trials, "
-            f"{placement.slots} at a time on {'GPU' if placement.request['gpu'] else 'CPU'}, "
-            f"into {driver.store.folder}"
-        )
-        tracker = start_tracker(driver, uri)
-        display.begin(schedule, driver.config, placement.slots)
-        driver.observers = [display, tracker]
-        try:
-            run_trials(driver, placement, temp, shared_disk=not arguments.address)
-        except BaseException:
-            tracker.stopped()
-            with contextlib.suppress(OSError):
-                driver.save_manifest()
-            tracker.wait(SECONDS_FOR_MLFLOW_ON_STOP)
-            raise
-    return tracker
-
-
-def _next_commands(folder: Path, uri: str) -> str:
+def _next_commands(folder: Path, browse: str) -> str:
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     quoted = shlex.quote(str(shown))
     return (
         f"\nThe report is {shown / 'report.html'}. Next:\n"
         f"  python -m analysis.tables {quoted} --format latex\n"
         f"  python -m analysis.figures {quoted}\n"
-        f"  {browse_command(uri)}"
+        f"  {browse}"
     )

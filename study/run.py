@@ -1,12 +1,92 @@
-"""`python -m study.run`: run a study, or whatever of it is still missing."""
+"""`python -m study.run` and `run`: run a study, or whatever of it is still missing."""
 
 import argparse
+import contextlib
+import os
 import shlex
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
-from study.command import exit_code
+from study.command import COMPLETE, INCOMPLETE, MethodCrash, exit_code
+from study.tracking.location import tracking_uri as checked_uri
+from study.tracking.process import MlflowProcess
+from trainables.errors import InputError
+
+Place = str | os.PathLike[str]
+
+
+def run(
+    space: Place | Mapping[str, Any],
+    data: Place | Sequence[Place] | Mapping[str, Place] | None = None,
+    out: Place | None = None,
+    set: Mapping[str, Any] | None = None,
+    max_concurrent: int | None = None,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    local: bool = False,
+) -> Path:
+    """Run a study as the command does, and return its folder. Bad input raises `ValueError`.
+
+    `space` is a study file, a shipped one's name, or a dict of its keys, where a method's `source`
+    may be a class. `set` maps dotted keys to values, and `data` may map data sets' names to paths.
+    """
+    if isinstance(data, Mapping):
+        data = [f"{name}={path}" for name, path in data.items()]
+    arguments = argparse.Namespace(
+        space=space if isinstance(space, Mapping) else os.fspath(space),
+        data=[*map(os.fspath, [data] if isinstance(data, str | os.PathLike) else data or [])],
+        out=None if out is None else Path(out),
+        set=set or [],
+        max_concurrent=max_concurrent,
+        address=address,
+        tracking_uri=tracking_uri,
+        local=local,
+        dry_run=False,
+    )
+    try:
+        with _process_as_it_was():
+            return carry_out(arguments)[0]
+    except MethodCrash as crash:
+        error = crash.error
+    raise error
+
+
+def carry_out(arguments: argparse.Namespace) -> tuple[Path, int]:
+    """The study's folder, and the exit code."""
+    if arguments.max_concurrent is not None and arguments.max_concurrent < 1:
+        raise InputError("--max-concurrent must be 1 or more.")
+    if arguments.local and arguments.address:
+        raise InputError("--local runs the trials in this process, so it takes no --address.")
+    with contextlib.closing(MlflowProcess(checked_uri(arguments.tracking_uri))) as mlflow:
+        if not arguments.dry_run:
+            mlflow.warm_up()
+        from study.lifecycle import run_study  # Only now, since torch takes seconds.
+
+        driver = run_study(arguments, mlflow)
+    complete = arguments.dry_run or driver.schedule.complete
+    return driver.store.folder, COMPLETE if complete else INCOMPLETE
+
+
+@contextlib.contextmanager
+def _process_as_it_was() -> Iterator[None]:
+    """Ray, and the libraries that a study imports, change these."""
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    hooks = sys.excepthook, sys.breakpointhook
+    try:
+        with mock.patch.dict(os.environ):
+            yield
+    finally:
+        sys.excepthook, sys.breakpointhook = hooks
+        for number, handler in handlers.items():
+            main = threading.current_thread() is threading.main_thread()
+            if main and handler is not None and signal.getsignal(number) is not handler:
+                signal.signal(number, handler)
 
 
 def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
@@ -24,7 +104,9 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
         metavar="[NAME=]PATH",
         help="the data set, in place of data.path; or, as often as needed, one of `datasets`",
     )
-    add("--out", type=Path, metavar="DIR", help="the study's folder (default: runs/<name>)")
+    add(
+        "--out", type=Path, metavar="DIR", help="the study's folder (default: runs/<name>[-<data>])"
+    )
     add(
         "--set",
         action="extend",
@@ -33,25 +115,27 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
         metavar="KEY=VALUE",
         help="override a key of the file, as in train.steps=200",
     )
-    add("--dry-run", action="store_true", help="check the file and the data, and print the plan")
+    add("--dry-run", action="store_true", help="check the study, and print its plan and its time")
+    add(
+        "--local",
+        action="store_true",
+        help="run the trials one by one in this process, with no Ray",
+    )
     add("--max-concurrent", type=int, metavar="N", help="run at most N trials at once")
     add("--address", metavar="RAY_ADDRESS", help="a Ray cluster to join: HOST:PORT or auto")
     add("--tracking-uri", metavar="URI", help="where MLflow writes (default: ./mlflow.db)")
-    arguments = parser.parse_args(argv)
-    if arguments.max_concurrent is not None and arguments.max_concurrent < 1:
-        parser.error("--max-concurrent must be 1 or more")
-    return arguments
+    return parser.parse_args(argv)
 
 
 def main() -> int:
     arguments = parse_arguments()
 
     def body() -> int:
-        from study.lifecycle import (
-            run_study,  # After the signal handlers: torch takes seconds.
-        )
-
-        return run_study(arguments)
+        try:
+            return carry_out(arguments)[1]
+        except MethodCrash as crash:
+            traceback.print_exception(crash.error)
+            return INCOMPLETE
 
     again = shlex.join(["python", "-m", "study.run", *sys.argv[1:]])
     return exit_code(body, f"Stopped. Finished trials are kept. To resume, run again:\n  {again}")

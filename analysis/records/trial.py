@@ -103,6 +103,8 @@ class Trial(BaseModel):
     """How the method let one query affect another's scores, which can inflate its accuracy."""
     task: dict[str, Any] = {}
     """What the model was built for, so that it can be built again."""
+    files: dict[str, int] = {}
+    """The size of each other file in its folder."""
     versions: dict[str, str] = {}
     """Of Python and the libraries."""
     device: str = ""
@@ -127,8 +129,8 @@ class EpisodeScores(BaseModel):
     classes: list[list[int]]
     """`[episodes][ways]`, as positions in the card's list of that split's classes."""
     accuracy: list[float]
-    class_accuracy: list[list[float]]
-    """`[episodes][ways]`: accuracy on each class's own queries."""
+    class_accuracy: list[list[float | None]]
+    """`[episodes][ways]`: accuracy on each class's own queries, if it has any."""
     confusions: list[tuple[int, int, int]] = []
     """A true class, a class that its queries were given (itself too), and how many were."""
     calibration: list[tuple[int, float, int]] = []

@@ -1,39 +1,40 @@
-"""Running one trial on whichever machine was given it."""
+"""Running a batch of trials in whichever process was given it."""
 
 import gc
+import os
 import platform
+import sys
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
 import study
+from study.executors.output import Output
 from study.scheduling.messages import Report, TrialRequest
-from trainables.methods.registry import last_users_line
-from trainables.protocols.base import SplitArrays
+from trainables.methods.user_code import innermost_line
 from trainables.training.device import device_name, set_up_device
 from trainables.training.spec import Interim, Outcome
 from trainables.training.trial import run_trial
 
-
-def map_file(path: Path) -> np.ndarray:
-    return np.load(path, mmap_mode="r")
+OnError = Callable[[BaseException], None]
 
 
 def execute(
-    requests: Sequence[TrialRequest], gpus: list[Any], fetch: Callable[[Any], np.ndarray] = map_file
+    requests: Sequence[TrialRequest], gpus: list[Any], on_error: OnError = lambda error: None
 ) -> Iterator[Interim | list[Report]]:
     """A batch's events, and last its reports."""
     device = set_up_device(requests[0].threads, gpu=bool(gpus) and torch.cuda.is_available())
     name = device_name(device) + (f", given GPU {','.join(map(str, gpus))}" if gpus else "")
     reports = []
     for request in requests:
-        started = time.time()
-        outcome = yield from _attempt(request.with_arrays(fetch), device)
+        started, output = time.time(), Output()
+        outcome = yield from _attempt(request, device, output, on_error)
+        outcome = replace(outcome, output=output.text)
         reports.append(Report(outcome, name, platform.node(), _libraries(), started))
     if device.type == "cuda":
         gc.collect()
@@ -41,29 +42,44 @@ def execute(
     yield reports
 
 
-def _attempt(request: TrialRequest, device: torch.device) -> Generator[Interim, None, Outcome]:
+def crashed(error: BaseException) -> Outcome:
+    text = "".join(traceback.format_exception(error))
+    message = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
+    reason = f"{type(error).__name__}: {message[:1000]}{innermost_line(text)}"
+    return Outcome("crashed", reason, traceback=text)
+
+
+def refuse_breakpoints() -> None:
+    """For a process that has no terminal."""
+
+    def refuse(*arguments: object, **keywords: object) -> None:
+        if os.environ.get("PYTHONBREAKPOINT") != "0":
+            raise RuntimeError("breakpoint() can stop a trial only with --local")
+
+    sys.breakpointhook = refuse
+
+
+def _attempt(
+    request: TrialRequest, device: torch.device, output: Output, on_error: OnError
+) -> Generator[Interim, None, Outcome]:
     """Whatever the trial raises becomes its outcome, so that the study goes on."""
     began = time.monotonic()
-    splits = {split: SplitArrays(**fields) for split, fields in request.arrays.items()}
     try:
         if request.release != study.__version__:
             raise RuntimeError(f"this node has release {study.__version__}, not {request.release}")
-        for event in run_trial(request.spec, splits, device, request.checkpoint, request.trained):
-            if isinstance(event, Interim):
-                yield event
+        spec, splits = request.spec, request.splits()
+        events = run_trial(spec, splits, device, request.checkpoint, request.trained)
+        while True:
+            with output.kept():
+                event = next(events)
+            if isinstance(event, Outcome):
+                return event
+            yield event
     except (Exception, SystemExit) as error:
         if hasattr(error, "ray_terminate_msg"):  # Ray is ending this worker.
             raise
-        return Outcome("crashed", _reason(error), seconds=time.monotonic() - began)
-    assert isinstance(event, Outcome)
-    return event
-
-
-def _reason(error: BaseException) -> str:
-    innermost = traceback.extract_tb(error.__traceback__)[-1]
-    file, line = last_users_line(error) or (Path(innermost.filename).name, innermost.lineno)
-    message = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
-    return f"{type(error).__name__}: {message[:1000]} ({file}, line {line})"
+        on_error(error)
+        return replace(crashed(error), seconds=time.monotonic() - began)
 
 
 def _libraries() -> tuple[tuple[str, str], ...]:

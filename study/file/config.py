@@ -15,15 +15,20 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    field_serializer,
     model_validator,
 )
 
 from study.file.names import method_name, unknown
 from trainables.errors import InputError
+from trainables.methods.base import Method
+from trainables.methods.registry import GIVEN_IN_PYTHON
 from trainables.text.vocabulary import words
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 SEEDS_OF_ONE_SPLIT = 5
+ROUND = 5
+"""The samples that `decide` adds before each look."""
 
 
 def _not_boolean(value: Any) -> Any:
@@ -44,6 +49,17 @@ def _plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
 
 
+def _not_tiny(concentration: float) -> float:
+    if 0 < concentration < 0.05:
+        raise ValueError("Give 0 for balanced queries, or a concentration from 0.05")
+    return int(concentration) if concentration.is_integer() else concentration
+
+
+def _pairs(value: Any) -> Any:
+    """One pair needs no outer brackets."""
+    return [value] if isinstance(value, list) and value and isinstance(value[0], str) else value
+
+
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -54,6 +70,7 @@ Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0)]
 Name = Annotated[
     str, Field(min_length=1, max_length=200, pattern=r"\S"), AfterValidator(_plain_name)
 ]
+Concentration = Annotated[Amount, Field(le=1e6), AfterValidator(_not_tiny)]
 Words = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -128,6 +145,7 @@ class EpisodeKeys(Section):
     val: Annotated[Count, Field(le=1_000_000)] = 200
     test: Annotated[Count, Field(le=1_000_000)] = 1000
     val_shots: Natural | None = None
+    imbalance: Concentration | None = None
 
 
 class TrainKeys(Section):
@@ -141,11 +159,11 @@ class TrainKeys(Section):
     checkpoint_seconds: Amount = 60.0
     time_limit: Annotated[Amount, Field(gt=0)] | None = None
 
-    def length(self, batch: int) -> tuple[int, int]:
-        """The steps of a method with so many episodes a step, and those between validations."""
-        if self.episodes is None:
+    def length(self, method: type[Method], settings: Mapping[str, Any]) -> tuple[int, int]:
+        """A trial's steps, and those between its validations."""
+        if self.episodes is None or not method.trains():
             return self.steps, self.eval_every
-        steps = -(-self.episodes // batch)
+        steps = -(-self.episodes // settings["batch"])
         return steps, -(-self.eval_every * steps // self.steps)
 
 
@@ -157,10 +175,23 @@ class SearchKeys(Section):
     reruns: Annotated[Count, Field(le=100)] = 2
 
 
+Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
+
+
+class DecideKeys(Section):
+    compare: Annotated[list[Pair], BeforeValidator(_pairs), Field(min_length=1)] | None = None
+    margin: Amount = 1.0
+    at_most: Annotated[Count, Field(ge=2 * ROUND, le=1000, multiple_of=ROUND)] = 40
+
+
 class Resources(Section):
     cpu: Annotated[Amount, Field(ge=0.01)] = 1.0
     gpu: Annotated[float, Field(ge=0)] | None = None
     autoscale: bool = False
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpu))
 
     @model_validator(mode="after")
     def _whole_above_one(self) -> "Resources":
@@ -176,6 +207,8 @@ class Config(Section):
     data: DataKeys = DataKeys()
     datasets: dict[Name, dict[str, Any]] = {}
     encoders: dict[Name, dict[str, Any]] = {}
+    train_on: Name | None = None
+    decide: DecideKeys | None = None
     class_splits: Annotated[Count, Field(le=1000)] = 5
     episodes: EpisodeKeys = EpisodeKeys()
     train: TrainKeys = TrainKeys()
@@ -185,9 +218,20 @@ class Config(Section):
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
     resources: Resources = Resources()
 
+    @field_serializer("methods")
+    def _classes_by_name(self, methods: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        def named(value: Any) -> Any:
+            return f"{GIVEN_IN_PYTHON}:{value.__name__}" if isinstance(value, type) else value
+
+        return {name: {k: named(at) for k, at in keys.items()} for name, keys in methods.items()}
+
     def settle(self, one_split: bool) -> None:
         """Fill in the defaults that depend on whether the data comes with its one split."""
-        if one_split and "class_splits" not in self.model_fields_set:
+        if self.decide and self.protocol == "all_classes":
+            self.class_splits, self.seeds = 1, self.decide.at_most
+        elif self.decide:
+            self.class_splits = self.decide.at_most
+        elif one_split and "class_splits" not in self.model_fields_set:
             self.class_splits = 1
         if self.class_splits == 1 and "seeds" not in self.model_fields_set:
             self.seeds = SEEDS_OF_ONE_SPLIT
@@ -195,6 +239,10 @@ class Config(Section):
 
 def parse_config(values: Mapping[str, Any]) -> Config:
     values = {key: value for key, value in values.items() if key != "grid" or value is not None}
+    if values.get("decide") is True:
+        values["decide"] = {}
+    elif values.get("decide") is False:
+        del values["decide"]
     off = []
     if isinstance(methods := values.get("methods"), dict):
         off = [name for name, keys in methods.items() if keys is False]
@@ -247,7 +295,9 @@ def checked(shape: Any, value: Any, where: str) -> Any:
         message = "Input should be a path"
     if first["type"] == "string_pattern_mismatch":
         message = "Input should be some text"
-    if first["type"] == "too_short":
+    if first["type"] in ("too_short", "too_long") and "compare" in key:
+        message = "Give pairs of methods, as in [[fumi, maml], [am3, protonet]]"
+    elif first["type"] == "too_short":
         message = "Give at least one item"
     elif first["input"] is None:
         message += ", and is empty"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from study.file.config import Section, checked, checked_field, field_names, field_type
+from study.file.config import Name, Section, checked, checked_field, field_names, field_type
 from study.file.names import unknown
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
@@ -62,15 +62,19 @@ class MethodEntry:
         self.name = name
         self.source = _source(name, written.get("source"))
         self.method: type[Method] = self.source.load()
-        self.label = (
-            (vars(self.method).get("label") or name) if self.source.code else self.method.label
-        )
         self.settings = field_names(self.method.Settings)
         declared = {**self.method.search_space, **written}
         declared.pop("source", None)
-        self.latex: str | None = None
-        if "latex_label" in declared and "latex_label" not in self.settings:
-            self.latex = checked(str, declared.pop("latex_label"), f"methods.{name}.latex_label")
+        texts = {
+            key: checked(Name, declared.pop(key), f"methods.{name}.{key}")
+            for key in ("label", "latex_label")
+            if key in declared and key not in self.settings
+        }
+        renamed = not self.source.own and self.source.fingerprint != name
+        self.label: str = (
+            texts.get("label") or (not renamed and vars(self.method).get("label")) or name
+        )
+        self.latex: str | None = texts.get("latex_label")
         for key in declared:
             if key not in self.settings:
                 raise unknown(f"methods.{name}: unknown setting", key, self.settings)
@@ -173,9 +177,16 @@ def _source(name: str, written: object) -> MethodSource:
             error = unknown("methods: unknown method", name, BUILT_IN)
             raise InputError(f"{error} Your own needs `source: FILE.py:CLASS`.")
         return MethodSource(name)
+    if isinstance(written, type):
+        return MethodSource.from_class(name, written)
     file, _, class_name = str(written).rpartition(":")
+    if not file and class_name.lower() in BUILT_IN:
+        return MethodSource(name, class_name=class_name.lower())
     if not file or not class_name.isidentifier():
-        raise InputError(f"methods.{name}.source: write FILE.py:CLASS, as in mine.py:MyMethod.")
+        raise InputError(
+            f"methods.{name}.source: write FILE.py:CLASS, as in mine.py:MyMethod, or the name of "
+            "a built-in method."
+        )
     try:
         return MethodSource.from_file(name, Path(file), class_name)
     except (OSError, ValueError) as error:

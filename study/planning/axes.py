@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from analysis.records import Value
-from study.file.config import Config, Count, Natural, checked
+from study.file.config import Concentration, Config, Count, Natural, checked
 from study.file.names import unknown
 from study.file.space import MethodEntry
 from trainables.errors import InputError
@@ -17,6 +17,8 @@ from trainables.text.ablations import LANGUAGES
 ALL, AUTO = "all", "auto"
 TUNED = "tuned"
 """A cell's value on a setting's axis where its own block leaves that setting to the search."""
+USUAL_IMBALANCE = 2
+"""The Dirichlet concentration of Veilleux et al. 2021."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def study_axes(
 ) -> dict[str, GridAxis]:
     """Every axis that this study's grid may name."""
     data = [
-        _named("dataset", list(config.datasets)),
+        _datasets(config),
         _named("encoder", list(config.encoders)),
         _named("class_split", range(config.class_splits) if config.class_splits > 1 else ()),
     ]
@@ -57,9 +59,17 @@ def study_axes(
     axes |= {axis.name: axis for axis in _episode_axes(default_shots)}
     for name in dict.fromkeys(name for entry in entries.values() for name in entry.settings):
         axes.setdefault(name, _setting(name))
-    for axis in _protocol_axes(config):
+    transductive = any(entry.method.transductive for entry in entries.values())
+    for axis in _protocol_axes(config, transductive):
         axes.setdefault(axis.name, axis)  # A method's setting of the same name keeps its meaning.
     return axes
+
+
+def _datasets(config: Config) -> GridAxis:
+    axis, source = _named("dataset", list(config.datasets)), config.train_on
+    if source is None:
+        return axis
+    return replace(axis, separates=lambda name: None, anchor_rank=lambda name: name != source)
 
 
 def _named(name: str, values: Sequence[Any]) -> GridAxis:
@@ -115,7 +125,7 @@ def _episode_axes(default_shots: int) -> list[GridAxis]:
     ]
 
 
-def _protocol_axes(config: Config) -> list[GridAxis]:
+def _protocol_axes(config: Config, transductive: bool) -> list[GridAxis]:
     def only(protocol: str, name: str, parse: Callable[[Any], Value]) -> Callable[[Any], Value]:
         def refuse(written: Any) -> Value:
             raise InputError(f"grid.{name} is for `protocol: {protocol}`. Remove it.")
@@ -123,7 +133,18 @@ def _protocol_axes(config: Config) -> list[GridAxis]:
         return parse if config.protocol == protocol else refuse
 
     ways, val_shots = config.episodes.ways, config.episodes.val_shots
+    imbalance = config.episodes.imbalance
+    # Most transductive methods gain only from knowing that every class has as many queries.
+    both = transductive and imbalance is None and config.protocol == "episodes"
     return [
+        GridAxis(
+            "imbalance",
+            [0, USUAL_IMBALANCE] if both else [imbalance or 0],
+            only("episodes", "imbalance", _number(Concentration, "imbalance")),
+            always_listed=both or bool(imbalance),
+            unsaid=0,
+            anchor_rank=float,
+        ),
         GridAxis(
             "test_ways",
             [ways],

@@ -6,8 +6,11 @@ from typing import Any, Literal
 from study.file.space import MethodEntry, Space
 from study.planning.data import CellData
 from study.planning.preparation import text_choice
+from trainables.encoders.download import Reads
 from trainables.protocols.base import Protocol
 from trainables.text.class_text import TextChoice
+
+LARGE_SUPPORT = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,4 +32,26 @@ class PlannedCell:
         at_test = self.language_use == "always" or self.entry.method.captions_at_test
         if self.language_use == "never" or not (at_test or split == "train"):
             return None
-        return text_choice(self.axes, self.data.keys, seed, self.data.pool.described)
+        home = self.data.home(split)
+        return text_choice(self.axes, home.keys, seed, home.pool.described)
+
+    @property
+    def network(self) -> tuple[Any, ...]:
+        """The method, and the settings that choose its network."""
+        return self.entry.name, *(self.space.start[name] for name in self.entry.method.architecture)
+
+    @property
+    def encoders(self) -> list[tuple[str, Reads]]:
+        """Those that its trials need, each with what it reads."""
+        found: list[tuple[str, Reads]] = []
+        if not (self.space.pixels or self.data.own_features):
+            found.append((self.data.keys.image_encoder, "images"))
+        if self.language_use == "always" and not self.data.own_text_features:
+            found.append((self.data.keys.text_encoder, "text"))
+        return found
+
+    @property
+    def gains_from_gpu(self) -> bool:
+        """A small closed-form fit is quicker on a core than the trip to a card."""
+        support = self.protocol.shots * self.protocol.ways(len(self.data.splits["train"].classes))
+        return self.entry.method.trains() or support >= LARGE_SUPPORT

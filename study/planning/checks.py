@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+from collections import defaultdict
 
 from study.file.config import Config
 from study.planning.cell import PlannedCell
@@ -19,8 +20,11 @@ log = logging.getLogger(__name__)
 
 def check_data(plan: Plan, config: Config) -> None:
     warned = set()
+    by_data = defaultdict(list)
+    for cell in plan.cells:
+        by_data[cell.data].append(cell)
     for data in plan.data:
-        cells = [cell for cell in plan.cells if cell.data is data]
+        cells = by_data[data]
         where = f"datasets.{data.dataset}: " if config.datasets else ""
         if (
             problem := _too_few_classes(data, config)

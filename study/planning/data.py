@@ -11,7 +11,7 @@ from trainables.data.pool import ConceptPool, Pool, Split
 from trainables.data.readers import READERS, Reader
 from trainables.errors import InputError
 from trainables.protocols.all_classes import AllClasses
-from trainables.protocols.base import Protocol
+from trainables.protocols.base import Protocol, is_test
 from trainables.protocols.n_way import NWayEpisodes
 from trainables.protocols.splitting import SHARES, SplitRule
 from trainables.protocols.yes_no import YesNoTasks
@@ -29,6 +29,8 @@ class CellData:
     protocol: type[Protocol]
     class_splits: Sequence[dict[str, Split]]
     """All of the study's splits of this data set."""
+    source: "CellData | None" = None
+    """With `train_on`, the data set whose training and validation classes these splits have."""
     _given: dict[tuple[Protocol, int, bool], dict[str, Split]] = field(default_factory=dict)
 
     @property
@@ -53,6 +55,10 @@ class CellData:
         if self.keys.paired is not None:
             return self.keys.paired
         return self.has_pixels and self.keys.image_encoder == self.keys.text_encoder
+
+    def home(self, split: str) -> "CellData":
+        """The data set that a split is from."""
+        return self if self.source is None or is_test(split) else self.source
 
     def given(self, protocol: Protocol, seed: int, test: bool) -> dict[str, Split]:
         """The splits that a trial is handed."""
@@ -162,7 +168,10 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
     all_classes = config.protocol == "all_classes"
     asked = {
         "protocol: all_classes": all_classes,
+        "decide": config.decide,
         "class_splits": config.class_splits > 1,
+        "train_on": config.train_on,
+        "episodes.imbalance": config.episodes.imbalance,
         "data.split": keys.split,
         "data.max_images": keys.max_images,
         "data.max_test_images": keys.max_test_images,
@@ -186,6 +195,8 @@ def _protocol(config: Config, keys: DataKeys, pool: Pool | ConceptPool) -> type[
         return NWayEpisodes
     refuse(["data.caption_photos"], "with all classes at once, no test image's caption is read")
     refuse(["class_splits"], "with all classes at once, images are split and not classes")
+    refuse(["train_on"], "with all classes at once, no method trains")
+    refuse(["episodes.imbalance"], "with all classes at once, every test image is a query")
     if pool.pictures is None:
         refuse(["data.views"], "it has features and no pictures")
     return AllClasses

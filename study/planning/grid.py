@@ -36,6 +36,8 @@ def read_grid(config: Config, default_shots: int = 1) -> Grid:
     entries = {name: MethodEntry(name, written) for name, written in config.methods.items()}
     known = study_axes(config, entries, default_shots)
     named = dict.fromkeys(name for block in config.grid for name in block if name != "method")
+    if config.decide and "class_split" in named:
+        raise InputError("grid.class_split: `decide` chooses the class splits. Remove it.")
     for name in named:
         if name not in known:
             raise unknown("grid: unknown axis", name, ["method", *known])

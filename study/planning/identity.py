@@ -20,7 +20,7 @@ from trainables import encoders
 from trainables.cache import digest, remembered
 from trainables.data.pool import Split
 from trainables.methods.base import Method
-from trainables.protocols.base import Protocol, is_test
+from trainables.protocols.base import is_test
 from trainables.protocols.n_way import NWayEpisodes
 from trainables.text.ablations import BY_COLOR
 from trainables.text.class_text import TextChoice
@@ -43,26 +43,21 @@ class Identity:
         sizes = {name: at for name, at in asdict(cell.protocol).items() if not is_test(name)}
         return _key(self._experiment(cell, seed, False), sizes, cell.space.start, cell.space.ranges)
 
-    def seed_key(
-        self,
-        cell: PlannedCell,
-        seed: int,
-        settings: Mapping[str, Any],
-        protocol: Protocol | None = None,
-    ) -> str:
-        return _key(self._experiment(cell, seed, True), asdict(protocol or cell.protocol), settings)
+    def seed_key(self, cell: PlannedCell, seed: int, settings: Mapping[str, Any]) -> str:
+        return _key(self._experiment(cell, seed, True), asdict(cell.protocol), settings)
 
     def training_key(self, cell: PlannedCell, seed: int, settings: Mapping[str, Any]) -> str:
-        """The key of the trial that trains the same model, and tests it at its own ways."""
+        """The key of the trial that trains the same model, and tests it as it was validated."""
         protocol = cell.protocol
         if isinstance(protocol, NWayEpisodes):
-            protocol = replace(protocol, test_ways=None)
-        return self.seed_key(cell, seed, settings, protocol)
+            protocol = replace(protocol, test_ways=None, test_imbalance=protocol.val_imbalance)
+        plain = replace(cell, protocol=protocol, data=cell.data.home("train"))
+        return self.seed_key(plain, seed, settings)
 
     def _experiment(self, cell: PlannedCell, seed: int, test: bool) -> dict[str, Any]:
         source, splits = cell.entry.source, cell.data.given(cell.protocol, seed, test)
         return {
-            "method": [source.name, source.code, source.class_name, source.modules],
+            "method": [source.name, source.fingerprint],
             "code": code_versions(cell),
             "train": self._train if cell.entry.method.trains() else None,
             "data": {
@@ -112,10 +107,9 @@ def code_versions(cell: PlannedCell) -> dict[str, str]:
     """Of the code that decides the cell's results, by name."""
     found = {f"the method {name}": n for name, n in raised_versions(cell.entry.method).items()}
     found[f"the protocol {cell.protocol.name}"] = cell.protocol.version
-    if not (cell.space.pixels or cell.data.own_features):
-        found["image encoding"] = encoders.IMAGE_VERSION
-    if cell.language_use == "always" and not cell.data.own_text_features:
-        found["text encoding"] = encoders.TEXT_VERSION
+    for _, reads in cell.encoders:
+        images = {"image encoding": encoders.IMAGE_VERSION}
+        found |= images if reads == "images" else {"text encoding": encoders.TEXT_VERSION}
     return {name: str(version) for name, version in found.items()}
 
 

@@ -1,5 +1,6 @@
 """The arrays that each trial reads."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,19 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from study.planning.cell import PlannedCell
+from study.planning.data import CellData
 from study.planning.identity import word_vectors_identity
-from study.planning.preparation import class_text, image_array, image_encoding, shared_array
+from study.planning.preparation import class_text, image_array, image_encoding
 from trainables import encoders
 from trainables.cache import cached_array, digest
-from trainables.data.pool import Split
-from trainables.encoders.download import Reads
+from trainables.data.pool import Pool, Split
 from trainables.errors import InputError
 from trainables.text.class_text import TextChoice
 from trainables.text.vocabulary import build_vocabulary, tokenize
 from trainables.text.word_vectors import read_word_vectors
 
-Files = dict[str, dict[str, Path]]
-"""By split, then by field of `SplitArrays`."""
+Fields = dict[str, Path | np.ndarray]
+"""By field of `SplitArrays`. With `rows`, a split's images are those rows of `images`."""
+TEXTS_KEPT, CAPTIONS_KEPT = 256, 32
 
 
 class Need(NamedTuple):
@@ -37,107 +39,121 @@ class Need(NamedTuple):
 class Inputs:
     def __init__(self, progress: encoders.OnProgress) -> None:
         self._progress = progress
-        self._images: dict[tuple[Any, ...], dict[str, Path]] = {}
-        self._text: dict[tuple[Any, ...], Path] = {}
-        self._captions: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, Path]]] = {}
+        self._tables: dict[tuple[int, int], Split] = {}
+        self._images: dict[tuple[Any, ...], Path] = {}
+        self._text = functools.lru_cache(TEXTS_KEPT)(self._class_text)
+        self._captions = functools.lru_cache(CAPTIONS_KEPT)(self._training_captions)
 
     def fetch_encoders(self, needs: Sequence[Need]) -> None:
-        wanted: set[tuple[str, Reads]] = set()
-        for cell in {need.cell for need in needs}:
-            if not (cell.space.pixels or cell.data.own_features):
-                wanted.add((cell.data.keys.image_encoder, "images"))
-            if cell.language_use == "always" and not cell.data.own_text_features:
-                wanted.add((cell.data.keys.text_encoder, "text"))
-        for name, reads in sorted(wanted):
+        for name, reads in sorted({each for need in needs for each in need.cell.encoders}):
             encoders.fetch(name, reads, self._progress)
 
     def prepare(self, needs: Sequence[Need]) -> None:
         """Fill the cache, loading each encoder once."""
         try:
             for need in sorted(needs, key=lambda need: repr(image_encoding(need.cell.data.keys))):
-                for split in need.splits.values():
-                    self._image_files(need.cell, split)
+                for name, split in need.splits.items():
+                    if len(split):
+                        self._image_file(need.cell, name, split)
             for need in sorted(needs, key=lambda need: need.cell.data.keys.text_encoder):
-                _check_widths(need.cell, self.files(need)["train"])
+                _check_widths(need.cell, self.arrays(need)["train"])
         finally:
             encoders.release()
 
-    def files(self, need: Need) -> Files:
-        cell, files = need.cell, {}
+    def arrays(self, need: Need) -> dict[str, Fields]:
+        cell, found = need.cell, dict[str, Fields]()
         for name, split in need.splits.items():
-            files[name] = dict(self._image_files(cell, split))
+            fields = found[name] = self._image_fields(cell, name, split)
             if (choice := cell.text_choice(name, need.seed)) and cell.language_use == "always":
-                files[name]["text"] = self._text_file(cell, split, choice)
+                fields["text"] = self._text(cell.data.home(name), name, choice)
             elif choice and name == "train":
-                files[name] |= self._caption_files(cell, split, choice)[1]
+                fields |= self._captions(cell.data.home(name), choice)[1]
             elif choice:
-                tokens = tokenize(choice.texts(split), self.vocabulary(cell, need.seed))
-                files[name]["captions"] = shared_array(tokens)
-        if "images" not in files["train"]:  # At 0 shots of all classes, only its width matters.
-            other = next(fields["images"] for fields in files.values() if "images" in fields)
-            files["train"]["images"] = shared_array(np.array(np.load(other, mmap_mode="r")[:0]))
-        return files
+                fields["captions"] = tokenize(choice.texts(split), self.vocabulary(cell, need.seed))
+        if "images" not in found["train"]:  # At 0 shots of all classes, only its width matters.
+            other = next(fields["images"] for fields in found.values() if "images" in fields)
+            found["train"]["images"] = np.array(_mapped(other)[:0])
+        return found
 
     def vocabulary(self, cell: PlannedCell, seed: int) -> tuple[str, ...]:
         if cell.language_use != "training" or not (choice := cell.text_choice("train", seed)):
             return ()
-        return self._caption_files(cell, cell.data.splits["train"], choice)[0]
+        return self._captions(cell.data.home("train"), choice)[0]
 
-    def _image_files(self, cell: PlannedCell, split: Split) -> dict[str, Path]:
-        if (key := (cell.data, split.fingerprint, cell.space.pixels)) not in self._images:
-            layout = {
-                "members": np.concatenate(split.members),
-                "offsets": np.cumsum([0, *map(len, split.members)]),
-                **({} if split.queries is None else {"queries": split.queries}),
-            }
-            files = {name: shared_array(array.astype(np.int64)) for name, array in layout.items()}
-            if len(split):
-                files["images"] = image_array(
-                    split, cell.data.keys, cell.space.pixels, self._progress
-                )
-            self._images[key] = files
+    def to_encode(self, needs: Sequence[Need]) -> Iterator[tuple[encoders.ImageEncoding, Split]]:
+        """Each set of pictures that a frozen encoder must see, once."""
+        yielded = set()
+        for need in needs:
+            if not (need.cell.space.pixels or need.cell.data.own_features):
+                encoding = image_encoding(need.cell.data.keys)
+                for name, split in need.splits.items():
+                    table = self._table(need.cell.data.home(name), split)
+                    if (encoding, table.fingerprint) not in yielded:
+                        yielded.add((encoding, table.fingerprint))
+                        yield encoding, table
+
+    def _table(self, data: CellData, split: Split) -> Split:
+        """Several splits of the classes are row numbers in one table of all that they hold."""
+        if len(data.class_splits) == 1:
+            return split
+        pool = data.pool
+        assert isinstance(pool, Pool)
+        if (key := (id(pool), id(data.class_splits))) not in self._tables:
+            held = np.zeros(len(pool.pictures or pool.features or ()), bool)
+            for splits in data.class_splits:
+                for name in (name for name in splits if data.home(name).pool is pool):
+                    held[splits[name].rows] = True
+            members = [images[held[images]] for images in pool.members]
+            self._tables[key] = pool.select(range(len(members)), members)
+        return self._tables[key]
+
+    def _image_file(self, cell: PlannedCell, name: str, split: Split) -> Path:
+        keys, pixels = cell.data.keys, cell.space.pixels
+        table = self._table(cell.data.home(name), split)
+        if (key := (id(keys), table.fingerprint, pixels)) not in self._images:
+            self._images[key] = image_array(table, keys, pixels, self._progress)
         return self._images[key]
 
-    def _text_file(self, cell: PlannedCell, split: Split, choice: TextChoice) -> Path:
-        if (key := (cell.data, id(split.classes), choice)) not in self._text:
-            self._text[key] = shared_array(
-                class_text(split, choice, cell.data.keys, self._progress)
+    def _image_fields(self, cell: PlannedCell, name: str, split: Split) -> Fields:
+        fields: Fields = {
+            "members": np.concatenate(split.members).astype(np.int64),
+            "offsets": np.cumsum([0, *map(len, split.members)], dtype=np.int64),
+        }
+        if split.queries is not None:
+            fields["queries"] = split.queries.astype(np.int64)
+        if len(split):
+            fields["images"] = self._image_file(cell, name, split)
+        if (table := self._table(cell.data.home(name), split)) is not split:
+            fields["rows"] = np.searchsorted(table.rows, split.rows)
+        return fields
+
+    def _class_text(self, data: CellData, name: str, choice: TextChoice) -> np.ndarray:
+        return class_text(data.splits[name], choice, data.keys, self._progress)
+
+    def _training_captions(
+        self, data: CellData, choice: TextChoice
+    ) -> tuple[tuple[str, ...], Fields]:
+        split = data.splits["train"]
+        texts = choice.texts(split)
+        vocabulary = build_vocabulary(texts)
+        fields: Fields = {"captions": tokenize(texts, vocabulary)}
+        if choice.language == "per_image":
+            fields["image_captions"] = choice.image_captions(split)
+        if vectors := data.keys.word_vectors:
+            fields["word_vectors"] = cached_array(
+                digest(word_vectors_identity(vectors), vocabulary),
+                lambda: read_word_vectors(Path(vectors), vocabulary),
             )
-        return self._text[key]
-
-    def _caption_files(
-        self, cell: PlannedCell, split: Split, choice: TextChoice
-    ) -> tuple[tuple[str, ...], dict[str, Path]]:
-        if (key := (cell.data, choice)) not in self._captions:
-            texts = choice.texts(split)
-            vocabulary = build_vocabulary(texts)
-            files = {"captions": shared_array(tokenize(texts, vocabulary))}
-            if choice.language == "per_image":
-                files["image_captions"] = shared_array(choice.image_captions(split))
-            if vectors := cell.data.keys.word_vectors:
-                files["word_vectors"] = cached_array(
-                    digest(word_vectors_identity(vectors), vocabulary),
-                    lambda: read_word_vectors(Path(vectors), vocabulary),
-                )
-            self._captions[key] = vocabulary, files
-        return self._captions[key]
+        return vocabulary, fields
 
 
-def splits_to_encode(needs: Sequence[Need]) -> Iterator[tuple[encoders.ImageEncoding, Split]]:
-    """Each split of pictures that a frozen encoder must see, once."""
-    yielded = set()
-    for need in needs:
-        if not (need.cell.space.pixels or need.cell.data.own_features):
-            encoding = image_encoding(need.cell.data.keys)
-            for split in need.splits.values():
-                if (encoding, split.fingerprint) not in yielded:
-                    yielded.add((encoding, split.fingerprint))
-                    yield encoding, split
+def _mapped(field: Path | np.ndarray) -> np.ndarray:
+    return np.load(field, mmap_mode="r") if isinstance(field, Path) else field
 
 
-def _check_widths(cell: PlannedCell, train: dict[str, Path]) -> None:
+def _check_widths(cell: PlannedCell, train: Fields) -> None:
     def width(field: str) -> int:
-        return np.load(train[field], mmap_mode="r").shape[1]
+        return _mapped(train[field]).shape[1]
 
     method = cell.entry.method
     if "word_vectors" in train and (setting := method.word_vector_width):

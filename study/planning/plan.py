@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.records import LeftOut
+from analysis.records import LeftOut, Question
 from analysis.wording.phrases import skipped_sentences
 from study.file.config import Config
 from study.file.space import MethodEntry
@@ -13,6 +13,7 @@ from study.planning.axes import ALL, AUTO, TUNED, GridAxis
 from study.planning.cell import PlannedCell
 from study.planning.data import CellData
 from study.planning.grid import Grid, check_size, read_grid
+from study.planning.question import ask
 from trainables.cache import digest
 from trainables.errors import InputError
 from trainables.protocols.all_classes import AllClasses
@@ -41,9 +42,14 @@ class Group:
     def search_trials(self) -> int:
         return (self.budget + self.finalists * self.reruns) * len(self.search_seeds)
 
+    def sample(self, search_seed: int) -> int:
+        """Which class split a search is of or, with all classes at once, which draw."""
+        return self.anchor.data.class_split if search_seed == SEARCH_SEED else search_seed
+
     def inherits(self, cell: PlannedCell) -> bool:
         """Whether its settings were chosen for another model than its own."""
-        trained = ({**each.axes, "test_ways": None} for each in (cell, self.anchor))
+        tested = dict.fromkeys(["test_ways", "imbalance", *["dataset"] * bool(cell.data.source)])
+        trained = (each.axes | tested for each in (cell, self.anchor))
         return bool(self.budget) and next(trained) != next(trained)
 
 
@@ -55,6 +61,7 @@ class Plan:
     groups: list[Group]
     skipped: list[LeftOut]
     seeds: int
+    question: Question | None
 
     @property
     def search_trials(self) -> int:
@@ -99,10 +106,11 @@ def make_plan(config: Config, data: Sequence[CellData]) -> Plan:
 
     order = list(grid.entries)
     ordered = sorted(cells.values(), key=lambda cell: order.index(cell.entry.name))
-    used = list(dict.fromkeys(cell.data for cell in ordered))
-    used.sort(key=data.index)
+    carried = {cell.data for cell in ordered}
+    used = [each for each in data if each in carried]
     groups = _groups(ordered, grid.axes, config)
-    plan = Plan(grid.axes, used, ordered, groups, left_out, config.seeds)
+    question = ask(config, ordered)
+    plan = Plan(grid.axes, used, ordered, groups, left_out, config.seeds, question)
     check_size(plan.trials)
     return plan
 
@@ -116,7 +124,7 @@ def _cell(
     config: Config,
 ) -> PlannedCell:
     """`fixed` is `point` without the method's settings."""
-    protocol = _protocol(fixed, data, config)
+    protocol = _protocol(fixed, data, config, entry.method.transductive)
     on_grid = {
         name: entry.value(name, value, f"grid.{name}")
         for name, value in point.items()
@@ -159,11 +167,13 @@ def _cell(
     )
 
 
-def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Protocol:
+def _protocol(
+    point: Mapping[str, Any], data: CellData, config: Config, transductive: bool
+) -> Protocol:
     shots, sizes = point["shots"], config.episodes
     if data.protocol is YesNoTasks:
-        if "test_ways" in point:
-            raise InputError("grid.test_ways does not apply to yes-or-no tasks. Remove it.")
+        for axis in point.keys() & {"test_ways", "imbalance"}:
+            raise InputError(f"`{axis}` does not apply to yes-or-no tasks. Remove it.")
         return YesNoTasks(shots, sizes.val, sizes.test)
     if data.protocol is AllClasses:
         val_shots = point.get("val_shots", sizes.val_shots)
@@ -177,7 +187,10 @@ def _protocol(point: Mapping[str, Any], data: CellData, config: Config) -> Proto
             f"at {ways} test ways{_on(data, config)}, with only {classes} test classes"
         )
     test_ways = None if ways == sizes.ways else ways
-    return NWayEpisodes(shots, sizes.ways, sizes.queries, sizes.val, sizes.test, test_ways)
+    tested = point.get("imbalance") or None
+    validated = tested if transductive else None  # Any other method is as right, on average.
+    counts = sizes.ways, sizes.queries, sizes.val, sizes.test
+    return NWayEpisodes(shots, *counts, test_ways, validated, tested)
 
 
 def _check_method(
@@ -195,6 +208,13 @@ def _check_method(
         )
     if shots < fewest_shots or (method.max_shots is not None and shots > method.max_shots):
         raise _CannotRun(f"at {shots} shot{'s' * (shots != 1)}, which it cannot run")
+    if isinstance(protocol, AllClasses) and method.max_support:
+        rows = len(data.splits["train"].classes) * shots * (1 + protocol.views)
+        if rows > method.max_support:
+            raise _CannotRun(
+                f"at {shots} shots{_on(data, config)}, where its support of {rows:,} images is "
+                f"over its limit of {method.max_support:,}"
+            )
     if method.text_only_if_paired and not (shots or data.paired):
         raise _CannotRun(f"at 0 shots{_on(data, config)}, which needs a paired encoder")
     if isinstance(protocol, NWayEpisodes) and protocol.test_ways and not method.any_ways:
@@ -226,8 +246,8 @@ def _groups(cells: list[PlannedCell], axes: Mapping[str, GridAxis], config: Conf
     for cell in cells:
         per = [cell.axes[name] for name in config.search.per if name != "method"]
         apart = [axis.separates(cell.axes[name]) for name, axis in axes.items()]
-        network = [cell.space.start[name] for name in cell.entry.method.architecture]
-        members[cell.entry.name, *apart, *network, *per].append(cell)
+        apart.append(getattr(cell.protocol, "val_imbalance", None))
+        members[cell.network, *apart, *per].append(cell)
     by_priority = sorted(axes.values(), key=lambda axis: -axis.anchor_priority)
     groups, search = [], config.search
     for left in members.values():
@@ -235,7 +255,7 @@ def _groups(cells: list[PlannedCell], axes: Mapping[str, GridAxis], config: Conf
             anchor = min(left, key=lambda cell: _anchor_rank(cell, by_priority))
             # A cell cannot inherit a setting that the anchor fixes, or searches over another range.
             heirs = [c for c in left if c.space.ranges.items() <= anchor.space.ranges.items()]
-            each_seed = anchor.searched and anchor.protocol.searches_each_seed
+            each_seed = anchor.protocol.searches_each_seed
             seeds = range(config.seeds) if each_seed else [SEARCH_SEED]
             budget = search.trials * anchor.searched
             # A seed's own search has no further seeds, and no fresh images, to try finalists on.

@@ -1,6 +1,5 @@
 """From a split's files and text to cached arrays: the one way, for studies and for `predict`."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from study.file.config import DataKeys
 from trainables import encoders
-from trainables.cache import cached_array, cached_rows, digest
+from trainables.cache import cached_rows, digest
 from trainables.data.pool import Split
 from trainables.nn.pixels import stored_side, to_pixels
 from trainables.text.ablations import SEEDED, other_classes
@@ -80,9 +79,3 @@ def class_text(
     if choice.language == "shuffled_captions":
         return split.text_features[other_classes(len(split.classes), choice.seed)]
     return split.text_features
-
-
-def shared_array(array: np.ndarray) -> Path:
-    """A small array in the cache, under the name of its content, where trials can map it."""
-    key = digest(hashlib.sha256(array.tobytes()).hexdigest(), array.shape, array.dtype.str)
-    return cached_array(key, lambda: array)

@@ -3,40 +3,45 @@
 import logging
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
-from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from analysis.exports import Verdict
 from analysis.records import Point, Trial
-from study.file.config import Config
-from study.progress.forecast import Forecast
-from study.scheduling.schedule import Job, Schedule
+from study.driver import Driver
+from study.progress.estimate import Estimate, duration
+from study.scheduling.schedule import Job
+from trainables.methods.user_code import users_frames
 
 SECONDS_BETWEEN_LINES = 15
 SECONDS_BETWEEN_FORECASTS = 1
+OUTPUTS_SHOWN, LINES_SHOWN = 3, 20
+"""Of each method's trials, and of each one's output."""
 
 
 class Display(logging.Handler):
     """Also the handler of the packages' warnings, so that they print above the bars."""
 
-    def __init__(self) -> None:
+    def __init__(self, live: bool = True) -> None:
         super().__init__(logging.WARNING)
-        self._live = sys.stderr.isatty()
+        self._stream, self._live = sys.stderr, live and sys.stderr.isatty()
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=20),
             TextColumn("{task.fields[note]}", markup=False),
-            console=Console(stderr=True),
+            console=Console(file=self._stream),
             transient=True,
             redirect_stdout=False,
+            redirect_stderr=False,
             disable=not self._live,
         )
         self._tasks: dict[str, TaskID] = {}
         self._last_line = -float(SECONDS_BETWEEN_LINES)
         self._failures = 0
-        self._leaking: set[str] = set()
+        self._told: Counter[tuple[str, ...]] = Counter()
 
     def __enter__(self) -> "Display":
         for package in ("study", "trainables"):
@@ -52,7 +57,12 @@ class Display(logging.Handler):
         self.say(f"Warning: {record.getMessage()}")
 
     def say(self, line: str) -> None:
-        print(line, file=sys.stderr, flush=True)
+        if self._bars.live.is_started:
+            self._bars.console.print(
+                line, markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
+        else:
+            print(line, file=self._stream, flush=True)
 
     def clear(self) -> None:
         for name in list(self._tasks):
@@ -68,39 +78,74 @@ class Display(logging.Handler):
             self._last_line = time.monotonic()
             self.say(f"{what}: {done:,}/{total:,}")
 
-    def begin(self, schedule: Schedule, config: Config, slots: int) -> None:
-        self._schedule, self._train = schedule, config.train
-        self._forecast = Forecast(schedule, config, slots)
+    def begin(self, driver: Driver, estimate: Estimate, local: bool) -> None:
+        """A local trial's output and errors reach the terminal by themselves."""
+        self._driver, self._estimate, self._local = driver, estimate, local
         self._forecast_due, self._left = 0.0, ""
         self._tally()
+        self.looked(driver.verdicts)
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
         note = f"step {curve[-1].step:,}, validation {curve[-1].val_accuracy:.1%}" if curve else ""
-        steps, _ = self._train.length(settings["batch"] if job.cell.entry.method.trains() else 1)
-        self._show(job.key, f"  {job.name}", curve[-1].step if curve else 0, steps, note)
+        steps, _ = self._driver.config.train.length(job.cell.entry.method, settings)
+        if job.cell.entry.method.trains():
+            self._show(job.key, f"  {job.name}", curve[-1].step if curve else 0, steps, note)
 
     def ended(self, job: Job, trial: Trial) -> None:
         self._drop(job.key)
         self._failures += trial.failed
-        self._forecast.record(job, trial)
+        self._estimate.record(job, trial)
         tally = self._tally()
-        if trial.failed:
+        if trial.status in ("crashed", "diverged"):
             self.say(f"[{tally}] {job.name}: {trial.status}: {trial.reason}")
         elif not self._live and (line := _progress_line(job, trial)):
             self.say(f"[{tally}] {line}")
-        if trial.leak and trial.method not in self._leaking:
-            self._leaking.add(trial.method)
+        if not self._local:
+            self._tell_details(job, trial)
+        if trial.leak and self._among_first(1, "leak", trial.method):
             self.say(
                 f"Warning: {job.cell.entry.label}: {trial.leak.rstrip('.')}. That can inflate its "
-                "accuracy, so it is left out of ranks and tests. Score each query by itself."
+                "accuracy, so it is left out of ranks and tests. Score each query by itself, or "
+                "set `transductive = True`."
             )
 
+    def looked(self, verdicts: Sequence[Verdict]) -> None:
+        most = self._driver.plan.question.at_most if self._driver.plan.question else 0
+        for each in (each for each in verdicts if each.difference is not None):
+            spread = f" ± {each.half_width:.2f}" if each.half_width else ""
+            note = f"{each.difference:+.2f}{spread} after {each.samples}"
+            if each.open:
+                self._show(each.name, each.name, each.samples, most, note)
+            else:
+                self._drop(each.name)
+            if not (each.open and self._live) and self._among_first(1, each.name, note):
+                self.say(f"{each.name}: {note}, {'still open' if each.open else each.verdict}")
+
+    def _tell_details(self, job: Job, trial: Trial) -> None:
+        store = self._driver.store
+        file = store.trial_folder(trial.key) / "trial.json"
+        file = store.crash_file(trial.key) if trial.status == "crashed" else file
+        if trial.output.strip() and self._among_first(OUTPUTS_SHOWN, "output", trial.method):
+            lines = [f"  {line}" for line in trial.output.splitlines()[-LINES_SHOWN:]]
+            self.say(
+                "\n".join([f"{job.name} printed (each trial's is kept, as in {file}):", *lines])
+            )
+        if trial.traceback and self._among_first(1, trial.method, str(trial.reason)):
+            frames = "".join(frame[0] for frame in users_frames(trial.traceback))
+            self.say(f"{frames}  The whole traceback is in {file}. --local stops at the error.")
+
+    def _among_first(self, count: int, *what: str) -> bool:
+        self._told[what] += 1
+        return self._told[what] <= count
+
     def _tally(self) -> str:
-        done, total = len(self._schedule.results), self._schedule.total
-        if time.monotonic() >= self._forecast_due:
-            self._forecast_due = time.monotonic() + SECONDS_BETWEEN_FORECASTS
-            seconds = round(self._forecast.seconds_left() or 0)
-            self._left = f", about {timedelta(seconds=seconds)} left" if seconds else ""
+        schedule = self._driver.schedule
+        done, total = len(schedule.results), schedule.total
+        if (began := time.monotonic()) >= self._forecast_due:
+            until = " to the next look" * bool(self._driver.plan.question)
+            self._left = f", about {duration(self._estimate.seconds_left(schedule))} left{until}"
+            spent = time.monotonic() - began
+            self._forecast_due = began + max(SECONDS_BETWEEN_FORECASTS, 50 * spent)
         tally = f"{done}/{total} trials, {self._failures} failed{self._left * (done < total)}"
         self._show("", "Study", done, total, tally)
         return tally

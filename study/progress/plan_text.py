@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 
 from analysis.wording.phrases import skipped_sentences
 from study.driver import Driver
+from study.file.config import ROUND
 from study.planning.data import CellData
 from study.planning.identity import code_versions
-from study.planning.inputs import splits_to_encode
 from study.planning.plan import Plan
 from trainables import encoders
 
-MOST_CELLS_LISTED = 60
+MOST_CELLS_LISTED, MOST_SPLITS_LISTED = 60, 10
 
 
 def plan_text(driver: Driver) -> str:
@@ -23,6 +23,12 @@ def plan_text(driver: Driver) -> str:
         f"{plan.trials - plan.search_trials} over {plan.seeds} seeds. "
         f"{len(driver.schedule.results)} are finished."
     )
+    if question := plan.question:
+        samples = "draws" if driver.config.protocol == "all_classes" else "class splits"
+        total = (
+            f"It adds {samples} in rounds of {ROUND} until its {len(question.comparisons)} "
+            f"comparison(s) are decided. At the cap of {question.at_most}: {total}"
+        )
     sizes = [_size_by_axis(plan), *_images_to_encode(driver)]
     notes = [*skipped_sentences(plan.skipped), *version_changes(driver)]
     return "\n".join([*lines, *notes, *sizes, f"Its folder is {driver.store.folder}.", total])
@@ -90,14 +96,16 @@ def _size_by_axis(plan: Plan) -> str:
         counts: Counter[object] = Counter()
         for cell, count in trials.items():
             counts[cell.entry.name if axis == "method" else cell.axes[axis]] += count
-        if counts.pop(None, 0) < plan.trials and (len(counts) > 1 or axis == "method"):
+        if axis == "class_split" and len(counts) > MOST_SPLITS_LISTED:
+            lines.append(f"  {axis}: {len(counts)} splits ({plan.trials // len(counts)} each)")
+        elif counts.pop(None, 0) < plan.trials and (len(counts) > 1 or axis == "method"):
             lines.append(f"  {axis}: {', '.join(f'{at} ({n})' for at, n in counts.items())}")
     return "\n".join(lines)
 
 
 def _images_to_encode(driver: Driver) -> list[str]:
     wanted: dict[encoders.ImageEncoding, set[str]] = defaultdict(set)
-    for encoding, split in splits_to_encode(list(driver.schedule.needs())):
+    for encoding, split in driver.inputs.to_encode(list(driver.schedule.needs())):
         assert split.pictures is not None
         wanted[encoding].update(split.pictures.content_ids())
     return [

@@ -1,9 +1,10 @@
 """The data card, and the other pictures that a study stores."""
 
 import base64
+import functools
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -22,7 +23,7 @@ THUMBNAIL = 96
 MOST_PHOTOS = 200
 """Of a test split, unless it has more classes than that."""
 MOST_CLASSES_PHOTOGRAPHED = 1000
-CONCEPTS_PHOTOGRAPHED = 12
+CONCEPTS_PHOTOGRAPHED, SPLITS_PHOTOGRAPHED = 12, 5
 SAMPLED_CLASSES, SAMPLED_TEXTS, LONGEST_TEXT = 3, 2, 400
 
 
@@ -45,8 +46,8 @@ def make_cards(plan: Plan, config: Config) -> dict[str, Card]:
 
 
 def save_test_photos(data: Sequence[CellData], store: Store) -> None:
-    """Thumbnails of each test class, for the report. A split's are made once."""
-    for each in data:
+    """Thumbnails of the first few class splits' test classes, for the report."""
+    for each in (each for each in data if each.class_split < SPLITS_PHOTOGRAPHED):
         for name, split in each.splits.items():
             if is_test(name) and split.pictures and not store.has_photos(split.fingerprint):
                 most = CONCEPTS_PHOTOGRAPHED if each.protocol.binary else MOST_CLASSES_PHOTOGRAPHED
@@ -59,6 +60,7 @@ def save_test_photos(data: Sequence[CellData], store: Store) -> None:
 def _card(data: CellData, cells: Sequence[PlannedCell], config: Config) -> Card:
     train, protocol = data.class_splits[0]["train"], data.protocol
     shown = 2 if protocol.binary else min(config.episodes.ways, 5, len(train.classes))
+    lengths_of = functools.cache(lambda texts: Counter(len(text.split()) for text in texts))
     return Card.model_validate(
         {
             "label": data.pool.label,
@@ -69,7 +71,7 @@ def _card(data: CellData, cells: Sequence[PlannedCell], config: Config) -> Card:
             "own_features": data.own_features,
             "described": data.pool.described,
             "class_splits": [
-                {name: _split_card(split) for name, split in splits.items()}
+                {name: _split_card(split, lengths_of) for name, split in splits.items()}
                 for splits in data.class_splits
             ],
             "example": [_example(train, row * len(train.classes) // shown) for row in range(shown)],
@@ -78,8 +80,8 @@ def _card(data: CellData, cells: Sequence[PlannedCell], config: Config) -> Card:
     )
 
 
-def _split_card(split: Split) -> SplitCard:
-    lengths = Counter(len(text.split()) for texts in split.texts for text in texts)
+def _split_card(split: Split, lengths_of: Callable[[tuple[str, ...]], Counter[int]]) -> SplitCard:
+    lengths: Counter[int] = sum(map(lengths_of, split.texts), Counter())
     return SplitCard(
         classes=list(split.classes),
         images=len(split),

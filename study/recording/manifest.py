@@ -1,6 +1,7 @@
 """A study's plan and progress as its manifest."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import study
 from analysis import records
@@ -23,14 +24,22 @@ def make_manifest(
     cards: Mapping[str, records.Card],
     encodings: list[records.Encoding],
 ) -> records.Manifest:
-    groups = {cell: group for group in plan.groups for cell in group.cells}
+    """With a question, it has only the samples that count."""
+    searches = list(filter(schedule.counts, schedule.searches))
+    groups = {cell: search.group for search in searches for cell in search.group.cells}
+    if plan.question:
+        size = "seeds" if config.protocol == "all_classes" else "class_splits"
+        config = config.model_copy(update={size: schedule.samples})
     entries = {cell.entry.name: cell.entry for cell in plan.cells}
     return records.Manifest(
         name=config.name,
         version=study.__version__,
         command=command,
-        config=config.model_dump(mode="json"),
-        cards=dict(cards),
+        config=_resolved(config, plan),
+        cards={
+            name: card.model_copy(update={"class_splits": card.class_splits[: config.class_splits]})
+            for name, card in cards.items()
+        },
         encodings=encodings,
         axes=list(plan.axes),
         setting_axes=[name for name, axis in plan.axes.items() if axis.is_setting],
@@ -41,13 +50,30 @@ def make_manifest(
                 language="always" if entry.method.captions_at_test else entry.method.language,
                 counterpart=entry.method.counterpart,
                 latex=entry.latex,
+                own=entry.source.own,
+                transductive=entry.method.transductive,
             )
             for name, entry in entries.items()
         },
-        cells=[_cell(cell, groups[cell], schedule) for cell in plan.cells],
-        searches=[_search(search) for search in schedule.searches if search.group.budget],
+        cells=[
+            _cell(cell, groups[cell], schedule, config.seeds)
+            for cell in plan.cells
+            if cell in groups
+        ],
+        searches=[_search(search) for search in searches if search.group.budget],
         skipped=plan.skipped,
+        question=plan.question and plan.question.model_copy(update={"samples": schedule.samples}),
     )
+
+
+def _resolved(config: Config, plan: Plan) -> dict[str, Any]:
+    """The study file with its defaults, less any encoder that no data set goes through."""
+    unused = {
+        key
+        for key, own in [("image_encoder", "own_features"), ("text_encoder", "own_text_features")]
+        if all(getattr(data, own) for data in plan.data) and key not in config.data.model_fields_set
+    }
+    return config.model_dump(mode="json", exclude={"data": unused})
 
 
 def _search_name(group: Group, seed: int) -> str:
@@ -72,8 +98,10 @@ def _search(search: SearchState) -> records.Search:
     )
 
 
-def _cell(cell: PlannedCell, group: Group, schedule: Schedule) -> records.Cell:
-    searches = {seed: _search_name(group, seed) for seed in group.search_seeds if group.budget}
+def _cell(cell: PlannedCell, group: Group, schedule: Schedule, seeds: int) -> records.Cell:
+    searches = {
+        seed: _search_name(group, seed) for seed in group.search_seeds[:seeds] if group.budget
+    }
     each_seed = bool(searches) and SEARCH_SEED not in searches
     protocol, searched = cell.protocol, group.anchor.protocol
     test_ways = protocol.test_ways if isinstance(protocol, NWayEpisodes) else None
@@ -91,5 +119,7 @@ def _cell(cell: PlannedCell, group: Group, schedule: Schedule) -> records.Cell:
         seed_searches=searches if each_seed else {},
         inherited=group.inherits(cell),
         settings=None if each_seed else schedule.settings[cell].get(0),
-        trials=dict(sorted(schedule.seed_keys[cell].items())),
+        trials={
+            seed: key for seed, key in sorted(schedule.seed_keys[cell].items()) if seed < seeds
+        },
     )

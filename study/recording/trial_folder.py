@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import distributions
@@ -37,6 +38,14 @@ def trial_record(
         kind=job.kind,
         status=outcome.status,
         reason=outcome.reason,
+        traceback=outcome.traceback,
+        output=outcome.output,
+        logged=[
+            records.Logged(
+                name=name, phase=phase, step=step, value=at if math.isfinite(at) else None
+            )
+            for name, phase, step, at in outcome.logged
+        ],
         method=spec.method.name,
         shots=spec.protocol.shots,
         seed=spec.seed,
@@ -77,9 +86,7 @@ def trial_files(job: Job, spec: TrialSpec, report: Report) -> dict[str, bytes]:
     }
     if predictions:
         files[store.PREDICTIONS] = json.dumps(predictions).encode()
-    if spec.method.code:
-        files[store.METHOD_FILE] = spec.method.code.encode()
-        files |= spec.method.module_files()
+    files |= spec.method.files()
     return files | _decoded_files(outcome.descriptions, job.cell.data.splits["val"])
 
 
@@ -139,7 +146,11 @@ def _scores_json(test: Evaluation) -> str:
 
     def array(values: np.ndarray) -> str:
         blocks = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
-        return f"[{', '.join(json.dumps(block.round(9).tolist())[1:-1] for block in blocks)}]"
+        return (
+            f"[{', '.join(json.dumps(block.round(9).tolist())[1:-1] for block in blocks)}]".replace(
+                "NaN", "null"
+            )
+        )
 
     names = ("classes", "accuracy", "class_accuracy")
     fields = dict(zip(names, map(array, _episode_arrays(test)), strict=True))

@@ -3,9 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import study
+from trainables.protocols.base import SplitArrays
 from trainables.training.spec import Outcome, Trained, TrialSpec
 
 
@@ -13,7 +17,7 @@ from trainables.training.spec import Outcome, Trained, TrialSpec
 class TrialRequest:
     spec: TrialSpec
     arrays: dict[str, dict[str, Any]]
-    """By split and field: a path in the cache, or on a cluster a reference to a shared array."""
+    """By split and field: an array, a path in the cache, or a reference to Ray's store."""
     checkpoint: bytes | None
     threads: int
     trained: Trained | None = None
@@ -21,12 +25,23 @@ class TrialRequest:
     """It has lost a worker before, so it runs in a process whose end can be seen."""
     release: str = study.__version__
 
-    def with_arrays(self, convert: Callable[[Any], Any]) -> "TrialRequest":
+    def with_files(self, convert: Callable[[Any], Any]) -> "TrialRequest":
+        """With each array that it does not hold itself converted."""
         arrays = {
-            split: {field: convert(handle) for field, handle in handles.items()}
-            for split, handles in self.arrays.items()
+            split: {
+                n: at if isinstance(at, np.ndarray) else convert(at) for n, at in fields.items()
+            }
+            for split, fields in self.arrays.items()
         }
         return replace(self, arrays=arrays)
+
+    def splits(self) -> dict[str, SplitArrays]:
+        found = {}
+        for name, fields in self.with_files(map_file).arrays.items():
+            if (rows := fields.pop("rows", None)) is not None:
+                fields["images"] = np.asarray(fields["images"]).take(rows, 0)
+            found[name] = SplitArrays(**fields)
+        return found
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,10 @@ class Report:
     libraries: tuple[tuple[str, str], ...] = ()
     """Each with its version."""
     started: float = 0.0
+
+
+def map_file(path: Path) -> np.ndarray:
+    return np.load(path, mmap_mode="r")
 
 
 def crash_report(reason: str) -> Report:

@@ -1,10 +1,12 @@
 """A job as a request: all that a worker on any machine needs to run it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from analysis.store import WEIGHTS, Store
 from study.file.config import Config
+from study.planning.cell import PlannedCell
 from study.planning.inputs import Inputs
 from study.planning.preparation import pixel_view
 from study.scheduling.messages import TrialRequest
@@ -17,11 +19,10 @@ from trainables.training.spec import Trained, TrialSpec, Validation
 def make_request(
     job: Job, config: Config, schedule: Schedule, inputs: Inputs, store: Store
 ) -> TrialRequest:
-    cell, search, train = job.cell, job.search, config.train
-    method = cell.entry.method
+    cell, search = job.cell, job.search
 
-    def length(settings: Mapping[str, Any]) -> tuple[int, int]:
-        return train.length(method.Settings(**settings).batch if method.trains() else 1)
+    def steps(settings: Mapping[str, Any]) -> int:
+        return config.train.length(cell.entry.method, settings)[0]
 
     rungs, trained = {}, None
     rerun = search.rerun(job.number) if job.kind == "search" else None
@@ -35,27 +36,31 @@ def make_request(
     else:
         seen = search.seen_by(job.number)
         settings = sampling.suggest(cell.space, job.number, seen)
-        rungs = rung_thresholds(length(settings)[0], seen, lambda t: length(t.settings)[0])
-    steps, eval_every = length(settings)
-    view = pixel_view(cell.data.keys)
-    spec = TrialSpec(
+        rungs = rung_thresholds(steps(settings), seen, lambda trial: steps(trial.settings))
+    spec = trial_spec(cell, settings, job.seed, config, inputs.vocabulary(cell, job.seed))
+    spec = replace(spec, rungs=rungs, fresh_validation=rerun is not None)
+    checkpoint, threads = store.checkpoint(job.key), config.resources.threads
+    return TrialRequest(spec, inputs.arrays(job.need), checkpoint, threads, trained)
+
+
+def trial_spec(
+    cell: PlannedCell, settings: dict[str, Any], seed: int, config: Config, words: tuple[str, ...]
+) -> TrialSpec:
+    method, train, view = cell.entry.method, config.train, pixel_view(cell.data.keys)
+    steps, eval_every = train.length(method, settings)
+    return TrialSpec(
         cell.entry.source,
         settings,
         cell.protocol,
-        job.seed,
+        seed,
         side=view.side,
         augment=view.augment,
-        vocabulary=inputs.vocabulary(cell, job.seed),
+        vocabulary=words,
         steps=steps,
         eval_every=eval_every,
         select=train.select,
         patience=train.patience,
         precision=train.precision if method.trains() else "float32",
-        rungs=rungs,
-        fresh_validation=rerun is not None,
         cuda_graph=train.cuda_graph,
         checkpoint_seconds=train.checkpoint_seconds,
     )
-    threads = max(1, int(config.resources.cpu))
-    files = dict(inputs.files(job.need))
-    return TrialRequest(spec, files, store.checkpoint(job.key), threads, trained)

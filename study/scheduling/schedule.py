@@ -1,17 +1,20 @@
 """What is finished and what can run next, worked out from the trial folders alone."""
 
+import heapq
+import itertools
 import math
-from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from analysis.records import Trial
 from analysis.store import Store
+from study.file.config import ROUND
 from study.planning.cell import PlannedCell
 from study.planning.identity import Identity
 from study.planning.inputs import Need
-from study.planning.plan import Plan
+from study.planning.plan import Group, Plan
 from study.search.state import SearchState
 from trainables.protocols.base import SEARCH_SEED
 
@@ -50,74 +53,98 @@ class Job:
     def likeness(self) -> Hashable:
         """Trials that share it take about as long."""
         cell = self.cell
-        return cell.entry.name, self.kind, cell.protocol, cell.data.dataset, cell.data.encoder
+        return cell.network, self.kind, cell.protocol, cell.data.dataset, cell.data.encoder
 
 
 class Schedule:
+    """A sample is a class split or, with all classes at once, a seed. With a question only the
+    first `samples` count, and later ones start early where a worker would be idle."""
+
     def __init__(self, plan: Plan, identity: Identity, store: Store, lag: int) -> None:
-        self._plan, self._identity, self._store = plan, identity, store
+        self._plan, self._identity, self._store, self._lag = plan, identity, store, lag
         self.jobs: dict[str, Job] = {}
         """Every trial whose key is known so far."""
         self.results: dict[str, Trial] = {}
         """Those that have finished, and those that crashed in this run."""
-        self.total = plan.trials
+        self.total = 0
+        self.searches: list[SearchState] = []
         self.settings: dict[PlannedCell, dict[int, dict[str, Any]]] = defaultdict(dict)
         self.seed_keys: dict[PlannedCell, dict[int, str]] = defaultdict(dict)
         """By cell and seed, once the search has ended."""
-        self._ready: dict[str, deque[Job]] = {"search": deque(), "seed": deque()}
+        self._ready: dict[bool, list[tuple[Any, ...]]] = {False: [], True: []}
+        """Heaps, by whether their trials gain from a GPU."""
+        self._arrivals = itertools.count()
+        self._unfinished: Counter[int] = Counter()
         self._same_training: dict[str, list[str]] = {}
         """For a seed's key, the keys of those that train the same model, itself among them."""
         self._waiting: dict[str, list[Job]] = defaultdict(list)
         self._seconds: dict[Hashable, float] = {}
-        """Of the latest trial of each likeness, where the method does not train."""
+        """Of the latest trial of each likeness."""
         self._alone: set[str] = set()
-        self.searches = [
-            SearchState(group, seed, identity.search_id(group, seed) * bool(group.budget), lag)
-            for group in plan.groups
-            for seed in group.search_seeds
-        ]
         self._by_id: dict[str, list[SearchState]] = defaultdict(list)
         self._closed: set[SearchState] = set()
-        for search in self.searches:
-            self._by_id[search.id].append(search)
-            self._advance(search)
+        self._unopened: dict[int, list[tuple[Group, int]]] = defaultdict(list)
+        for group in plan.groups:
+            for seed in group.search_seeds:
+                self._unopened[group.sample(seed)].append((group, seed))
+        self.samples = 0
+        self.count(plan.question.samples if plan.question else max(self._unopened) + 1)
 
     @property
     def finished(self) -> bool:
-        return len(self.results) == len(self.jobs)
+        return not self._unfinished or min(self._unfinished) >= self.samples
 
     @property
     def complete(self) -> bool:
         """Every cell has a test result for every seed."""
         return self.finished and all(
-            len(keys := self.seed_keys[cell].values()) == self._plan.seeds
-            and all(self.results[key].tested for key in keys)
-            for cell in self._plan.cells
+            (key := self.seed_keys[cell].get(seed)) and self.results[key].tested
+            for search in filter(self.counts, self.searches)
+            for cell in search.group.cells
+            for seed in self.seeds_of(search)
         )
 
-    def take(self, idle: int = 1) -> list[Job]:
-        """The next batch for one of so many idle workers. Searches go first: seeds wait on them."""
-        ready = self._ready["search"] or self._ready["seed"]
+    def counts(self, search: SearchState) -> bool:
+        return search.sample < self.samples
+
+    def count(self, samples: int) -> None:
+        """Make the first so many samples count."""
+        self.samples = samples
+        for sample in sorted(sample for sample in self._unopened if sample < samples):
+            self._open(sample)
+
+    def take(self, idle: int = 1, fits: Callable[[Job], bool] = lambda job: True) -> list[Job]:
+        """The next batch, for one of so many idle workers."""
+        while self._unopened and not (self.finished or any(self._ready.values())):
+            self._open(min(self._unopened))
+        heaps = [heap for heap in self._ready.values() if heap and fits(heap[0][-1])]
+        if self.finished or not heaps:
+            return []
+        ready = min(heaps, key=lambda heap: heap[0])
         batch, seconds, share = list[Job](), 0.0, math.ceil(len(ready) / idle)
         while len(batch) < share:
-            alone = ready[0].key in self._alone
-            seconds += math.inf if alone else self._seconds.get(ready[0].likeness, math.inf)
+            job = ready[0][-1]
+            alone = job.key in self._alone or job.cell.gains_from_gpu
+            seconds += math.inf if alone else self._seconds.get(job.likeness, math.inf)
             if batch and seconds > BATCH_SECONDS:
                 break
-            batch.append(ready.popleft())
+            batch.append(heapq.heappop(ready)[-1])
         return batch
 
     def put_back(self, jobs: Sequence[Job]) -> None:
         """Each then goes out alone, so that a trial which ends its worker can be told."""
-        for job in reversed(jobs):
+        for job in jobs:
             self._alone.add(job.key)
-            self._ready[job.kind].appendleft(job)
+            self._make_ready(job, first=True)
 
     def record(self, job: Job, trial: Trial) -> None:
         self.results[job.key] = trial
-        if not job.cell.entry.method.trains():
-            self._seconds[job.likeness] = trial.seconds
-        self._ready["seed"].extend(self._waiting.pop(job.key, []))
+        self._seconds[job.likeness] = trial.seconds
+        self._unfinished[job.search.sample] -= 1
+        if not self._unfinished[job.search.sample]:
+            del self._unfinished[job.search.sample]
+        for waiting in self._waiting.pop(job.key, []):
+            self._make_ready(waiting)
         if job.kind == "search":
             for search in self._by_id[job.search.id]:
                 self._advance(search)
@@ -125,28 +152,43 @@ class Schedule:
     def trained_twin(self, job: Job) -> Trial | None:
         """A complete trial that trained this job's very model, and tested it in another way."""
         keys = self._same_training.get(job.key, [])
-        trials = (self.results.get(key) or self._store.trial(key) for key in keys if key != job.key)
+        trials = (
+            self.results.get(key) or self._store.whole_trial(key) for key in keys if key != job.key
+        )
         return next((trial for trial in trials if trial and trial.status == "complete"), None)
 
     def needs(self) -> Iterator[Need]:
-        for search in self.searches:
+        for search in filter(self.counts, self.searches):
             if not search.ended:
                 for rerun in range(1 + search.group.reruns):
                     yield Need(search.group.anchor, search.seed + rerun, False)
             for cell in search.group.cells:
-                for seed in self._seeds_of(search):
+                for seed in self.seeds_of(search):
                     key = self.seed_keys[cell].get(seed)
                     if not search.ended or (key and key not in self.results):
                         yield Need(cell, seed, True)
 
-    def _seeds_of(self, search: SearchState) -> list[int]:
+    def seeds_of(self, search: SearchState) -> list[int]:
         return list(range(self._plan.seeds)) if search.seed == SEARCH_SEED else [search.seed]
+
+    def _open(self, sample: int) -> None:
+        for group, seed in self._unopened.pop(sample):
+            name = self._identity.search_id(group, seed) if group.budget else ""
+            self.searches.append(search := SearchState(group, seed, name, self._lag))
+            self._by_id[name].append(search)
+            self.total += search.length + len(group.cells) * len(self.seeds_of(search))
+            self._advance(search)
+
+    def _make_ready(self, job: Job, first: bool = False) -> None:
+        """Earlier rounds go first, and in each the searches, since seeds wait on them."""
+        order = job.search.sample // ROUND, not first, job.kind == "seed", next(self._arrivals)
+        heapq.heappush(self._ready[job.cell.gains_from_gpu], (*order, job))
 
     def _advance(self, search: SearchState) -> None:
         while key := search.next_key(self.results):
             job = Job(key, search.group.anchor, "search", len(search.keys) - 1, search)
             if self._add(job):
-                self._ready["search"].append(job)
+                self._make_ready(job)
         if search.ended and search not in self._closed:
             self._closed.add(search)
             unfilled = search.group.finalists - len(search.finalists or ())
@@ -154,7 +196,7 @@ class Schedule:
             self._add_seeds(search)
 
     def _add_seeds(self, search: SearchState) -> None:
-        winner, cells, seeds = search.winner, search.group.cells, self._seeds_of(search)
+        winner, cells, seeds = search.winner, search.group.cells, self.seeds_of(search)
         if search.group.budget and not winner:
             self.total -= len(cells) * len(seeds)
             return
@@ -171,7 +213,7 @@ class Schedule:
             keys = list(dict.fromkeys([training, *(job.key for job in jobs)]))
             self._same_training.update(dict.fromkeys(keys, keys))
             if pending := [job for job in jobs if self._add(job)]:
-                self._ready["seed"].append(pending[0])
+                self._make_ready(pending[0])
                 self._waiting[pending[0].key] += pending[1:]
 
     def _add(self, job: Job) -> bool:
@@ -180,6 +222,8 @@ class Schedule:
             self.total -= 1
             return False
         self.jobs[job.key] = job
-        if trial := self._store.trial(job.key):
+        if trial := self._store.whole_trial(job.key):
             self.results[job.key] = trial
+        else:
+            self._unfinished[job.search.sample] += 1
         return trial is None

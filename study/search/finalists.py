@@ -20,11 +20,13 @@ def choose_finalists(trials: Sequence[Trial], count: int) -> list[Trial]:
     return [trial for trial in ranked if distinct[tuple(trial.settings.items())] is trial][:count]
 
 
+def fresh_mean(reruns: Sequence[Trial]) -> float | None:
+    """On fresh validation episodes. A diverged run scores 0, and a crashed one is not counted."""
+    scores = [run.fresh_val_accuracy or 0.0 for run in reruns if run.status != "crashed"]
+    return fmean(scores) if scores else None
+
+
 def best_finalist(finalists: Sequence[Trial], reruns: Sequence[Sequence[Trial]]) -> Trial | None:
-    """The earliest with the best mean on fresh validation episodes. A diverged run scores 0."""
-    means = [
-        (fmean(run.fresh_val_accuracy or 0.0 for run in ended), -place)
-        for place, runs in enumerate(reruns)
-        if (ended := [run for run in runs if run.status != "crashed"])
-    ]
+    """The earliest with the best mean."""
+    means = [(mean, -n) for n, mean in enumerate(map(fresh_mean, reruns)) if mean is not None]
     return finalists[-max(means)[1]] if means else None

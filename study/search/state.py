@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from analysis.records import Trial
 from study.planning.identity import longer_history, rerun_key, search_trial_key
 from study.planning.plan import Group
-from study.search.finalists import best_finalist, choose_finalists
+from study.search.finalists import best_finalist, choose_finalists, fresh_mean
 
 
 @dataclass(eq=False)
@@ -24,6 +24,10 @@ class SearchState:
     """`histories[n]` is a hash of how the first n trials came out."""
     finalists: list[Trial] | None = None
     """None until they are known."""
+
+    @property
+    def sample(self) -> int:
+        return self.group.sample(self.seed)
 
     @property
     def length(self) -> int:
@@ -48,6 +52,12 @@ class SearchState:
     def brief(self) -> bool:
         """Its trials are so many and so short that they are shown and tracked as one."""
         return self.group.anchor.protocol.searches_each_seed
+
+    def finalist_score(self, trial: Trial) -> float | None:
+        """The mean by which a finalist competed, once all have."""
+        finalists = zip(self.finalists or [], self.rerun_numbers(), strict=False)
+        numbers = next((at for finalist, at in finalists if finalist.key == trial.key), None)
+        return fresh_mean(self.finished[numbers]) if numbers and self.ended else None
 
     def rerun_numbers(self) -> list[slice]:
         """For each finalist, the numbers of its reruns."""

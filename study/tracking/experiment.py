@@ -1,8 +1,8 @@
 """Opening MLflow's store, and finding the experiment that belongs to a study's folder."""
 
+import functools
 import logging
 import os
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,22 +33,32 @@ class Destination:
 
 
 def open_client(uri: str) -> Any:
+    """It changes the environment and the loggers, so it is for a process that does nothing else."""
+    if (file := database_file(uri)) and not file.exists():
+        # A kill during MLflow's migrations would leave a database that never opens again.
+        file.parent.mkdir(parents=True, exist_ok=True)
+        (partial := Path(f"{file}-{os.getpid()}")).write_bytes(empty_database())
+        partial.unlink() if file.exists() else partial.rename(file)
+    return _mlflow().MlflowClient(uri)
+
+
+@functools.cache
+def empty_database() -> bytes:
+    # With no pool, no connection stays open, which on Windows would block the clean-up.
+    no_pool = mock.patch.dict(os.environ, MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool")
+    mlflow = _mlflow()
+    with tempfile.TemporaryDirectory() as scratch, no_pool:
+        mlflow.MlflowClient(f"{SQLITE}{scratch}/new.db").search_experiments()
+        return Path(scratch, "new.db").read_bytes()
+
+
+def _mlflow() -> Any:
     os.environ.update({**IMPATIENT_MLFLOW, **os.environ, **QUIET_MLFLOW})
     import mlflow  # It sets up its telemetry on import.
 
     for noisy in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
-    file = database_file(uri)
-    if file and not file.exists():
-        # A kill during MLflow's migrations would leave a database that never opens again.
-        with tempfile.TemporaryDirectory() as scratch:
-            # With no pool, no connection stays open, which on Windows would block the clean-up.
-            with mock.patch.dict(os.environ, MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
-                mlflow.MlflowClient(f"{SQLITE}{scratch}/new.db").search_experiments()
-            file.parent.mkdir(parents=True, exist_ok=True)
-            partial = shutil.copy(f"{scratch}/new.db", f"{file}-{os.getpid()}")
-        Path(partial).unlink() if file.exists() else Path(partial).rename(file)
-    return mlflow.MlflowClient(uri)
+    return mlflow
 
 
 def find_experiment(client: Any, destination: Destination) -> Any:

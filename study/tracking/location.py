@@ -31,9 +31,11 @@ def without_password(uri: str) -> str:
     return uri.replace(f":{password}@", ":***@") if password else uri
 
 
-def browse_command(uri: str) -> str:
-    if database_file(uri) == Path.cwd() / "mlflow.db":
-        return "mlflow ui"
+def browse_command(uri: str, experiment: str | None) -> str:
+    """With the address of the study's own page, since MLflow's first page is about other things."""
+    page = f"/#/experiments/{experiment}/runs" if experiment else ""
     if uri.startswith("http"):
-        return f"# MLflow is at {without_password(uri)}"
-    return f"mlflow ui --backend-store-uri {shlex.quote(without_password(uri))}"
+        return f"# MLflow is at {without_password(uri).rstrip('/')}{page}"
+    store = f" --backend-store-uri {shlex.quote(without_password(uri))}"
+    store *= database_file(uri) != Path.cwd() / "mlflow.db"
+    return f"mlflow ui{store}    # then open http://127.0.0.1:5000{page}"

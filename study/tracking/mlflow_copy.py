@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from study.tracking.experiment import Destination, find_experiment, open_client
-from study.tracking.runs import KEY, KIND, STATUS, WINNER, Metric, MlflowRun, report_run
+from study.tracking.mlflow_run import KEY, KIND, STATUS, WINNER, Metric, MlflowRun, report_run
 from trainables.cache import digest
 
 PARENT, NAME, DESCRIPTION = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
@@ -36,7 +36,7 @@ class MlflowCopy:
     def __init__(self, destination: Destination) -> None:
         self._client = open_client(destination.uri)
         experiment = find_experiment(self._client, destination)
-        self._experiment = experiment.experiment_id
+        self.experiment = experiment.experiment_id
         self._description = experiment.tags.get(DESCRIPTION)
         self._runs: dict[str, _Stored] = {}
         self._unsure: list[str] = []
@@ -44,14 +44,14 @@ class MlflowCopy:
 
     def recover(self) -> None:
         """Find what arrived of the write that failed. It raises if MLflow does not answer."""
-        self._client.get_experiment(self._experiment)
+        self._client.get_experiment(self.experiment)
         for key in self._unsure:
             self._runs.pop(key, None)
             self._read_back(f"tags.`{KEY}` = '{key}'")
         self._unsure.clear()
 
     def write(self, run: MlflowRun) -> None:
-        tags = {KEY: run.key, KIND: run.kind, NAME: run.name[:LONGEST_NAME], **run.tags}
+        tags = {KEY: run.key, KIND: run.kind, NAME: _shortened(run.name), **run.tags}
         if run.parent:
             if run.parent.key not in self._runs:
                 self.write(run.parent)
@@ -81,7 +81,7 @@ class MlflowCopy:
 
     def describe(self, markdown: str) -> None:
         if (markdown := markdown[:LONGEST_DESCRIPTION]) != self._description:
-            self._client.set_experiment_tag(self._experiment, DESCRIPTION, markdown)
+            self._client.set_experiment_tag(self.experiment, DESCRIPTION, markdown)
             self._description = markdown
 
     def write_artifact(self, file: Path, folder: Path, mark: str) -> None:
@@ -102,7 +102,7 @@ class MlflowCopy:
     def _read_back(self, query: str) -> None:
         token, found = None, []
         while True:
-            found += (page := self._client.search_runs([self._experiment], query, page_token=token))
+            found += (page := self._client.search_runs([self.experiment], query, page_token=token))
             if not (token := page.token):
                 break
         for run in (run for run in found if KEY in run.data.tags):
@@ -123,7 +123,7 @@ class MlflowCopy:
             # Saves a call. It counts only once the state is set, which comes last.
             tags = {**tags, COPIED: digest(run.metrics)}
         start = round(run.start * 1000)
-        info = self._client.create_run(self._experiment, start, tags).info
+        info = self._client.create_run(self.experiment, start, tags).info
         stored = self._runs[run.key] = _Stored(info.run_id, start, "RUNNING", dict(tags))
         for child in self._runs.values() if replaced else ():
             if replaced and child.tags.get(PARENT) == replaced.id:
@@ -170,6 +170,12 @@ class MlflowCopy:
         elif (stored.state, stored.end) != (state, end):
             self._client.set_terminated(stored.id, state, end)
         stored.state, stored.end = state, end
+
+
+def _shortened(name: str) -> str:
+    """In the middle, since names differ at their ends."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _cannot_become(stored: _Stored, run: MlflowRun) -> bool:

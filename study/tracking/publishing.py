@@ -1,6 +1,5 @@
 """The end of a run: the report and its files, and whatever MLflow still lacks."""
 
-import functools
 import io
 import platform
 import re
@@ -12,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 
 from analysis import exports
+from analysis.records import Trial
 from study.driver import Driver
 from study.tracking.experiment import Destination
 from study.tracking.location import database_file
-from study.tracking.mlflow_copy import MlflowCopy
-from study.tracking.runs import MlflowRun, cell_run, ended_run, report_run
+from study.tracking.mlflow_run import MlflowRun, report_run
+from study.tracking.process import MlflowProcess
+from study.tracking.runs import cell_run, comparison_run, ended_run
 from study.tracking.tracker import Tracker
 from trainables.cache import digest
 
@@ -27,27 +28,34 @@ class _Receipt(BaseModel):
     mark: str = ""
     """A hash of the results."""
     files: list[str] = []
+    experiment: str | None = None
     database: str | None = None
     """The SQLite store as that run left it. If anything has touched it since, MLflow is asked."""
 
 
-def start_tracker(driver: Driver, uri: str) -> Tracker:
+def start_tracker(driver: Driver, process: MlflowProcess) -> Tracker:
     """It begins with the trials that earlier runs finished."""
-    data = sorted(
-        {split.fingerprint for each in driver.plan.data for split in each.splits.values()}
-    )
+    first = (each.class_splits[0] for each in driver.plan.data)
+    data = sorted({split.fingerprint for splits in first for split in splits.values()})
     origin = digest(platform.node(), data)
-    tracker = Tracker(Destination(uri, driver.config.name, driver.store.folder, origin))
+    tracker = Tracker(
+        Destination(process.uri, driver.config.name, driver.store.folder, origin), process
+    )
     for run in _ended_runs(driver):
         tracker.write(run)
     return tracker
 
 
 def publish(
-    driver: Driver, uri: str, tracker: Tracker | None, answer: list[str], say: Callable[[str], None]
-) -> None:
-    store, results = driver.store, driver.schedule.results
-    starts = {key: trial.started for key, trial in results.items()}
+    driver: Driver,
+    uri: str,
+    tracked: Callable[[], Tracker],
+    answer: list[str],
+    say: Callable[[str], None],
+) -> str | None:
+    """Gives the experiment's id, if MLflow has ever answered."""
+    store = driver.store
+    starts = {key: trial.started for key, trial in _counted(driver).items()}
     photos = database_file(uri) is not None  # Any other store may be on another machine.
     mark = digest(driver.manifest().model_dump(), starts, photos)
     receipt_file = store.scratch / "published.json"
@@ -57,9 +65,9 @@ def publish(
         receipt = _Receipt()
     written = receipt.mark == mark and all((store.folder / f).exists() for f in receipt.files)
     if written and receipt.database and receipt.database == _database_state(uri):
-        return
+        return receipt.experiment
 
-    tracker = tracker or start_tracker(driver, uri)
+    tracker = tracked()
     _copy_results(driver, tracker, answer)
     if not written:
         say("Writing the report")
@@ -69,18 +77,23 @@ def publish(
     for name in receipt.files:
         file = store.folder / name
         within = store.scratch if file.parent == store.scratch else store.folder
-        tracker.add(
-            name, functools.partial(MlflowCopy.write_artifact, file=file, folder=within, mark=mark)
-        )
+        tracker.add(name, "write_artifact", file, within, mark)
     if tracker.wait():
-        tracker.add("artifacts", lambda copy: copy.mark_artifacts(mark))
+        tracker.add("artifacts", "mark_artifacts", mark)
+        receipt.experiment = tracker.experiment
         receipt.database = _database_state(uri) if tracker.wait() else None
         receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
+    return tracker.experiment
+
+
+def _counted(driver: Driver) -> dict[str, Trial]:
+    schedule = driver.schedule
+    return {k: at for k, at in schedule.results.items() if schedule.counts(schedule.jobs[k].search)}
 
 
 def _ended_runs(driver: Driver) -> list[MlflowRun]:
-    jobs, results = driver.schedule.jobs, driver.schedule.results
-    return [run for key, trial in results.items() if (run := ended_run(jobs[key], trial))]
+    jobs = driver.schedule.jobs
+    return [run for key, trial in _counted(driver).items() if (run := ended_run(jobs[key], trial))]
 
 
 def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
@@ -88,25 +101,27 @@ def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
     by_key, by_cell = {run.key: run for run in trials}, defaultdict(list)
     for run in trials:
         by_cell[run.parent and run.parent.key].append(run)
+    seeds_planned = len(driver.manifest().seeds)
     scores, cells = exports.cell_scores(driver.store.folder), []
     for cell in driver.plan.cells:
         # Two cells can be one experiment, whose runs are under the first.
         seeds = [by_key[key] for key in driver.schedule.seed_keys[cell].values() if key in by_key]
         if runs := by_cell[cell.id] + seeds:
-            cells.append(cell_run(cell, scores.get(cell.id), runs, driver.plan.seeds))
-    current = [*cells, *trials, report_run()]
+            cells.append(cell_run(cell, scores.get(cell.id), runs, seeds_planned))
+    asked = driver.plan.question.comparisons if driver.plan.question else []
+    current = [*cells, *trials, *map(comparison_run, driver.verdicts, asked), report_run()]
     for run in current:
         tracker.write(run)
     tracker.stopped()
     keys = {run.key for run in current}
-    tracker.add("superseded", lambda copy: copy.supersede_all_but(keys))
-    tracker.add("description", lambda copy: copy.describe("\n\n".join(map(_markdown, answer))))
+    tracker.add("superseded", "supersede_all_but", keys)
+    tracker.add("description", "describe", "\n\n".join(map(_markdown, answer)))
 
 
 def _write_study_file(driver: Driver) -> Path:
     """With `extends`, `--set` and the defaults applied. Never where the user's own file may be."""
     text = io.StringIO()
-    YAML().dump(driver.config.model_dump(mode="json"), text)
+    YAML().dump(driver.manifest().config, text)
     file = driver.store.scratch / "study.yaml"
     file.write_text(text.getvalue(), encoding="utf-8")
     return file

@@ -1,41 +1,20 @@
 """What each of a study's MLflow runs should hold. Nothing here imports MLflow."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-from analysis.exports import CellScore
-from analysis.records import Point, Trial
+from analysis.exports import CellScore, Verdict
+from analysis.records import Comparison, Point, Trial
 from study.planning.axes import TUNED
 from study.planning.cell import PlannedCell
 from study.scheduling.schedule import Job
 from study.search.state import SearchState
+from study.tracking.mlflow_run import STATUS, WINNER, Metric, MlflowRun
 from trainables.cache import digest
-
-KEY, KIND, STATUS, WINNER = (f"fewshot.{tag}" for tag in ("key", "kind", "status", "winner"))
-
-
-class Metric(NamedTuple):
-    name: str
-    value: float
-    step: int = 0
-
-
-@dataclass(frozen=True)
-class MlflowRun:
-    key: str
-    name: str
-    kind: str
-    start: float
-    """Seconds since the Unix epoch."""
-    seconds: float = 0.0
-    state: str = "FINISHED"
-    params: Mapping[str, str] = field(default_factory=dict)
-    tags: Mapping[str, str] = field(default_factory=dict)
-    metrics: Sequence[Metric] = ()
-    parent: "MlflowRun | None" = None
 
 
 def running_run(job: Job, settings: Mapping[str, Any], curve: Sequence[Point]) -> MlflowRun:
@@ -53,9 +32,13 @@ def ended_run(job: Job, trial: Trial) -> MlflowRun | None:
         "fewshot.device": trial.device,
         "fewshot.reason": trial.reason or "",
     }
+    metrics = [*run.metrics, *_final_metrics(trial)]
+    metrics += _logged_metrics(trial, {metric.name for metric in metrics})
     if job.kind == "search":
         winner = job.search.winner
         tags[WINNER] = str(winner is not None and winner.key == trial.key).lower()
+        if (score := job.search.finalist_score(trial)) is not None:
+            metrics.append(Metric("finalist_val_accuracy", score))
     if trial.leak:
         tags["fewshot.leak"] = trial.leak
     return replace(
@@ -63,7 +46,7 @@ def ended_run(job: Job, trial: Trial) -> MlflowRun | None:
         seconds=trial.seconds,
         state="FAILED" if trial.failed else "FINISHED",
         tags=tags,
-        metrics=[*run.metrics, *_final_metrics(trial)],
+        metrics=metrics,
     )
 
 
@@ -91,8 +74,26 @@ def cell_run(
     )
 
 
-def report_run() -> MlflowRun:
-    return MlflowRun("report", "Report", "report", time.time(), tags={STATUS: "complete"})
+def comparison_run(verdict: Verdict, comparison: Comparison) -> MlflowRun:
+    """Its metrics' step is the number of samples."""
+    metrics = [
+        Metric(name, value / 100, samples)
+        for samples, difference, half_width in verdict.history
+        for name, value in (("difference", difference), ("difference_ci95", half_width))
+        if value is not None
+    ]
+    if verdict.new_classes is not None:
+        metrics.append(Metric("new_classes_ci95", verdict.new_classes / 100, verdict.samples))
+    pair = {"method": comparison.method, "against": comparison.against}
+    return MlflowRun(
+        digest(comparison.model_dump(), verdict.history),
+        verdict.name,
+        "comparison",
+        time.time(),
+        params=_as_text(pair | comparison.axes),
+        tags={STATUS: "complete", "fewshot.verdict": verdict.verdict},
+        metrics=metrics,
+    )
 
 
 def _bare_cell_run(cell: PlannedCell, start: float) -> MlflowRun:
@@ -127,14 +128,14 @@ def _search_run(search: SearchState) -> MlflowRun:
     cell = _bare_cell_run(anchor, min(trial.started for trial in trials))
     metrics = [Metric("failed_trials", sum(trial.failed for trial in trials))]
     for number, trial in enumerate(trials):
-        metrics += _point_metrics(trial.best, number) if trial.best else []
-        metrics += [
-            Metric(f"setting.{name}", float(value), number)
-            for name in anchor.space.ranges
-            if isinstance(value := trial.settings[name], int | float)
-        ]
+        if trial.best:
+            metrics.append(Metric("trials.val_accuracy", trial.best.val_accuracy, number))
+        for name, bounds in anchor.space.ranges.items():
+            value = trial.settings[name]
+            place = bounds["choices"].index(value) if isinstance(value, str | None) else value
+            metrics.append(Metric(f"trials.{name}", float(place), number))
     if winner and winner.best:
-        metrics.append(Metric("best_val_accuracy", winner.best.val_accuracy))
+        metrics += [*_point_metrics(winner.best, 0), *_final_metrics(winner)]
         metrics.append(Metric("winning_trial", search.keys.index(winner.key)))
     settings = winner.settings if winner else {}
     return MlflowRun(
@@ -145,7 +146,10 @@ def _search_run(search: SearchState) -> MlflowRun:
         seconds=sum(trial.seconds for trial in trials),
         state="FINISHED" if winner else "FAILED",
         params={**cell.params, **_as_text({"seed": search.seed, **settings})},
-        tags={STATUS: "complete" if winner else trials[-1].status},
+        tags={
+            STATUS: "complete" if winner else trials[-1].status,
+            WINNER: str(bool(winner)).lower(),
+        },
         metrics=metrics,
         parent=cell,
     )
@@ -158,12 +162,27 @@ def _point_metrics(point: Point, step: int) -> list[Metric]:
 
 def _final_metrics(trial: Trial) -> list[Metric]:
     metrics = {"best_val_accuracy": trial.best.val_accuracy} if trial.best else {}
+    if trial.fresh_val_accuracy is not None:
+        metrics["fresh_val_accuracy"] = trial.fresh_val_accuracy
     if trial.test:
         metrics["test_accuracy"] = fmean(summary.mean for summary in trial.test.values())
     if len(trial.test) > 1:
         metrics |= {f"accuracy_on_{split}": summary.mean for split, summary in trial.test.items()}
     step = trial.best.step if trial.best else 0
     return [Metric(name, value, step) for name, value in metrics.items()]
+
+
+def _logged_metrics(trial: Trial, ours: set[str]) -> list[Metric]:
+    """A name stands alone in the first phase that has it, unless it is one of ours."""
+    first = {each.name: each.phase for each in reversed(trial.logged)}
+    trained = {each.name for each in trial.logged if each.phase == "train"}
+    metrics = []
+    for each in (each for each in trial.logged if each.value is not None):
+        name = re.sub(r"[^\w\- ]", "_", each.name)[:200]
+        plain = each.phase == ("train" if each.name in trained else first[each.name])
+        name = name if plain and name not in ours else f"{name}.{each.phase}"
+        metrics.append(Metric(name, each.value or 0.0, each.step))
+    return metrics
 
 
 def _as_text(values: Mapping[str, Any]) -> dict[str, str]:

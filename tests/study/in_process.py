@@ -1,4 +1,4 @@
-"""Running a study's trials one by one in this process, with no Ray and no MLflow."""
+"""A study's trials in this process, batch by batch, with no rehearsal, report or MLflow."""
 
 from study.executors.worker import execute
 from study.lifecycle import claim_folder, open_study
@@ -26,6 +26,7 @@ def finish(driver, run=deliver):
     """Run what is missing, each batch by `run`. Returns the jobs that ran."""
     claim_folder(driver, print)
     driver.prepare()
+    driver.save_images()
     ran = []
     while taken := driver.next_batch():
         ran += taken[0].jobs

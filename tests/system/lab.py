@@ -5,6 +5,7 @@ import io
 import os
 import secrets
 import shutil
+import site
 import socket
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import psutil
 
 from analysis import tables
 from analysis.store import Store
-from study.executors.tune.cluster import LOOPBACK_RAY, QUIET_RAY, private_home
+from study.executors.tune.cluster import LOOPBACK_RAY, QUIET_RAY
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 240
@@ -173,8 +174,15 @@ class Lab:
         return self._ray(*before, sys.executable, "-m", "tests.system.node", self.address)
 
     def _ray(self, *command):
-        home = private_home(self.signals / "home")
-        env = {**home, "PYTHONUNBUFFERED": "1", "RAY_health_check_period_ms": "1000"}
+        # Without this file in its home, a head asks cloud metadata addresses where it runs.
+        (home := self.signals / "home").mkdir(exist_ok=True)
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        env = {
+            "HOME": str(home),
+            "PYTHONUSERBASE": site.getuserbase(),
+            "PYTHONUNBUFFERED": "1",
+            "RAY_health_check_period_ms": "1000",
+        }
         node = self.spawn(*command, env=env, cwd=self.signals)
         wait_until(lambda: "Ray runtime started" in node.log.with_suffix(".out").read_text(), node)
         return node

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from analysis.store import Store
+from tests.study.small_studies import features_study
 from tests.system.lab import can_run, kill_family, wait_until
 
 pytestmark = pytest.mark.slow
@@ -36,6 +37,64 @@ def test_a_node_needs_no_shared_disk_and_can_be_lost(undisturbed, lab, space):
     assert lab.csv() == undisturbed.table
     assert lab.weights() == undisturbed.weights()
     lab.assert_one_run_per_trial()
+
+
+MEETING = """
+import os, pathlib, time
+import torch
+from trainables.api import Method, Settings, TrainedSettings
+
+SIGNALS = pathlib.Path(os.environ["PROBE_SIGNALS"])
+
+def meet(kind, count):
+    \"""Waits until so many trials of this kind are running. A rehearsal is no trial.\"""
+    import ray
+    if ray.is_initialized():
+        share = ray.get_runtime_context().get_assigned_resources()
+        gpu = next((amount for name, amount in share.items() if name.startswith("GPU")), 0)
+        if kind == "hungry" and gpu < 0.25:
+            (SIGNALS / f"starved {gpu}").touch()
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        (SIGNALS / f"{kind} {os.getpid()} {gpu}").touch()
+        while len(list(SIGNALS.glob(f"{kind} *"))) < count:
+            time.sleep(0.2)
+
+class Closed(Method):
+    kind, count = "closed", 16
+
+    def __init__(self, settings, task):
+        super().__init__(settings, task)
+        self.scale = torch.nn.Parameter(torch.ones(()))
+        meet(self.kind, self.count)
+
+    def scores(self, episodes):
+        return self.scale * episodes.query @ episodes.class_means(episodes.support).mT
+
+class Trained(Closed):
+    Settings, kind, count = TrainedSettings, "trained", 4
+
+class Hungry(Trained):
+    kind, count = "hungry", 1
+"""
+
+
+def test_by_default_a_card_is_packed_and_closed_form_trials_take_every_core(lab, tmp_path):
+    lab.ray_head(cpus=16, gpus=1)
+    (tmp_path / "meeting.py").write_text(MEETING)
+    sizes = {"episodes": {"ways": 2, "queries": 2, "val": 2, "test": 2}, "train": {"steps": 1}}
+
+    def run(name, seeds):
+        methods = {name: {"source": f"meeting.py:{name.title()}"}}
+        space = features_study(tmp_path, protocol="episodes", methods=methods, seeds=seeds, **sizes)
+        _, errors = lab.run(space, "--address", lab.address)
+        return errors, [float(file.name.split()[-1]) for file in lab.signals.glob(f"{name} *")]
+
+    errors, shares = run("closed", 16)
+    assert "16 at a time on CPU" in errors and shares == 16 * [0]
+    errors, shares = run("trained", 4)
+    assert "at a time on GPU" in errors and shares == 4 * [1 / 8]
+    errors, shares = run("hungry", 1)
+    assert "0 failed" in errors and shares == [1 / 4] and (lab.signals / "starved 0.125").exists()
 
 
 def test_a_whole_study_packs_its_trials_on_the_gpus(undisturbed, lab, space):

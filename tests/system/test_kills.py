@@ -9,8 +9,7 @@ import time
 import pytest
 
 from analysis.store import Store
-from study.lifecycle import run_study
-from study.run import parse_arguments
+from study.run import carry_out, parse_arguments
 from tests.study.in_process import run_in_process
 from tests.study.small_studies import features_study, write_features
 from tests.study.study_files import write_study
@@ -97,7 +96,7 @@ def test_signals_stop_it_cleanly_and_trials_resume_from_checkpoints(
 
     monkeypatch.setenv("PROBE_SIGNALS", str(lab.signals))
     with pytest.raises(InputError, match="Another run is using"):
-        run_study(parse_arguments([f"--space={space}", f"--out={lab.study}", *flags]))
+        carry_out(parse_arguments([f"--space={space}", f"--out={lab.study}", *flags]))
 
     started = family(process)
     os.killpg(process.pid, signal.SIGINT)  # As a terminal sends Ctrl-C.

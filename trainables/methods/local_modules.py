@@ -13,17 +13,13 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
 
-import trainables
-
-PACKAGE_PREFIX = "fewshot_method_"
-"""Begins the `__name__` of each module of a user's method."""
-_OUR_PACKAGES = ("analysis", "study", "trainables")
+from trainables.methods.user_code import OUR_PACKAGES, ROOT
 
 
 def find_modules(code: str, folder: Path) -> dict[str, str]:
     """By path within `folder`, the text of what `code` imports from there, directly or not."""
-    beside_us = folder.resolve() == Path(trainables.__file__).resolve().parents[1]
-    foreign = sys.stdlib_module_names | set(_OUR_PACKAGES if beside_us else ())
+    beside_us = folder.resolve() == ROOT
+    foreign = sys.stdlib_module_names | set(OUR_PACKAGES if beside_us else ())
     found: dict[str, str] = {}
     unread: list[tuple[str, tuple[str, ...]]] = [(code, ())]
     while unread:
@@ -69,16 +65,14 @@ class PrivatePackage(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     So two methods, or two versions of one, can each have their own `layers.py` in one process.
     """
 
-    def __init__(
-        self, name: str, title: str, code: str, modules: Mapping[str, str], folder: str
-    ) -> None:
-        self._name, self._folder = name, folder
-        self._sources = {name: (title, code)}
-        """By module: the file name that tracebacks show, and the text."""
+    def __init__(self, name: str, file: Path, code: str, modules: Mapping[str, str]) -> None:
+        self._name, self._folder = name, file.parent
+        self._sources = {name: (str(file), code)}
+        """By module: its file, which this machine may lack, and the text."""
         self._packages = {name}
         for path, text in modules.items():
             parts = PurePosixPath(path.removesuffix(".py").removesuffix("/__init__")).parts
-            self._sources[".".join([name, *parts])] = path, text
+            self._sources[".".join([name, *parts])] = str(self._folder / path), text
             parents = PurePosixPath(path).parents
             self._packages.update(".".join([name, *parent.parts]) for parent in parents)
 
@@ -92,7 +86,7 @@ class PrivatePackage(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if not self._holds(fullname):
             return None
         spec = ModuleSpec(fullname, self, is_package=fullname in self._packages)
-        if self._folder and fullname in self._packages and fullname != self._name:
+        if fullname in self._packages and fullname != self._name:
             # For what no import statement names, on a machine that has the folder.
             spec.submodule_search_locations = [str(Path(self._folder, *fullname.split(".")[1:]))]
         return spec
@@ -101,9 +95,10 @@ class PrivatePackage(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         file, code = self._sources.get(module.__name__, ("", ""))
         if len(self._sources) > 1:
             vars(module)["__builtins__"] = {**vars(builtins), "__import__": self._import}
-        if file.endswith(".py"):
-            module.__file__ = str(Path(self._folder, file))
-        linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)
+        module.__file__ = file
+        linecache.cache.pop(file, None)
+        if linecache.getlines(file) != (lines := code.splitlines(keepends=True)):
+            linecache.cache[file] = (len(code), None, lines, file)
         exec(compile(code, file, "exec"), vars(module))
 
     def _holds(self, name: str) -> bool:

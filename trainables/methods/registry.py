@@ -1,10 +1,10 @@
-"""Finding a method's class: a built-in one by name, or the user's own from its source."""
+"""Finding a method's class: a built-in one by name, or the user's own."""
 
 import functools
 import importlib
 import json
 import traceback
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
@@ -12,9 +12,13 @@ from trainables.cache import digest
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
 from trainables.methods.base import Method, Settings
-from trainables.methods.local_modules import PACKAGE_PREFIX, PrivatePackage, find_modules
+from trainables.methods.given_class import GivenClass
+from trainables.methods.local_modules import PrivatePackage, find_modules
+from trainables.methods.user_code import innermost_line
 
-MODULES_FILE = "modules.json"
+METHOD_FILE, MODULES_FILE = "method.py", "modules.json"
+GIVEN_IN_PYTHON = "<Python>"
+"""What a stored study file has for the file of a method that was given as a class."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,11 @@ class MethodSource:
     code: str | None = None
     """The text of the user's file. It travels with the trial, so workers need no copy."""
     class_name: str = ""
+    """In that file. With no file, the built-in method that runs under `name`, if not `name`."""
     modules: tuple[tuple[str, str], ...] = ()
     """The relative path and the text of each module beside that file which it imports."""
-    folder: str = field(default="", compare=False)
+    file: Path = field(default=Path(METHOD_FILE), compare=False)
+    given: GivenClass | None = None
 
     @classmethod
     def from_file(cls, name: str, file: Path, class_name: str) -> "MethodSource":
@@ -36,36 +42,71 @@ class MethodSource:
             modules = find_modules(code, file.parent)
         except SyntaxError as error:  # Python's word for a file in an unknown encoding.
             raise ValueError(error) from None
-        folder = str(file.parent.absolute())
-        return cls(name, code, class_name, tuple(sorted(modules.items())), folder)
+        return cls(name, code, class_name, tuple(sorted(modules.items())), file.absolute())
 
-    def module_files(self) -> dict[str, bytes]:
-        """What a trial folder keeps of `modules`."""
-        content = json.dumps(dict(self.modules), indent=1).encode()
-        return {MODULES_FILE: content} if self.modules else {}
+    @classmethod
+    def from_class(cls, name: str, method: type) -> "MethodSource":
+        return cls(name, class_name=method.__name__, given=GivenClass(method))
 
-    def with_stored_modules(self, trial_folder: Path) -> "MethodSource":
-        file = trial_folder / MODULES_FILE
-        try:
-            modules = json.loads(file.read_bytes()) if file.exists() else {}
-        except ValueError as error:
+    @classmethod
+    def stored(cls, name: str, written: str | None, trial_folder: Path) -> "MethodSource":
+        """That of a stored seed, whose study file has `written` as its `source`."""
+        file, _, class_name = (written or name).rpartition(":")
+        if file == GIVEN_IN_PYTHON:
             raise InputError(
-                f"{file} is damaged ({error}). Delete {trial_folder} and run the study again."
+                f"{name} was given as a class, so the study has no copy of its code. Put it in a "
+                "file and run the study with that, or give the class to FewShotClassifier."
+            )
+        if not file and class_name.lower() not in BUILT_IN:
+            raise InputError(f"This release has no method {class_name!r}. Upgrade fewshot-study.")
+        if not file:
+            return cls(name, class_name=class_name.lower())
+        path, beside = trial_folder / METHOD_FILE, trial_folder / MODULES_FILE
+        try:
+            modules = json.loads(beside.read_bytes()) if beside.exists() else {}
+            return cls(name, path.read_text("utf-8"), class_name, tuple(modules.items()), path)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"The method in {trial_folder} is damaged ({error}). Run the study again."
             ) from None
-        return replace(self, modules=tuple(modules.items()))
+
+    @property
+    def own(self) -> bool:
+        return self.code is not None or self.given is not None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of an own method's code, or else the built-in method's name."""
+        if not self.own:
+            return self.class_name or self.name
+        return digest(
+            self.code, self.class_name, self.modules, self.given and self.given.fingerprint
+        )
+
+    def files(self) -> dict[str, bytes]:
+        """What a seed's folder keeps of it."""
+        found = {} if self.code is None else {METHOD_FILE: self.code.encode()}
+        content = json.dumps(dict(self.modules), indent=1).encode()
+        return found | ({MODULES_FILE: content} if self.modules else {})
 
     def load(self) -> type[Method]:
-        if self.code is None:
-            module = importlib.import_module(f"trainables.methods.{self.name}")
-            return getattr(module, BUILT_IN[self.name])
-        found = getattr(_run_file(self), self.class_name, None)
+        if not self.own:
+            module = importlib.import_module(f"trainables.methods.{self.fingerprint}")
+            return getattr(module, BUILT_IN[self.fingerprint])
+        found = (
+            self.given.method
+            if self.given
+            else getattr(_run_file(self, self.file), self.class_name, None)
+        )
         if not (isinstance(found, type) and issubclass(found, Method)):
             raise InputError(
-                f"methods.{self.name}.source: the file has no subclass of trainables.api.Method "
+                f"methods.{self.name}.source: there is no subclass of trainables.api.Method "
                 f"named {self.class_name!r}."
             )
-        if found.scores is Method.scores:
-            raise InputError(f"methods.{self.name}: {self.class_name} must define scores().")
+        if found.scores is Method.scores and found.adapt is Method.adapt:
+            raise InputError(
+                f"methods.{self.name}: {self.class_name} must define scores() or adapt()."
+            )
         settings = found.Settings
         if not (issubclass(settings, Settings) and "__dataclass_fields__" in vars(settings)):
             raise InputError(
@@ -75,27 +116,14 @@ class MethodSource:
         return found
 
 
-def last_users_line(error: BaseException) -> tuple[str, int] | None:
-    """The innermost file and line of a user's method that `error` came through."""
-    places = [
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if str(frame.f_globals.get("__name__")).startswith(PACKAGE_PREFIX)
-    ]
-    return places[-1] if places else None
-
-
 @functools.cache
-def _run_file(source: MethodSource) -> ModuleType:
+def _run_file(source: MethodSource, file: Path) -> ModuleType:
     assert source.code is not None
-    name = PACKAGE_PREFIX + digest(source.name, source.code, source.modules)
-    title = f"the source of {source.name}"
+    name = f"fewshot_method_{digest(source.name, source.fingerprint, str(file))}"
     try:
-        return PrivatePackage(name, title, source.code, dict(source.modules), source.folder).run()
+        return PrivatePackage(name, file, source.code, dict(source.modules)).run()
     except (Exception, SystemExit) as error:
-        where = ""
-        if place := last_users_line(error):
-            where = f" at line {place[1]}" + ("" if place[0] == title else f" of {place[0]}")
+        where = "" if isinstance(error, SyntaxError) else innermost_line(traceback.format_exc())
         raise InputError(
-            f"methods.{source.name}.source failed{where}: {type(error).__name__}: {error}"
+            f"methods.{source.name}.source failed: {type(error).__name__}: {error}{where}"
         ) from error

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from trainables.data.names import listed
 from trainables.data.pool import Pool, Split
@@ -21,6 +22,9 @@ class NWayEpisodes(Protocol):
     test_episodes: int = 1000
     test_ways: int | None = None
     """None for `train_ways`."""
+    val_imbalance: float | None = None
+    test_imbalance: float | None = None
+    """The concentration of the Dirichlet distribution that classes' shares of queries follow."""
 
     name = "episodes"
 
@@ -49,18 +53,27 @@ class NWayEpisodes(Protocol):
         return self.train_ways
 
     def episodes(self, name: str, splits: Mapping[str, SplitArrays], seed: int) -> EpisodeSet:
+        count, ways, imbalance = self.val_episodes, self.train_ways, self.val_imbalance
         if is_test(name):
-            ways = self.test_ways or self.train_ways
-            return self._set(name, splits[name], seed, self.test_episodes, ways, self.queries)
-        return self._set(name, splits[name], seed, self.val_episodes, self.train_ways, self.queries)
+            count, ways, imbalance = self.test_episodes, self.test_ways or ways, self.test_imbalance
+        return self._set(name, splits[name], seed, count, ways, self.queries, imbalance)
 
     def training_episodes(self, train: SplitArrays, seed: int, queries: int) -> EpisodeSet:
         return self._set("train", train, seed, sys.maxsize, self.train_ways, queries)
 
     def _set(
-        self, name: str, arrays: SplitArrays, seed: int, count: int, ways: int, queries: int
+        self,
+        name: str,
+        arrays: SplitArrays,
+        seed: int,
+        count: int,
+        ways: int,
+        queries: int,
+        imbalance: float | None = None,
     ) -> EpisodeSet:
         sampler = Sampler(name, seed, arrays.members, arrays.offsets)
-        return EpisodeSet(
-            count, lambda at: sampler.classes(at, ways, self.shots, queries), arrays, arrays
+        sizes = {"ways": ways, "shots": self.shots, "queries": queries}
+        draw = (
+            partial(sampler.imbalanced, concentration=imbalance) if imbalance else sampler.classes
         )
+        return EpisodeSet(count, partial(draw, **sizes), arrays, arrays)

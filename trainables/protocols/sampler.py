@@ -60,6 +60,32 @@ class Sampler:
             labels=np.tile(np.arange(ways).repeat(queries), (count, 1)),
         )
 
+    def imbalanced(
+        self, indices: np.ndarray, ways: int, shots: int, queries: int, concentration: float
+    ) -> Draw:
+        """As many queries in all, with Dirichlet shares for the classes (Veilleux et al. 2021).
+
+        Each class's images arrive at the rate of its share, and the earliest are the queries. That
+        is a multinomial draw, in which a class that runs out of images leaves its turns to others.
+        """
+        from scipy.special import gammaincinv
+
+        count, total = len(indices), ways * queries
+        most = min(total, self._sizes.max() - shots)
+        random = self._random(indices, 2 * ways + 2, max(ways, shots + most))
+        classes = _distinct(random[:, 0, :ways], np.array(len(self._sizes)))
+        sizes = self._sizes[classes][..., None]
+        picks = _distinct(random[:, 1 : ways + 1, : shots + most], sizes).clip(max=sizes - 1)
+        images = self._members[self._starts[classes][..., None] + picks]
+
+        uniform = (random[:, ways + 1 :] % 2**52 + 0.5) / 2**52
+        rates = gammaincinv(concentration, uniform[:, 0, :ways, None]).clip(min=1e-200)
+        arrivals = -np.log(uniform[:, 1:, :most]).cumsum(-1) / rates
+        arrivals[np.arange(most) >= sizes - shots] = np.inf
+        first = arrivals.reshape(count, -1).argsort(kind="stable")[:, :total]
+        query = np.take_along_axis(images[..., shots:].reshape(count, -1), first, 1)
+        return Draw(classes, images[..., :shots].reshape(count, ways * shots), query, first // most)
+
     def concepts(self, indices: np.ndarray, shots: int, scenes: int) -> Draw:
         """Yes-or-no tasks: the query is one more true scene, or any false one of the `scenes`.
 

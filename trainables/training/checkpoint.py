@@ -10,7 +10,7 @@ from torch import Tensor
 
 from trainables.training.adam import Adam
 from trainables.training.model import Model, to_bytes
-from trainables.training.spec import Validation
+from trainables.training.spec import LoggedMean, Validation
 
 
 @dataclass
@@ -18,10 +18,12 @@ class History:
     curve: list[Validation] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     seconds: float = 0.0
+    logged: list[LoggedMean] = field(default_factory=list)
 
 
 def save_checkpoint(model: Model, optimizer: Adam, history: History) -> bytes:
     record = {"curve": [asdict(point) for point in history.curve], "seconds": history.seconds}
+    record["logged"] = history.logged
     groups = {
         "record": {"json": torch.tensor(list(json.dumps(record).encode()), dtype=torch.uint8)},
         "model": model.state_dict(),
@@ -47,4 +49,6 @@ def load_checkpoint(content: bytes, model: Model, optimizer: Adam) -> History:
     for name, tensor in optimizer.state().items():
         tensor.copy_(groups["optimizer"][name])
     curve = [Validation(**point) for point in record["curve"]]
-    return History(curve, groups["best"], record["seconds"])
+    return History(
+        curve, groups["best"], record["seconds"], [LoggedMean(*at) for at in record["logged"]]
+    )

@@ -1,7 +1,7 @@
 """What a trial is asked to do, and what it gives back. Plain values only."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,15 @@ class Validation:
     train_loss: float | None
     val_loss: float
     val_accuracy: float
+
+
+class LoggedMean(NamedTuple):
+    """Of what a method gave `self.log` under one name, in one stretch of a trial."""
+
+    name: str
+    phase: Literal["train", "val", "test"]
+    step: int
+    value: float
 
 
 @dataclass(frozen=True)
@@ -103,4 +112,7 @@ class Outcome:
     temperature: float | None = None
     leak: str | None = None
     task: dict[str, Any] = field(default_factory=dict)
+    logged: list[LoggedMean] = field(default_factory=list)
+    traceback: str | None = None
+    output: str = ""
     seconds: float = 0.0

@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -18,7 +20,15 @@ from trainables.training.evaluation import Evaluator
 from trainables.training.feed import TrainingFeed
 from trainables.training.leaks import find_leak
 from trainables.training.model import Model, to_bytes
-from trainables.training.spec import Evaluation, Interim, Outcome, Trained, TrialSpec, Validation
+from trainables.training.spec import (
+    Evaluation,
+    Interim,
+    LoggedMean,
+    Outcome,
+    Trained,
+    TrialSpec,
+    Validation,
+)
 from trainables.training.steps import Trainer, seed_torch
 
 
@@ -89,7 +99,7 @@ def run_trial(
         model.load_state_dict(history.best_weights)
         fresh = [each.evaluate(model) for each in evaluators(is_validation, spec.seed).values()]
         outcome = replace(outcome, fresh_val_accuracy=_mean_accuracy(fresh))
-    yield replace(outcome, seconds=time.monotonic() - began)
+    yield replace(outcome, logged=history.logged, seconds=time.monotonic() - began)
 
 
 def _train(
@@ -109,7 +119,9 @@ def _train(
             regular = step - step % spec.eval_every + spec.eval_every
             stop = min(regular, spec.steps, *(rung for rung in spec.rungs if rung > step))
             loss = trainer.train(step, stop).item()
+        _keep_logged(model, history, "train", stop)
         results = [validator.evaluate(model) for validator in validators.values()]
+        _keep_logged(model, history, "val", stop)
         point = Validation(
             stop,
             loss,
@@ -147,6 +159,7 @@ def _test(
     model.load_state_dict(history.best_weights)
     each_image = spec.protocol.keeps_predictions
     test = {name: tester.evaluate(model, True, each_image) for name, tester in testers.items()}
+    _keep_logged(model, history, "test", best.step if best else 0)
     weights, task = to_bytes(history.best_weights), asdict(model.task)
     outcome = Outcome("complete", None, history.curve, best, test, weights, task=task)
     if not all(math.isfinite(result.loss) for result in test.values()):
@@ -158,10 +171,20 @@ def _test(
             descriptions=validator.describe(model),
             temperature=validation_temperature(model, validator.episodes, validator.device),
         )
-    if spec.method.code:  # The contract tests hold the built-in methods to this.
+    if spec.method.own:  # The contract tests hold the built-in methods to this.
         tester = testers["test"]
         outcome = replace(outcome, leak=find_leak(model, tester.episodes, tester.device))
     return outcome
+
+
+def _keep_logged(model: Model, history: History, phase: Any, step: int) -> None:
+    by_name = defaultdict(list)
+    for name, value in model.method.logged:
+        by_name[name].append(value)
+    model.method.logged.clear()
+    history.logged += [
+        LoggedMean(name, phase, step, np.mean(at).item()) for name, at in by_name.items()
+    ]
 
 
 def _mean_accuracy(results: list[Evaluation]) -> float:

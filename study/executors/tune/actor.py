@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import ray
 from ray import tune
 
 from study.executors.tune.isolation import execute_in_child
-from study.executors.worker import execute, map_file
+from study.executors.worker import execute, refuse_breakpoints
 from study.scheduling.messages import Report, TrialRequest
 from trainables.training.spec import Interim
 
@@ -31,7 +30,12 @@ class Payload:
 class TrialActor(tune.Trainable):
     _events: Iterator[Interim | list[Report]]
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([config["resources"]])
+
     def setup(self, config: dict[str, Any]) -> None:
+        refuse_breakpoints()
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -44,12 +48,7 @@ class TrialActor(tune.Trainable):
 
 
 def _events(requests: list[TrialRequest]) -> Iterator[Interim | list[Report]]:
-    if requests[0].isolated:
-        request = requests[0].with_arrays(lambda at: at if isinstance(at, Path) else ray.get(at))
-        yield from execute_in_child(request, ray.get_gpu_ids())
-    else:
-        yield from execute(requests, ray.get_gpu_ids(), _fetch)
-
-
-def _fetch(handle: Any) -> np.ndarray:
-    return map_file(handle) if isinstance(handle, Path) else ray.get(handle)
+    requests = [
+        r.with_files(lambda at: at if isinstance(at, Path) else ray.get(at)) for r in requests
+    ]
+    yield from (execute_in_child if requests[0].isolated else execute)(requests, ray.get_gpu_ids())

@@ -1,26 +1,22 @@
-"""Starting a private Ray on loopback, or joining a cluster; and how many trials fit on it."""
+"""Starting a private Ray on loopback, or joining a cluster, while the caller gets on."""
 
 import contextlib
+import importlib
 import logging
-import math
 import os
 import secrets
 import shutil
-import signal
-import site
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-import torch
-
-from study.environment import temporary_environment
+from study.executors.placement import Node
 from study.executors.tune.reaper import reaper
-from study.file.config import Resources
 from trainables.cache import digest
 from trainables.errors import InputError
 
@@ -34,76 +30,61 @@ LOOPBACK_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Despite its name, this keeps Ray on 127.0.0.1 on Linux too."""
 LONGEST_TEMP_PATH = 43
 """Ray's sockets live under it, and their paths are limited. On Windows it has none."""
-SLOTS_WHEN_SCALING = 8
+STARTS = 3
+"""Ray gives each 30 seconds."""
+LOADING_SECONDS = 60
+_QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
-@dataclass(frozen=True)
-class Placement:
-    request: dict[str, float]
-    """Each trial's resources."""
-    slots: int
+class Cluster:
+    """A context. Ray starts in a thread that lives as long, since its processes end with that."""
 
+    def __init__(self, address: str | None, study_folder: Path, size: dict[str, float]) -> None:
+        """`size` is the CPUs and GPUs of a private Ray."""
+        os.environ.update(QUIET_RAY | ({} if address else LOOPBACK_RAY))
+        import ray  # It reads those variables on import.
 
-def private_home(folder: Path) -> dict[str, str]:
-    """The environment in which Ray's daemons do not ask cloud metadata addresses where they run.
+        self.shared_disk = not (address or ray.is_initialized())
+        self.temp = _temp_folder(study_folder)
+        self._stack, self._thread = contextlib.ExitStack(), ThreadPoolExecutor(1, "ray")
+        self._stack.callback(shutil.rmtree, self.temp, ignore_errors=True)
+        joining = _joined(address) if address else _private(self.temp, size)
+        connection = contextlib.nullcontext() if ray.is_initialized() else joining
+        self._started = self._thread.submit(self._stack.enter_context, connection)
+        self._loaded = self._thread.submit(self._load_workers, size["CPU"] * self.shared_disk)
 
-    They ask unless their HOME holds a cluster configuration, whatever the usage statistics say.
-    """
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    token = folder / ".ray" / "auth_token"  # Ray would make one, and say so on stderr.
-    token.parent.mkdir(mode=0o700, exist_ok=True)
-    token.touch(mode=0o600)
-    token.write_text(secrets.token_hex(32))
-    return {
-        "HOME": str(folder),
-        "USERPROFILE": str(folder),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
-    }
+    def nodes(self) -> list[Node]:
+        """Once it is up."""
+        import ray
 
+        self._started.result()
+        return ray.nodes()
 
-@contextlib.contextmanager
-def connected(address: str | None, study_folder: Path) -> Iterator[Path]:
-    """Ray, for the length of the block. Yields a folder for its temporary files."""
-    os.environ.update(QUIET_RAY | ({} if address else LOOPBACK_RAY))
-    import ray  # It reads those variables on import.
+    def wait_for_workers(self) -> None:
+        """Or Ray would start others beside them."""
+        import ray
 
-    temp = _temp_folder(study_folder)
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    quiet: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-    with contextlib.ExitStack() as stack:
-        stack.callback(shutil.rmtree, temp, ignore_errors=True)
-        started = None if address else stack.enter_context(reaper())
-        stack.callback(ray.shutdown)
-        if address:
-            try:
-                ray.init(address=address, **quiet)
-            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-                raise InputError(f"--address {address}: cannot join that Ray. {error}") from None
-        else:
-            with temporary_environment(private_home(temp / "home")):
-                ray.init(
-                    address="local",
-                    # Ray itself heeds a container's quota, but not a job's affinity.
-                    num_cpus=_usable_cpus() if _usable_cpus() != os.cpu_count() else None,
-                    num_gpus=torch.cuda.device_count(),  # Only the cards that torch can use.
-                    include_dashboard=False,
-                    _temp_dir=str(temp),
-                    **quiet,
-                )
-        if started:
-            started()
-        signal.signal(signal.SIGTERM, on_terminate)  # Ray has put in its own.
-        yield temp
+        if loading := self._loaded.result():
+            ray.wait(loading, num_returns=len(loading), timeout=LOADING_SECONDS)
 
+    def _load_workers(self, count: float) -> list[Any]:
+        """Ray starts a process for each CPU. These import what trials need, ahead of the first."""
+        import ray
 
-def check_local(resources: Resources) -> None:
-    """Refuse what this machine plainly lacks, before any time goes into encoding."""
-    size = {"CPU": _usable_cpus(), "GPU": torch.cuda.device_count()}
-    placement_on(
-        resources.model_copy(update={"autoscale": False}), [{"Alive": True, "Resources": size}], 1
-    )
+        self._started.result()
+        load = ray.remote(lambda: bool(importlib.import_module("study.executors.tune.actor")))
+        return [load.remote() for _ in range(int(count))]
+
+    def leave(self) -> None:
+        """Without waiting."""
+        self._thread.submit(self._stack.close)
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.leave()
+        self._thread.shutdown()
 
 
 def check_address(address: str) -> None:
@@ -124,40 +105,67 @@ def check_address(address: str) -> None:
         ) from None
 
 
-def placement_on(
-    resources: Resources, nodes: Sequence[Mapping[str, Any]], limit: int | None
-) -> Placement:
-    """What each trial asks for and how many run at once, on nodes as `ray.nodes()` lists them."""
-    sizes = [node["Resources"] for node in nodes if node["Alive"]]
-    cpu = resources.cpu
-    gpu = float(any(size.get("GPU") for size in sizes)) if resources.gpu is None else resources.gpu
+@contextlib.contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
 
-    def fit(size: Mapping[str, float]) -> int:
-        by_cpu, cards = math.floor(size.get("CPU", 0) / cpu + 1e-6), int(size.get("GPU", 0))
-        if not gpu:
-            return by_cpu
-        # A fraction cannot straddle two cards.
-        return min(by_cpu, cards * math.floor(1 / gpu + 1e-6) if gpu < 1 else cards // int(gpu))
+    try:
+        try:
+            ray.init(address=address, **_QUIET)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"--address {address}: cannot join that Ray. {error}") from None
+        yield
+    finally:
+        ray.shutdown()
 
-    slots = sum(map(fit, sizes))
-    request = {"cpu": cpu, "gpu": gpu}
-    if resources.autoscale or any("ray.io/node-group" in node.get("Labels", {}) for node in nodes):
-        return Placement(request, limit or max(slots, SLOTS_WHEN_SCALING))
-    if not slots:
-        have = "; ".join(
-            f"{size.get('CPU', 0):g} CPU and {size.get('GPU', 0):g} GPU" for size in sizes
+
+@contextlib.contextmanager
+def _private(temp: Path, size: dict[str, float]) -> Iterator[None]:
+    import ray
+    from ray._raylet import AuthenticationTokenLoader
+
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Or Ray writes one to ~/.ray.
+    AuthenticationTokenLoader.instance().reset_cache()
+    with reaper(temp) as started, contextlib.ExitStack() as stack:
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.callback(ray.shutdown)
+        for attempt in range(1, STARTS + 1):
+            try:
+                _start(temp, size)
+                break
+            except Exception as error:  # Its time-outs are of no special class.
+                ray.shutdown()
+                if attempt == STARTS:
+                    raise InputError(
+                        f"Ray did not start in {STARTS} tries ({str(error).strip()[:200]}). If "
+                        "this machine is overloaded, run the same command later. With --local it "
+                        "needs no Ray."
+                    ) from None
+        started()
+        yield
+
+
+def _start(temp: Path, size: dict[str, float]) -> None:
+    """With only the processes that a study needs, for which Ray has no public switch.
+
+    The API server would also ask cloud metadata addresses where it runs, dashboard or none.
+    """
+    import ray
+    from ray._private import node, ray_constants
+
+    unneeded = ("start_api_server", "start_monitor", "start_log_monitor")
+    with (
+        mock.patch.multiple(node.Node, **dict.fromkeys(unneeded, mock.DEFAULT)),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # If it was imported before.
+    ):
+        ray.init(
+            address="local",
+            num_cpus=int(size["CPU"]),
+            num_gpus=int(size["GPU"]),
+            include_dashboard=False,
+            _temp_dir=str(temp),
+            **_QUIET,
         )
-        raise InputError(
-            f"resources: a trial asks for {cpu:g} CPU and {gpu:g} GPU, and no node has that "
-            f"({have}). Ask for less, or set `resources.autoscale: true` if the cluster can grow."
-        )
-    return Placement(request, min(slots, limit or slots))
-
-
-def _usable_cpus() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _temp_folder(study_folder: Path) -> Path:

@@ -7,7 +7,7 @@ fills the cache: whatever a lost or busy node leaves undone, `Driver.prepare` en
 import platform
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from study.planning.inputs import Need, splits_to_encode
-from trainables.data.pool import Pictures
+from trainables.data.pool import Pictures, Split
 from trainables.encoders import ImageEncoding, OnProgress, fetch, files
 from trainables.encoders.image import image_rows, without_rows
 from trainables.encoders.image_network import ImageNetwork
@@ -46,11 +45,6 @@ class Slot:
         return 256 if self.gpu else 8 * self.cores
 
 
-def may_spread(address: str | None) -> bool:
-    """Whether Ray should start before the images are encoded."""
-    return bool(address) or torch.cuda.device_count() > 1
-
-
 def slots(nodes: Sequence[Mapping[str, Any]]) -> list[Slot]:
     """One per GPU, or else one per node, for nodes as `ray.nodes()` lists them."""
     sizes = {node["NodeID"]: node["Resources"] for node in nodes if node["Alive"]}
@@ -64,7 +58,7 @@ def slots(nodes: Sequence[Mapping[str, Any]]) -> list[Slot]:
 
 
 def encode_on_cluster(
-    needs: Sequence[Need], progress: OnProgress, say: Callable[[str], None]
+    tables: Iterable[tuple[ImageEncoding, Split]], progress: OnProgress, say: Callable[[str], None]
 ) -> None:
     import ray
 
@@ -72,7 +66,7 @@ def encode_on_cluster(
     if [slot.node for slot in available] in ([], [ray.get_runtime_context().get_node_id()]):
         return
     wanted = defaultdict(list)
-    for encoding, split in splits_to_encode(needs):
+    for encoding, split in tables:
         wanted[encoding].append(split.pictures)
     for encoding, splits in wanted.items():
         folder = fetch(encoding.name, "images", progress)

@@ -9,16 +9,17 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import psutil
 
-SECONDS_BETWEEN_LOOKS = 0.05
+SECONDS_BETWEEN_LOOKS = 0.1
 
 
 @contextlib.contextmanager
-def reaper() -> Iterator[Callable[[], object]]:
-    """It covers the processes started between entering and the call of what it yields."""
-    command = [sys.executable, "-P", __file__, str(psutil.Process().pid)]
+def reaper(temp: Path) -> Iterator[Callable[[], object]]:
+    """It covers those that name `temp`, and start before what it yields is called."""
+    command = [sys.executable, "-P", __file__, str(psutil.Process().pid), str(temp)]
     with subprocess.Popen(
         command, bufsize=0, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
     ) as process:
@@ -27,7 +28,7 @@ def reaper() -> Iterator[Callable[[], object]]:
         yield lambda: pipe.write(b"\n")
 
 
-def _watch(command: psutil.Process) -> None:
+def _watch(command: psutil.Process, temp: str) -> None:
     this, descendants = psutil.Process(), set()
     starting = threading.Thread(target=sys.stdin.readline)
     starting.start()
@@ -38,9 +39,9 @@ def _watch(command: psutil.Process) -> None:
     sys.stdin.read()
     for process in descendants - {this}:
         with contextlib.suppress(psutil.Error):  # It has ended. psutil never hits a reused id.
-            if process.create_time() >= this.create_time():
+            if temp in " ".join(process.cmdline()):
                 process.kill()
 
 
 if __name__ == "__main__":
-    _watch(psutil.Process(int(sys.argv[1])))
+    _watch(psutil.Process(int(sys.argv[1])), sys.argv[2])

@@ -8,6 +8,7 @@ import functools
 import os
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from study.driver import Batch, Driver
+from study.executors.placement import Placement
 from study.executors.tune.actor import Payload, TrialActor
-from study.executors.tune.cluster import Placement
+from study.executors.tune.cluster import Cluster
 from study.executors.tune.watchdog import Watchdog
-from study.executors.worker import map_file
+from study.scheduling.messages import map_file
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -34,20 +36,26 @@ class _Halt(BaseException):
     """Leaves Tune at once. On an `Exception` it would wait for the running trials."""
 
 
+@dataclass
+class _Sent:
+    batch: Batch
+    payload: Payload
+    gpu: float
+    actor: Any = None
+    overdue: bool = False
+
+
 class _Dispatch:
     """Between Tune's trials and the driver's batches."""
 
-    def __init__(self, driver: Driver, slots: int, shared_disk: bool) -> None:
-        self._driver, self._slots = driver, slots
-        self._running: dict[str, tuple[Batch, Payload]] = {}
+    def __init__(self, driver: Driver, placement: Placement, shared_disk: bool) -> None:
+        self._driver, self._placement = driver, placement
+        self._running: dict[str, _Sent] = {}
         # An object in Ray's store is copied to a node once, and its workers all map that copy.
         self._handle: Callable[[Path], Any] = (
             Path if shared_disk else functools.cache(lambda path: ray.put(map_file(path)[...]))
         )
         self._watchdog = Watchdog(driver.config.train.time_limit)
-        self._actors: dict[str, Any] = {}
-        """By the key of the first job of the batch that each is running."""
-        self._overdue: set[str] = set()
         self.events: list[tuple[str, Any]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,45 +65,53 @@ class _Dispatch:
         return self
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if (taken := self._driver.next_batch(max(1, self._slots - len(self._running)))) is None:
-            return None if self._running else Searcher.FINISHED
+        placement, running = self._placement, self._running.values()
+        free = placement.cards - sum(sent.gpu for sent in running) + 1e-6
+        idle = max(1, placement.slots - len(running))
+        if not (
+            taken := self._driver.next_batch(idle, lambda job: placement.share(job.cell) <= free)
+        ):
+            return None if running else Searcher.FINISHED
         batch, requests = taken
-        payload = Payload([request.with_arrays(self._handle) for request in requests])
-        self._running[trial_id] = batch, payload
-        return {"requests": payload}
+        payload = Payload([request.with_files(self._handle) for request in requests])
+        sent = self._running[trial_id] = _Sent(batch, payload, placement.share(batch.jobs[0].cell))
+        return {"requests": payload, "resources": {"CPU": placement.cpu, "GPU": sent.gpu}}
 
     def started(self, trial: Trial) -> None:
-        job = self._running[trial.trial_id][0].jobs[0]
-        self._actors[job.key] = trial.temporary_state.ray_actor
-        self._watchdog.started(job)
+        sent = self._running[trial.trial_id]
+        sent.actor = trial.temporary_state.ray_actor
+        self._watchdog.started(sent.batch.jobs[0])
 
     def deliver(self) -> None:
         """Between Tune's steps, where an error such as a full disk can come straight out."""
         events, self.events = self.events, []
         for trial_id, (event, last) in events:
-            if trial_id not in self._running:
-                continue
-            batch, payload = self._running.pop(trial_id) if last else self._running[trial_id]
-            job = batch.jobs[0]
-            payload.take()
-            if not isinstance(event, str):
-                self._watchdog.heard(job)
-                self._driver.receive(batch, event)
-            elif job.key in self._overdue:
-                self._driver.timed_out(batch)
-            else:
-                self._driver.lost(batch, event)
-            if last:
-                self._watchdog.ended(job)
-                self._actors.pop(job.key, None)
-                self._overdue.discard(job.key)
+            if sent := self._running.get(trial_id):
+                self._deliver(sent, event)
+                if last:
+                    self._watchdog.ended(self._running.pop(trial_id).batch.jobs[0])
         for job in self._watchdog.check():
             self._watchdog.ended(job)
-            self._overdue.add(job.key)
-            ray.kill(self._actors[job.key])  # Tune reports that as the trial's error.
+            sent = next(sent for sent in self._running.values() if sent.batch.jobs[0] is job)
+            sent.overdue = True
+            ray.kill(sent.actor)  # Tune reports that as the trial's error.
         self._driver.tick()
         if self._driver.schedule.finished:
             raise _Halt  # All is stored. Tune would go on to write and read back its own record.
+
+    def _deliver(self, sent: _Sent, event: Any) -> None:
+        batch, driver = sent.batch, self._driver
+        sent.payload.take()
+        if isinstance(event, str):
+            return driver.timed_out(batch) if sent.overdue else driver.lost(batch, event)
+        self._watchdog.heard(batch.jobs[0])
+        reasons = (
+            [str(report.outcome.reason) for report in event] if isinstance(event, list) else []
+        )
+        cramped = any("out of memory" in reason for reason in reasons)
+        if cramped and self._placement.enlarge(batch.jobs[0].cell, sent.gpu):
+            return driver.schedule.put_back(batch.jobs)
+        return driver.receive(batch, event)
 
 
 class _Searcher(Searcher):
@@ -142,13 +158,14 @@ class _Callback(tune.Callback):
             raise _Halt from error
 
 
-def run_trials(driver: Driver, placement: Placement, temp: Path, shared_disk: bool) -> None:
+def run_on_tune(driver: Driver, placement: Placement, cluster: Cluster) -> None:
     os.environ.update(TUNE_SETTINGS)
-    dispatch = _Dispatch(driver, placement.slots, shared_disk)
+    cluster.wait_for_workers()
+    dispatch = _Dispatch(driver, placement, cluster.shared_disk)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tuner = tune.Tuner(
-            tune.with_resources(TrialActor, placement.request),
+            TrialActor,
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(dispatch),
                 num_samples=-1,
@@ -158,7 +175,7 @@ def run_trials(driver: Driver, placement: Placement, temp: Path, shared_disk: bo
             ),
             run_config=tune.RunConfig(
                 name="study",
-                storage_path=str(temp / "tune"),
+                storage_path=str(cluster.temp / "tune"),
                 callbacks=[_Callback(dispatch)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,

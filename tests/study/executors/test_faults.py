@@ -5,10 +5,11 @@ import pytest
 from study.executors.tune.isolation import execute_in_child
 from study.executors.tune.watchdog import Watchdog
 from study.progress.display import Display
+from study.progress.estimate import Estimate
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.small_studies import FAULTY_LINE, features_study
 
-WHERE = f"(the source of mine, line {FAULTY_LINE})"
+WHERE = f"(mine.py, line {FAULTY_LINE})"
 
 
 def first_request(folder, line="pass"):
@@ -39,7 +40,7 @@ def test_a_trial_that_lost_its_worker_runs_where_the_cause_can_be_seen(tmp_path,
     driver.lost(batch, "the actor died")
     again, (request,) = driver.next_batch()
     assert again.jobs == batch.jobs and request.isolated
-    driver.receive(again, *execute_in_child(request, gpus=[]))
+    driver.receive(again, *execute_in_child([request], gpus=[]))
     assert driver.store.crash(batch.jobs[0].key).reason == f"its process {cause}"
 
 
@@ -47,7 +48,7 @@ def test_a_trial_that_lost_its_worker_runs_where_the_cause_can_be_seen(tmp_path,
 def test_a_kill_from_outside_is_still_a_lost_worker(tmp_path):
     _, _, request = first_request(tmp_path, "os.kill(os.getpid(), signal.SIGKILL)")
     with pytest.raises(RuntimeError, match="killed by SIGKILL"):
-        next(execute_in_child(request, gpus=[]))
+        next(execute_in_child([request], gpus=[]))
 
 
 def test_a_silent_trial_is_named_at_growing_intervals(tmp_path, caplog):
@@ -89,7 +90,7 @@ def test_a_leak_gets_one_warning_and_a_whole_search_one_line(tmp_path, capsys):
     space = features_study(tmp_path, "query = query - query.mean(1, keepdim=True)")
     driver = open_in_process(space, tmp_path / "out")
     with Display() as display:
-        display.begin(driver.schedule, driver.config, slots=1)
+        display.begin(driver, Estimate(driver.config, {}, slots=1), local=False)
         driver.observers = [display]
         finish(driver)
     lines = capsys.readouterr().err.splitlines()

@@ -25,7 +25,10 @@ def refused(tmp_path, monkeypatch, capsys):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
-    monkeypatch.setattr("study.lifecycle._run", lambda *arguments: pytest.fail("It was accepted"))
+    monkeypatch.setattr(run.MlflowProcess, "warm_up", lambda process: None)
+    monkeypatch.setattr(
+        "study.lifecycle._run_trials", lambda *arguments: pytest.fail("It was accepted")
+    )
 
     def message(*flags, **keys):
         space = write_study(tmp_path / "study.yaml", **keys)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from study.executors.worker import map_file
 from study.predict import predict
 from tests.study.in_process import open_in_process, run_in_process
 from tests.study.study_files import write_study
@@ -44,9 +43,7 @@ def first_trial(space, out, *sets):
     driver = open_in_process(space, out, *sets)
     driver.prepare()
     batch, (request,) = driver.next_batch()
-    splits = {
-        n: SplitArrays(**fields) for n, fields in request.with_arrays(map_file).arrays.items()
-    }
+    splits = request.splits()
     return batch.jobs[0], request.spec, splits
 
 

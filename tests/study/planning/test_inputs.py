@@ -12,6 +12,7 @@ from PIL import Image
 from analysis.store import WEIGHTS
 from study.planning.inputs import Need
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
+from tests.study.small_studies import write_features
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_cub
 from tests.trainables.encoders.models import WORDS, write_model
@@ -89,17 +90,40 @@ def weights(driver, trial):
 
 def test_a_search_trial_is_handed_no_test_split(birds):
     tested = {
-        path
+        array.tobytes()
         for job, order in birds.orders.items()
         if job.kind == "seed"
-        for field, path in order.arrays["test"].items()
-        if field in ("images", "text")
+        for array in (order.splits()["test"].images, order.splits()["test"].text)
+        if array is not None
     }
-    searches = [order for job, order in birds.orders.items() if job.kind == "search"]
+    searches = [order.splits() for job, order in birds.orders.items() if job.kind == "search"]
     assert len(searches) == 2 * len(METHODS)
-    for order in searches:
-        assert set(order.arrays) == {"train", "val"}
-        assert not tested & {path for split in order.arrays.values() for path in split.values()}
+    for splits in searches:
+        assert set(splits) == {"train", "val"}
+        handed = (array for split in splits.values() for array in vars(split).values())
+        assert not tested & {array.tobytes() for array in handed if array is not None}
+
+
+def test_class_splits_share_one_cached_table_and_get_their_own_rows(tmp_path, monkeypatch):
+    data, sizes = write_features(tmp_path / "features.npz"), []
+    keys = {"data": data, "episodes": {"ways": 2, "queries": 2}, "methods": ["simpleshot"]}
+    space = write_study(tmp_path / "study.yaml", search={"trials": 0}, **keys)
+    features, labels = (np.load(data["path"])[name] for name in ("features", "labels"))
+    for splits in (2, 30):
+        monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(cache := tmp_path / f"cache{splits}"))
+        driver = open_in_process(space, tmp_path / "out", f"class_splits={splits}")
+        driver.prepare()
+        while taken := driver.next_batch():
+            (job,), (request,) = taken[0].jobs, taken[1]
+            for name, arrays in request.splits().items():
+                classes = [int(name) for name in job.cell.data.splits[name].classes]
+                assert len(arrays.images) == 20 * len(classes)
+                for number, images in zip(
+                    classes, np.split(arrays.members, len(classes)), strict=True
+                ):
+                    assert np.array_equal(arrays.images[images], features[labels == number])
+        sizes.append(sum(file.stat().st_size for file in cache.glob("arrays/*")))
+    assert sizes[0] == sizes[1] < 1.2 * features.nbytes
 
 
 def test_binary_searches_get_both_validation_splits_and_neither_test_split(tmp_path):
@@ -181,11 +205,11 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
     while taken := driver.next_batch():
         (job,), (order,) = taken[0].jobs, taken[1]
         for split, fields in order.arrays.items():
-            if path := fields.get("text") or fields.get("captions"):
-                content = np.load(path).tobytes(), order.spec.vocabulary
+            if (array := fields.get("text", fields.get("captions"))) is not None:
+                content = array.tobytes(), order.spec.vocabulary
                 handed.setdefault((job.cell.entry.name, split), set()).add(content)
         if "captions" in order.arrays["train"] and job.cell.axes["language"] == "color_only":
-            first = np.load(order.arrays["train"]["captions"])[0, 0]
+            first = order.arrays["train"]["captions"][0, 0]
             assert spell(first, order.spec.vocabulary) == "red red"
     unchanged = 2  # No caption holds its class's name, and `per_image` only pairs the same text.
     assert {name for name, _ in handed} == set(readers) >= {"am3", "fumi", "l3", "lsl"}
@@ -197,8 +221,8 @@ def test_every_method_that_uses_language_gets_each_ablation_and_each_d(birds, tm
 def test_shuffles_follow_the_seed_and_colours_follow_the_file(birds, tmp_path):
     def texts(*sets):
         driver = open_in_process(birds.space, tmp_path, "grid.method=am3", *sets)
-        files = [driver.inputs.files(Need(driver.plan.cells[0], seed, False)) for seed in (0, 1)]
-        return [np.load(splits["train"]["text"]).tobytes() for splits in files]
+        files = [driver.inputs.arrays(Need(driver.plan.cells[0], seed, False)) for seed in (0, 1)]
+        return [splits["train"]["text"].tobytes() for splits in files]
 
     assert len(set(texts("grid.language=shuffled_captions"))) == 2
     assert len(set(usual := texts("grid.language=no_color"))) == 1

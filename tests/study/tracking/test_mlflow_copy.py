@@ -82,6 +82,12 @@ def test_a_crash_shows_as_failed_until_it_succeeds(uri, connect):
     assert (run.info.status, run.data.tags["fewshot.reason"]) == ("FINISHED", "")
 
 
+def test_long_names_keep_the_ends_that_differ(uri, connect):
+    connect().write(replace(FINISHED, name=f"seed 0, {300 * 'x'}, center=true"))
+    name = trial_runs(uri)[0].info.run_name
+    assert len(name) == 250 and name.startswith("seed 0, x") and name.endswith("center=true")
+
+
 def test_a_run_with_other_parameters_is_replaced(uri, connect):
     connect().write(running_run(JOB, {"lr": 0.2}, []))
     connect().write(FINISHED)

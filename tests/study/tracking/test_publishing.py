@@ -11,8 +11,8 @@ from mlflow import MlflowClient
 
 from analysis import exports, frames
 from analysis.store import Store
-from study.lifecycle import run_study
-from study.run import parse_arguments
+from study import lifecycle
+from study.run import carry_out, parse_arguments
 from study.tracking import publishing
 from tests.study.in_process import open_in_process, run_in_process
 from tests.study.small_studies import features_study, write_features
@@ -42,7 +42,7 @@ def small_outputs():
 def run(space, out, uri, *sets):
     run_in_process(space, out, *sets)
     flags = [f"--space={space}", f"--out={out}", f"--tracking-uri={uri}"]
-    return run_study(parse_arguments([*flags, *(f"--set={each}" for each in sets)]))
+    return carry_out(parse_arguments([*flags, *(f"--set={each}" for each in sets)]))[1]
 
 
 def runs(uri, query="", name="small"):
@@ -120,10 +120,17 @@ def test_a_seeds_search_is_one_run_with_its_trials_as_steps(both):
         points = client.get_metric_history(found.info.run_id, name)
         return [point.value for point in sorted(points, key=lambda point: point.step)]
 
-    assert history("val_accuracy") == [trial.best.val_accuracy for trial in trials]
-    assert history("setting.knob") == [trial.settings["knob"] for trial in trials]
+    assert history("trials.val_accuracy") == [trial.best.val_accuracy for trial in trials]
+    assert history("trials.knob") == [trial.settings["knob"] for trial in trials]
     assert search.trials[int(found.data.metrics["winning_trial"])] == search.winner
-    assert found.data.params["knob"] == str(store.trial(search.winner).settings["knob"])
+    winner = store.trial(search.winner)
+    assert found.data.params["knob"] == str(winner.settings["knob"])
+    assert found.data.metrics["val_accuracy"] == winner.best.val_accuracy
+    assert len(runs(both.uri, "tags.`fewshot.winner` = 'true'", "all")) == 8
+    simple, *_ = runs(
+        both.uri, "params.method = 'simpleshot' and metrics.winning_trial >= 0", "all"
+    )
+    assert "trials.scaling" in simple.data.metrics and "scaling" in simple.data.params
 
 
 def test_the_experiment_holds_the_answer_and_a_study_file_that_runs(both, tmp_path):
@@ -133,6 +140,37 @@ def test_the_experiment_holds_the_answer_and_a_study_file_that_runs(both, tmp_pa
     (report,) = of_kind(both.uri, "report", "all")
     file = client.download_artifacts(report.info.run_id, "study.yaml", str(tmp_path))
     assert open_in_process(file, both.all_classes).schedule.complete
+    assert "resnet" not in Path(file).read_text()
+
+
+def test_the_score_that_picks_a_finalist_and_a_methods_own_numbers_are_there(uri, tmp_path, capsys):
+    line = "self.log('spread (mm)', 2); self.log('val_loss', 3)"
+    space = features_study(tmp_path, line, **EPISODES | {"search": {"trials": 2}})
+    run(space, tmp_path / "out", uri)
+    store = Store(tmp_path / "out")
+    by_key = {each.data.tags["fewshot.key"]: each.data.metrics for each in runs(uri)}
+    for finalist, reruns in store.manifest().searches[0].finalists.items():
+        scores = [store.trial(key).fresh_val_accuracy for key in reruns]
+        assert [by_key[key]["fresh_val_accuracy"] for key in reruns] == scores
+        assert by_key[finalist]["finalist_val_accuracy"] == pytest.approx(sum(scores) / 2)
+    for seed in of_kind(uri, "seed"):
+        metrics = seed.data.metrics
+        assert metrics["spread _mm_"] == metrics["spread _mm_.test"] == 2
+        assert metrics["val_loss.val"] == 3 != metrics["val_loss"]
+    experiment = MlflowClient(uri).get_experiment_by_name("small").experiment_id
+    assert f"/#/experiments/{experiment}/runs" in capsys.readouterr().err
+
+
+def test_a_question_has_a_run_for_each_comparison(uri, tmp_path):
+    methods = {"mine": {"source": "mine.py:Mine"}, "simpleshot": {}}
+    decide = {"compare": ["mine", "simpleshot"], "at_most": 10, "margin": 0}
+    space = features_study(tmp_path, methods=methods, decide=decide, search={"trials": 0})
+    run(space, tmp_path / "out", uri)
+    (found,), (row,) = of_kind(uri, "comparison"), frames.verdicts(tmp_path / "out").itertuples()
+    assert found.data.tags["fewshot.verdict"] == row.verdict
+    assert found.data.metrics == pytest.approx(
+        {"difference": row.difference / 100, "difference_ci95": row.difference_ci95 / 100}
+    )
 
 
 def test_names_stay_text_in_the_description():
@@ -184,7 +222,7 @@ def test_a_changed_study_keeps_one_run_per_cell_and_marks_old_trials(space, uri,
 
 def test_mlflow_is_asked_again_only_when_its_store_has_changed(space, uri, tmp_path, monkeypatch):
     trackers, start = [], publishing.start_tracker
-    monkeypatch.setattr(publishing, "start_tracker", lambda *to: trackers.append(to) or start(*to))
+    monkeypatch.setattr(lifecycle, "start_tracker", lambda *to: trackers.append(to) or start(*to))
     for name, asked in [("a", 1), ("a", 1), ("b", 2), ("a", 3), ("b", 3), ("a", 3)]:
         run(space, tmp_path / name, uri, f"name={name}")
         assert len(trackers) == asked

@@ -62,9 +62,9 @@ def test_what_it_imports_travels_with_it(tmp_path, imports, value, files):
     assert value_of(pickle.loads(pickle.dumps(source))) == 7
     assert not {"layers", "parts", "loose"} & sys.modules.keys()
 
-    for name, content in source.module_files().items():
+    for name, content in source.files().items():
         (tmp_path / name).write_bytes(content)
-    assert MethodSource("mine", source.code, "Mine").with_stored_modules(tmp_path) == source
+    assert MethodSource.stored("mine", "gone.py:Mine", tmp_path) == source
 
 
 def test_two_versions_of_a_module_do_not_meet(tmp_path):
@@ -88,8 +88,8 @@ def test_a_method_beside_the_product_does_not_carry_it():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\n1 / 0", "at line 2 of layers.py: ZeroDivisionError"),
-        ("import sys\nsys.exit(3)", "at line 2 of layers.py: SystemExit: 3"),
+        ("\n1 / 0", r"ZeroDivisionError.*\(layers.py, line 2\)"),
+        ("import sys\nsys.exit(3)", r"SystemExit: 3 \(layers.py, line 2\)"),
         ("def (", r"SyntaxError: .*layers.py, line 1"),
     ],
 )

@@ -1,0 +1,126 @@
+"""Each method on made-up episodes: an own method's errors within seconds, and every one's speed."""
+
+import bdb
+import contextlib
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from study.child import Child, ChildError
+from study.command import MethodCrash
+from study.executors.local import torch_as_it_was
+from study.executors.output import Output
+from study.executors.placement import Placement
+from study.executors.worker import crashed, refuse_breakpoints
+from study.file.config import Config
+from study.planning.cell import PlannedCell
+from study.progress.estimate import timed_as
+from study.scheduling.made_up import MadeUpTrial, Widths, known_widths, made_up, true_widths
+from trainables import encoders
+from trainables.errors import InputError
+from trainables.methods.user_code import users_frames
+from trainables.training.spec import Outcome
+from trainables.training.timing import Timing
+
+PATIENCE_SECONDS = 15.0
+"""A method that takes longer, or ends its process, is left for its trials to judge."""
+
+_Failure = tuple[Outcome, BaseException | None]
+_Results = Iterator[tuple[PlannedCell, Timing | _Failure]]
+
+
+class Rehearsal:
+    """Own methods start at once, each in a process of its own unless the study is local."""
+
+    def __init__(
+        self, cells: Sequence[PlannedCell], config: Config, placement: Placement, local: bool
+    ) -> None:
+        self._config, self._placement, self._local = config, placement, local
+        self._timings: dict[Hashable, Timing] = {}
+        self._children = contextlib.ExitStack()
+        by_code = defaultdict(list)
+        for cell in {timed_as(cell): cell for cell in cells}.values():
+            by_code[cell.entry.source.own and cell.entry.source.fingerprint].append(cell)
+        self._built_in = by_code.pop(False, [])
+        self._own = [(own, self._start(own, known_widths)) for own in by_code.values()]
+
+    def check_own_methods(self) -> None:
+        for cells, results in self._own:
+            failed = self._first_failure(results)
+            if failed and not known_widths(failed[0]):  # It may insist on its encoders' widths.
+                failed = self._first_failure(self._start(cells, true_widths))
+            if failed:
+                raise _refusal(failed[0], *failed[1])
+
+    def timings(self, widths: Callable[[PlannedCell], Widths | None]) -> dict[Hashable, Timing]:
+        """Of the built-in methods too."""
+        for on_gpu in (False, True):
+            if cells := [c for c in self._built_in if bool(self._placement.share(c)) == on_gpu]:
+                self._first_failure(self._start(cells, widths))
+        encoders.release()
+        self.close()
+        return self._timings
+
+    def close(self) -> None:
+        self._children.close()
+
+    def _start(
+        self, cells: Sequence[PlannedCell], widths: Callable[[PlannedCell], Widths | None]
+    ) -> _Results:
+        trials = [
+            made_up(cell, self._config, widths(cell), bool(self._placement.share(cell)))
+            for cell in cells
+        ]
+        if self._local or not (cells[0].entry.source.own or trials[0].gpu):
+            return zip(cells, map(_here, trials), strict=True)
+        child = self._children.enter_context(contextlib.closing(Child()))
+        child.send(_elsewhere, trials)
+        timer = threading.Timer(PATIENCE_SECONDS, child.process.kill)
+        self._children.callback(timer.cancel)
+        timer.start()
+        return zip(cells, _answers(child), strict=False)
+
+    def _first_failure(self, results: _Results) -> tuple[PlannedCell, _Failure] | None:
+        for cell, result in results:
+            if not isinstance(result, Timing):
+                return cell, result
+            self._timings[timed_as(cell)] = result
+        return None
+
+
+def _attempt(trial: MadeUpTrial) -> Timing | _Failure:
+    try:
+        with (output := Output()).kept():
+            return trial.run()
+    except bdb.BdbQuit:
+        raise KeyboardInterrupt from None
+    except (Exception, SystemExit) as error:
+        return replace(crashed(error), output=output.text), error
+
+
+def _here(trial: MadeUpTrial) -> Timing | _Failure:
+    with torch_as_it_was(trial.gpu):
+        return _attempt(trial)
+
+
+def _elsewhere(trials: Sequence[MadeUpTrial]) -> Iterator[Timing | _Failure]:
+    refuse_breakpoints()
+    for result in map(_attempt, trials):
+        yield result if isinstance(result, Timing) else (result[0], None)
+
+
+def _answers(child: Child) -> Iterator[Timing | _Failure]:
+    with contextlib.suppress(EOFError, ChildError):
+        yield from child.answers()
+
+
+def _refusal(cell: PlannedCell, outcome: Outcome, error: BaseException | None) -> Exception:
+    frames = "".join(frame[0] for frame in users_frames(outcome.traceback or ""))
+    if error and frames:
+        return MethodCrash(error)
+    printed = outcome.output and f"It printed:\n{outcome.output[-2000:]}"
+    return InputError(
+        f"methods.{cell.entry.name} fails on a made-up {cell.protocol.shots}-shot episode: "
+        f"{outcome.reason}\n{frames}{printed}".rstrip()
+    )

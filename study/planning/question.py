@@ -1,0 +1,86 @@
+"""What `decide` asks of a plan's cells, and that it is not changed once it has been looked at."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from analysis.records import Comparison, Manifest, Question
+from study.file.config import ROUND, Config
+from study.file.names import method_name, unknown
+from study.planning.cell import PlannedCell
+from trainables.errors import InputError
+
+_POOLED = ("dataset", "class_split")
+
+
+def ask(config: Config, cells: Sequence[PlannedCell]) -> Question | None:
+    if (keys := config.decide) is None:
+        return None
+    counterparts = {cell.entry.name: cell.entry.method.counterpart for cell in cells}
+    pairs = keys.compare or [
+        [one, other] for one, other in counterparts.items() if other in counterparts
+    ]  # type: ignore[list-item]
+    if not pairs:
+        raise InputError(
+            "decide: no method has its counterpart without text in the study. Name the pairs, as "
+            "in `decide: {compare: [[mine, protonet]]}`."
+        )
+    first = [cell for cell in cells if cell.data.class_split == 0]
+    comparisons: list[Comparison] = []
+    for pair in pairs:
+        names = [method_name(name, config.methods) for name in pair]
+        for name in set(names) - counterparts.keys():
+            raise unknown("decide.compare: the study runs no method", name, counterparts)
+        if names[0] == names[1] or not (found := _at_shared_points(names, first)):
+            raise InputError(f"decide.compare: {pair[0]} and {pair[1]} have nothing to compare.")
+        for each in found:
+            mirrored = Comparison(method=each.against, against=each.method, axes=each.axes)
+            if each not in comparisons and mirrored not in comparisons:
+                comparisons.append(each)
+    return Question(
+        comparisons=comparisons, margin=keys.margin, at_most=keys.at_most, samples=ROUND
+    )
+
+
+def looked_at(earlier: Manifest | None, config: Config) -> Question | None:
+    """The question of which this study's samples have had a look, if any."""
+    same_samples = earlier and earlier.config["data"]["split_seed"] == config.data.split_seed
+    question = earlier.question if earlier and same_samples else None
+    return question if question and question.looked else None
+
+
+def refuse_another(asked: Question | None, now: Question | None, folder: Path) -> None:
+    """Changing a question in the light of its answer so far would make false verdicts likelier."""
+
+    def terms(question: Question) -> tuple[object, ...]:
+        comparisons = {
+            (each.method, each.against, frozenset(each.axes.items()))
+            for each in question.comparisons
+        }
+        return comparisons, question.margin, question.at_most
+
+    if asked and not (now and terms(now) == terms(asked)):
+        pairs = dict.fromkeys(f"[{each.method}, {each.against}]" for each in asked.comparisons)
+        raise InputError(
+            f"decide: the study in {folder} has had its first look, so its question cannot change: "
+            f"compare {', '.join(pairs)} at the same points of the grid, margin {asked.margin:g}, "
+            f"at_most {asked.at_most}. Put that back, or ask the new question of new samples, with "
+            "another `data.split_seed` and --out."
+        )
+
+
+def _at_shared_points(names: Sequence[str], cells: Sequence[PlannedCell]) -> list[Comparison]:
+    ones, others = ([cell.axes for cell in cells if cell.entry.name == name] for name in names)
+    return [
+        Comparison(
+            method=names[0],
+            against=names[1],
+            axes={
+                axis: other[axis] if value is None else value
+                for axis, value in one.items()
+                if axis not in _POOLED and (value, other[axis]) != (None, None)
+            },
+        )
+        for one in ones
+        for other in others
+        if all(None in (value, other[axis]) or value == other[axis] for axis, value in one.items())
+    ]

@@ -1,0 +1,95 @@
+"""What `--dry-run` says of a study's time on this machine, stage by stage."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from study.driver import Driver
+from study.file.config import ROUND
+from study.planning.inputs import Need
+from study.planning.preparation import text_encoding
+from study.progress.estimate import Estimate, duration
+from trainables import encoders
+from trainables.data.pool import Pictures
+
+START_SECONDS = 10.0
+"""About what the imports, Ray's start and the report take."""
+IMAGES_TIMED, TEXTS_TIMED = 12, 40
+
+
+def time_text(driver: Driver, estimate: Estimate) -> str:
+    schedule, needs = driver.schedule, list(driver.schedule.needs())
+    searching, seeding = estimate.stages(schedule, schedule.searches)
+    absent = {name for need in needs for name, _ in need.cell.encoders}
+    absent = {name for name in absent if not encoders.model_state(name)}
+    encoding = _image_seconds(driver, needs, absent) + _text_seconds(needs, absent)
+    stages = {"start and report": START_SECONDS, "encoding": encoding}
+    stages |= {"searches": searching, "seeds": seeding}
+    parts = ", ".join(
+        f"{stage} {duration(seconds)}" for stage, seconds in stages.items() if seconds
+    )
+    total, what = sum(stages.values()), "It"
+    lines = [f"Not timed, since it is not downloaded: {name}." for name in sorted(absent)]
+    if question := driver.plan.question:
+        last = [search for search in schedule.searches if search.sample >= schedule.samples - ROUND]
+        each = sum(estimate.stages(schedule, last, afresh=True))
+        cap = total + each * (question.at_most - schedule.samples) / ROUND
+        what = "Its next look"
+        lines.append(
+            f"Each further round takes about {duration(each)}, and reaching the cap of "
+            f"{question.at_most} about {duration(cap)} in all."
+        )
+    first = f"{what} takes about {duration(total)} here, {estimate.slots} at a time: {parts}."
+    return "\n".join([first, *lines])
+
+
+def _image_seconds(driver: Driver, needs: Sequence[Need], absent: set[str]) -> float:
+    seconds, tables = 0.0, defaultdict(list)
+    for encoding, table in driver.inputs.to_encode(needs):
+        if table.pictures and encoding.name not in absent:
+            tables[encoding].append(table.pictures)
+    for encoding, sets in tables.items():
+        ids = {name for pictures in sets for name in pictures.content_ids()}
+        if missing := len(encoders.missing_images(ids, encoding)):
+            rows = np.linspace(0, len(sets[-1]) - 1, IMAGES_TIMED, dtype=np.int64)
+            encode = partial(_encode_images, sets[-1], encoding)
+            seconds += _extrapolated(encode, np.unique(rows).tolist(), missing)
+    return seconds
+
+
+def _text_seconds(needs: Sequence[Need], absent: set[str]) -> float:
+    """A sample's cached texts take no time, just as they will not in the run."""
+    wanted: dict[encoders.TextEncoding, set[str]] = defaultdict(set)
+    for cell in {need.cell for need in needs if need.cell.data.class_split < ROUND}:
+        if (cell.data.keys.text_encoder, "text") in cell.encoders:
+            for name, split in cell.data.splits.items():
+                if choice := cell.text_choice(name, 0):
+                    wanted[text_encoding(cell.data.keys)].update(*choice.texts(split))
+    seconds = 0.0
+    for encoding in (encoding for encoding in wanted if encoding.name not in absent):
+        texts = list(wanted[encoding])
+        sample = random.Random().sample(texts, min(len(texts), TEXTS_TIMED))
+        seconds += _extrapolated(partial(_encode_texts, encoding), sample, len(texts))
+    return seconds
+
+
+def _encode_images(pictures: Pictures, encoding: encoders.ImageEncoding, rows: list[int]) -> None:
+    list(encoders.encode_images(pictures.take(np.array(rows)), encoding, lambda *progress: None))
+
+
+def _encode_texts(encoding: encoders.TextEncoding, texts: list[str]) -> None:
+    encoders.class_text_features([texts], encoding, lambda *progress: None)
+
+
+def _extrapolated(encode: Callable[[list[Any]], None], sample: list[Any], count: int) -> float:
+    """The seconds of a first call, which loads the model, and those that so many would take."""
+    marks = [time.perf_counter()]
+    for items in (sample[:1], sample):
+        encode(items)
+        marks.append(time.perf_counter())
+    return marks[1] - marks[0] + (marks[2] - marks[1]) * count / len(sample)

@@ -1,0 +1,103 @@
+"""An own method's errors come before anything is encoded or run."""
+
+import json
+
+import pytest
+
+from study.command import MethodCrash
+from study.run import carry_out, parse_arguments
+from tests.study.small_studies import FAULTY_LINE, features_study
+from tests.study.study_files import write_study
+from tests.trainables.data.layouts import write_folder
+from tests.trainables.encoders.models import write_model
+from trainables.errors import InputError
+
+TRAINED = """
+from dataclasses import dataclass
+import torch
+from trainables.api import Method, TrainedSettings
+
+class Mine(Method):
+    Settings = TrainedSettings
+
+    def __init__(self, settings, task):
+        super().__init__(settings, task)
+        self.layer = torch.nn.Linear({width}, 4)
+
+    def embed(self, images):
+        return self.layer(images)
+
+    def scores(self, episodes):
+        return episodes.query @ episodes.class_means(episodes.support).mT
+
+    def loss(self, episodes):
+        return {loss}
+"""
+
+
+def dry_run(space, *flags):
+    return carry_out(
+        parse_arguments([f"--space={space}", f"--out={space}.out", "--dry-run", *flags])
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("return query.new_zeros(1, 3, 2)", "shape"),
+        ("return query.new_zeros(*query.shape[:2], episodes.ways).numpy()", "ndarray"),
+        ("return query.new_zeros(*query.shape[:2], episodes.ways).long()", "int64"),
+        ("return query.new_zeros(*query.shape[:2], episodes.ways).to('meta')", "meta"),
+    ],
+)
+def test_wrong_scores_are_bad_input_that_says_what_was_expected(tmp_path, line, said):
+    with pytest.raises(InputError, match=f"methods.mine fails on a made-up 2-shot episode.*{said}"):
+        dry_run(features_study(tmp_path, line), "--local")
+
+
+def test_an_error_in_a_module_beside_it_shows_the_users_frames_alone(tmp_path):
+    (tmp_path / "layers.py").write_text(
+        "def project(x):\n    print(x.ndim)\n    return x @ x.new_ones(99)\n"
+    )
+    space = features_study(tmp_path, "import layers; layers.project(query)")
+    with pytest.raises(InputError) as caught:
+        dry_run(space)
+    message = str(caught.value)
+    assert "(layers.py, line 3)" in message and "return x @ x.new_ones(99)" in message
+    assert f'File "{tmp_path}/mine.py", line {FAULTY_LINE}, in scores' in message
+    assert message.count("File") == 2 and message.endswith("It printed:\n3")
+    with pytest.raises(MethodCrash) as caught:
+        dry_run(space, "--local")
+    assert isinstance(caught.value.error, RuntimeError)
+
+
+@pytest.mark.slow
+def test_a_breakpoint_needs_local_and_a_dying_method_is_left_to_its_trials(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
+    with pytest.raises(InputError, match=r"breakpoint\(\) can stop a trial only with --local"):
+        dry_run(features_study(tmp_path, "breakpoint()"))
+    assert dry_run(features_study(tmp_path, "os._exit(3)"))[1] == 0
+
+
+@pytest.fixture
+def photos(tmp_path):
+    data = {"kind": "folder", "path": str(write_folder(tmp_path / "photos", 10, 3))}
+    data["image_encoder"] = write_model(tmp_path / "resnet", "resnet")
+    methods = {"mine": {"source": "mine.py:Mine", "train_queries": 1}}
+    keys = {"data": data, "episodes": {"ways": 2, "queries": 1}, "methods": methods}
+    return write_study(tmp_path / "study.yaml", **keys)
+
+
+def test_it_takes_a_training_step_before_any_image_is_encoded(photos, tmp_path, capsys):
+    code = TRAINED.format(width="task.image_shape[0]", loss="self.scores(episodes).nothing()")
+    (tmp_path / "mine.py").write_text(code)
+    flags = [f"--space={photos}", f"--out={tmp_path}/out", "--local"]
+    with pytest.raises(MethodCrash):
+        carry_out(parse_arguments([*flags, f"--tracking-uri=sqlite:///{tmp_path}/a.db"]))
+    assert "Encoding" not in capsys.readouterr().err and not list(tmp_path.glob("out/trials/*"))
+
+
+def test_a_method_may_insist_on_its_encoders_width(photos, tmp_path):
+    width = json.loads((tmp_path / "resnet" / "config.json").read_text())["hidden_sizes"][-1]
+    (tmp_path / "mine.py").write_text(TRAINED.format(width=width, loss="super().loss(episodes)"))
+    assert dry_run(photos, "--local")[1] == 0

@@ -1,0 +1,161 @@
+"""A study that adds samples until its question is answered. The data is generated."""
+
+import json
+import random
+
+import pytest
+
+from analysis import frames
+from tests.study.in_process import deliver, finish, open_in_process, run_in_process
+from tests.study.small_studies import write_features
+from tests.study.study_files import write_study
+from trainables.errors import InputError
+
+NOISY = """
+from dataclasses import dataclass
+import torch
+from trainables.api import Method, Settings
+
+@dataclass(frozen=True)
+class NoisySettings(Settings):
+    blur: float = 0.0
+    phase: float = 1.0
+
+class Noisy(Method):
+    Settings = NoisySettings
+
+    def scores(self, episodes):
+        query = episodes.query + self.settings.blur * (1000 * self.settings.phase * episodes.query).sin()
+        return -torch.cdist(query, episodes.class_means(episodes.support))
+"""
+
+
+@pytest.fixture
+def space(tmp_path):
+    """`sharp` is far better than `blurred`, and `twin` differs from it by chance alone."""
+    (tmp_path / "noisy.py").write_text(NOISY)
+    settings = {"sharp": (0.1, 1), "twin": (0.1, 2), "blurred": (3, 1)}
+    return write_study(
+        tmp_path / "study.yaml",
+        data=write_features(tmp_path / "features.npz", classes=40),
+        episodes={"ways": 3, "queries": 5, "val": 1, "test": 32},
+        decide={"compare": [["sharp", "blurred"], ["sharp", "twin"]]},
+        methods={
+            name: {"source": "noisy.py:Noisy", "blur": blur, "phase": phase}
+            for name, (blur, phase) in settings.items()
+        },
+    )
+
+
+def manifest_of(folder):
+    return {**json.loads((folder / "manifest.json").read_text()), "command": ""}
+
+
+def test_a_clear_difference_stops_early_and_equal_methods_end_within(space, tmp_path):
+    driver = run_in_process(space, tmp_path / "out")
+    clear, equal = frames.verdicts(tmp_path / "out").itertuples()
+    assert (clear.verdict, equal.verdict) == ("above", "within") and clear.samples <= 15
+    samples = max(clear.samples, equal.samples)
+    assert driver.schedule.complete and len(driver.schedule.results) == 3 * samples < 3 * 40
+    manifest = driver.store.manifest()
+    assert {cell.class_split for cell in manifest.cells} == set(range(samples))
+    assert manifest.seeds == [0] and manifest.question.samples == samples
+    assert finish(open_in_process(space, tmp_path / "out")) == []
+
+
+def test_any_concurrency_and_any_stop_give_the_same_digits_and_leave_no_worker_idle(
+    space, tmp_path
+):
+    run_in_process(space, tmp_path / "alone")
+    rng, running, out = random.Random(0), [], tmp_path / "crowded"
+    driver = open_in_process(space, out)
+    while not driver.schedule.finished:
+        while len(running) < 20:
+            running.append(driver.next_batch(idle=1000))
+            assert running[-1], "a worker is idle"
+        deliver(driver, *running.pop(rng.randrange(len(running))))
+        if rng.random() < 0.05:
+            driver, running = open_in_process(space, out), []
+    driver.save_manifest()
+    assert len(list(out.glob("trials/*"))) > len(list(tmp_path.glob("alone/trials/*")))
+    assert frames.verdicts(out).equals(frames.verdicts(tmp_path / "alone"))
+    assert manifest_of(out) == manifest_of(tmp_path / "alone")
+
+
+def test_an_undecided_study_ends_complete_at_its_cap(space, tmp_path):
+    sets = ["decide={compare: [sharp, twin], margin: 0, at_most: 10}", "methods.blurred=false"]
+    assert run_in_process(space, tmp_path / "out", *sets).schedule.complete
+    (row,) = frames.verdicts(tmp_path / "out").itertuples()
+    assert (row.verdict, row.samples) == ("undecided", 10)
+
+
+def test_with_all_classes_it_adds_draws_of_the_support(space, tmp_path):
+    sets = ["protocol=all_classes", "episodes={}", "decide.compare=[sharp, blurred]"]
+    manifest = run_in_process(space, tmp_path / "out", *sets).store.manifest()
+    (row,) = frames.verdicts(tmp_path / "out").itertuples()
+    assert row.verdict == "above" and manifest.seeds == list(range(row.samples))
+    assert all(list(cell.trials) == manifest.seeds for cell in manifest.cells)
+
+
+def test_the_question_is_fixed_by_its_first_look(space, tmp_path):
+    changes = ["decide.at_most=20", "decide.margin=2", "decide.compare=[sharp, twin]"]
+    changes += ["grid.shots=[1, 2]", "decide=false"]
+    driver = open_in_process(space, out := tmp_path / "out")
+    deliver(driver, *driver.next_batch())
+    driver.save_manifest()
+    for change in changes:
+        open_in_process(space, out, change)
+    while not driver.verdicts:
+        deliver(driver, *driver.next_batch())
+    for change in changes:
+        with pytest.raises(InputError, match=r"first look.*\[sharp, blurred\].*at_most 40"):
+            open_in_process(space, out, change)
+    open_in_process(space, out, "decide.compare=[[sharp, twin], [sharp, blurred]]")
+    open_in_process(space, out, changes[0], "data.split_seed=1")
+
+
+def test_a_crash_holds_back_the_look_until_a_later_run(space, tmp_path):
+    def lose_one(driver, batch, requests):
+        if any(job.name.startswith("twin class_split=3") for job in batch.jobs):
+            return driver.lost(batch, "killed")
+        return deliver(driver, batch, requests)
+
+    driver = open_in_process(space, tmp_path / "out", "decide.compare=[sharp, twin]")
+    finish(driver, lose_one)
+    assert not driver.schedule.complete and driver.schedule.samples == 5
+    assert frames.verdicts(tmp_path / "out")["samples"].tolist() == [0]
+    assert run_in_process(space, tmp_path / "out", "decide.compare=[sharp, twin]").schedule.complete
+
+
+def test_by_default_each_method_meets_its_counterpart_at_each_shared_point(tmp_path):
+    space = write_study(
+        tmp_path / "study.yaml",
+        decide={},
+        grid={"shots": [0, 1], "language": ["full", "no_color"]},
+        methods=["protonet", "am3", "fumi", "simpleshot"],
+        episodes={"queries": 2},
+    )
+    plan = open_in_process(space, tmp_path / "out", "methods.fumi.train_queries=2").plan
+    found = [
+        (c.method, c.against, c.axes["shots"], c.axes["language"])
+        for c in plan.question.comparisons
+    ]
+    assert found == [("am3", "protonet", 1, "full"), ("am3", "protonet", 1, "no_color")]
+    assert (plan.question.margin, plan.question.at_most, len(plan.data)) == (1, 40, 40)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("decide={}", "no method has its counterpart"),
+        ("decide.at_most=12", "multiple of 5"),
+        ("decide.at_most=5", "greater than or equal to 10"),
+        ("decide.compare=[sharp, twine]", "Did you mean 'twin'"),
+        ("decide.compare=[sharp, sharp]", "nothing to compare"),
+        ("decide.compare=[[sharp]]", "Give pairs of methods"),
+        ("grid.class_split=0", "`decide` chooses the class splits"),
+    ],
+)
+def test_a_mistake_is_named(space, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        open_in_process(space, tmp_path / "out", change)
