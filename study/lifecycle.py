@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from analysis.bundle import agreement
 from analysis.exports import answer
 from analysis.records import FORMAT
 from analysis.store import Store
@@ -71,6 +72,10 @@ def run_study(arguments: Namespace, mlflow: MlflowProcess) -> Driver:
         paragraphs = answer(driver.store.folder)
         experiment = publish(driver, mlflow.uri, tracked, paragraphs, display.say)
         display.say(_next_commands(driver.store.folder, browse_command(mlflow.uri, experiment)))
+    if isinstance(arguments.space, str) and _is_bundle(
+        beside := find_study_file(arguments.space).parent
+    ):
+        paragraphs.append(agreement(beside, driver.store.folder))
     for paragraph in paragraphs:
         print(f"\n{paragraph}")
     return driver
@@ -86,6 +91,8 @@ def open_study(arguments: Namespace, progress: OnProgress) -> Driver:
         plan = make_plan(config, trained_on_one(config, load_data(config)))
         check_data(plan, config)
         store = Store(arguments.out or default_folder(config, plan, bool(arguments.data)))
+        if _is_bundle(store.folder):
+            raise InputError(f"{store.folder} holds a bundle's results. Give another --out.")
         return Driver(config, plan, store, _command(arguments), progress)
     except InputError as error:
         raise (InputError(f"{arguments.space}: {error}") if named else error) from None
@@ -100,6 +107,10 @@ def claim_folder(driver: Driver, say: Callable[[str], None]) -> None:
             f"It is now, whole, in {store.set_aside()}."
         )
     driver.survey()
+
+
+def _is_bundle(folder: Path) -> bool:
+    return (folder / "bundle.json").is_file()
 
 
 def _dry_run(driver: Driver, arguments: Namespace) -> None:

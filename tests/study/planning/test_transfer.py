@@ -14,7 +14,12 @@ from trainables.training.steps import Trainer
 def write_set(path, names, seed, width=6, shift=0.0):
     rng, labels = np.random.default_rng(seed), np.arange(len(names)).repeat(8)
     features = rng.normal(size=(len(names), width))[labels] + rng.normal(size=(len(labels), width))
-    np.savez(path, features=(features + shift).astype(np.float32), labels=labels, classes=np.array(names, str))
+    np.savez(
+        path,
+        features=(features + shift).astype(np.float32),
+        labels=labels,
+        classes=np.array(names, str),
+    )
     return {"path": str(path)}
 
 

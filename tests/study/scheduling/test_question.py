@@ -25,7 +25,8 @@ class Noisy(Method):
     Settings = NoisySettings
 
     def scores(self, episodes):
-        query = episodes.query + self.settings.blur * (1000 * self.settings.phase * episodes.query).sin()
+        noise = (1000 * self.settings.phase * episodes.query).sin()
+        query = episodes.query + self.settings.blur * noise
         return -torch.cdist(query, episodes.class_means(episodes.support))
 """
 
