@@ -15,7 +15,8 @@ DOUBLE, SAME = [[2, 0], [0, 2]], [[1, 0], [0, 1]]
 
 
 def build(cls, **settings):
-    return cls(cls.Settings(**settings), Task(2, 1, (2,), text_width=2)).eval()
+    papers = {AM3: {"text_scaling": "none"}, FuMI: {"tanh": False}}.get(cls, {})
+    return cls(cls.Settings(**papers | settings), Task(2, 1, (2,), text_width=2)).eval()
 
 
 def fill(layer, weight, bias=0):
@@ -119,7 +120,7 @@ def test_text_is_scaled_by_the_training_classes_statistics(cls):
 
 
 def defaults(cls, shots):
-    return cls.Settings(**cls.defaults(shots, binary=False))
+    return cls.Settings(**cls.defaults(shots, binary=False, pixels=False))
 
 
 def shapes(module):
@@ -131,19 +132,15 @@ def shapes(module):
     ("shots", "batch", "queries", "test_steps"),
     [(1, 5, 10, 50), (3, 3, 8, 50), (5, 2, 8, 100), (10, 1, 8, 100)],
 )
-def test_defaults_are_those_of_appendix_b(shots, batch, queries, test_steps):
+def test_defaults_are_those_of_appendix_b_but_for_step_sizes(shots, batch, queries, test_steps):
     for settings in (defaults(ProtoNet, shots), defaults(AM3, shots)):
         assert (settings.lr, settings.weight_decay, settings.scaling) == (0.001, 0.0005, "none")
         assert (settings.batch, settings.train_queries) == (batch, queries)
     assert defaults(AM3, shots).dropout == 0.2
     for settings in (defaults(MAML, shots), defaults(FuMI, shots)):
-        assert (settings.lr, settings.weight_decay, settings.scaling) == (0.00003, 0.0005, "none")
+        assert (settings.weight_decay, settings.scaling) == (0.0005, "none")
         assert (settings.batch, settings.train_queries, settings.dropout) == (4, 32, 0.25)
-        assert (settings.inner_lr, settings.inner_steps, settings.test_inner_steps) == (
-            0.01,
-            5,
-            test_steps,
-        )
+        assert (settings.inner_steps, settings.test_inner_steps) == (5, test_steps)
         assert not settings.first_order
 
 

@@ -44,7 +44,7 @@ def build(cls, binary=False, **settings):
     if cls is not Meta:
         small |= {"decoder_width": 2, "word_width": 3}
     task = Task(1 if binary else 2, 2, (2,), vocabulary=WORDS, binary=binary)
-    return cls(cls.Settings(**cls.defaults(2, binary) | small | settings), task)
+    return cls(cls.Settings(**cls.defaults(2, binary, pixels=True) | small | settings), task)
 
 
 def with_fixed_word_probabilities(model):
