@@ -67,3 +67,8 @@ class Episodes:
         """The support labels, one-hot, `[S, N]`."""
         classes = torch.arange(self.ways, device=self.support_labels.device)
         return (self.support_labels[:, None] == classes).to(self.support.dtype)
+
+    def balance(self) -> Tensor:
+        """`[S]`: weights at which every class of the support counts alike. Their mean is 1."""
+        rows = self.targets().sum(0)
+        return rows.sum() / (rows > 0).sum() / rows[self.support_labels]

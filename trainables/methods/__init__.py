@@ -18,6 +18,7 @@ BUILT_IN = {
     "tip_adapter": "TipAdapter",
     "gda": "GDA",
     "proker": "ProKeR",
+    "clap": "CLAP",
     "text_gp": "TextGP",
     "protonet_lsl": "ProtoNetLSL",
     "maml_lsl": "MAMLLSL",

@@ -23,6 +23,7 @@ class CrossModal(Method[CrossModalSettings]):
     search_space = {**Logistic.search_space, "scaling": PAIRED_SCALINGS}
     language = "always"
     label = "Cross-modal probe"
+    version = 2
     counterpart = "logistic"
     borrows_from = (Logistic,)
     paired = True

@@ -36,6 +36,7 @@ class Logistic(Method[LogisticSettings]):
     Settings = LogisticSettings
     search_space = {"scaling": SCALINGS, "c": {"low": 0.1, "high": 1000, "log": True}}
     label = "Logistic probe"
+    version = 2
 
     def adapt(self, episodes: Episodes) -> QueryScorer:
         return probe(episodes.support, episodes.targets(), self.settings.c, self.task)
@@ -47,10 +48,13 @@ def probe(examples: Tensor, targets: Tensor, c: float, task: Task) -> QueryScore
     if targets.shape[1] == 2:
         # scikit-learn fits two classes with one weight vector, which doubles the penalty.
         c /= 2
+    # Logit adjustment (Menon et al. 2021): a class gains nothing from having more examples.
+    rows = targets.sum(0).clamp(min=1)
+    head_start = (rows / rows.min()).log()
     if task.all_classes:
         fits = [fit_probe(rows, targets.argmax(1), targets.shape[1], c) for rows in examples]
         weights, intercept = map(torch.stack, zip(*fits, strict=True))
-        return lambda query: torch.baddbmm(intercept[:, None], query, weights)
+        return lambda query: torch.baddbmm(intercept[:, None] - head_start, query, weights)
     centre = examples.double().mean(1, keepdim=True)
     centred = examples - centre
     variances, axes = torch.linalg.eigh(centred @ centred.mT)
@@ -62,7 +66,7 @@ def probe(examples: Tensor, targets: Tensor, c: float, task: Task) -> QueryScore
 
     to_examples = axes * torch.where(variances > 1e-10, 1 / spreads, 0) / size
     weights = centred.mT @ (to_examples @ fitted[:, :-1])
-    intercept = fitted[:, -1:] - centre @ weights
+    intercept = fitted[:, -1:] - centre @ weights - head_start
     return lambda query: query @ weights.to(query.dtype) + intercept.to(query.dtype)
 
 

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 
 from trainables.methods.base import Method, Settings, bounded
 from trainables.methods.scoring import QueryScorer
-from trainables.nn.kernels import cosine_kernel, factorise, solve
+from trainables.nn.kernels import MOST_ROWS, cosine_kernel, excess, factorise, solve
 from trainables.task import Episodes
 
 
@@ -19,6 +19,8 @@ class ProKeRSettings(Settings):
     """The paper's λ."""
     text_weight: float = bounded(1.0, ge=0)
     """w, which the paper fixes at 1."""
+    authors_form: bool = False
+    """Multiply the kernel's term by λ, as the authors' code does."""
 
 
 class ProKeR(Method[ProKeRSettings]):
@@ -32,7 +34,9 @@ class ProKeR(Method[ProKeRSettings]):
     }
     language = "always"
     label = "ProKeR"
+    version = 2
     paired = True
+    max_support = MOST_ROWS
 
     def adapt(self, episodes: Episodes) -> QueryScorer:
         assert episodes.text is not None
@@ -40,7 +44,10 @@ class ProKeR(Method[ProKeRSettings]):
         support = normalize(episodes.support, dim=2)
         text = self.settings.text_weight * normalize(episodes.text, dim=2)
         residuals = episodes.targets() - support @ text.mT
-        coefficients = solve(factorise(cosine_kernel(support, support, beta), ridge), residuals)
+        factor = factorise(
+            cosine_kernel(support, support, beta), ridge * excess(episodes.balance())
+        )
+        coefficients = solve(factor, ridge * residuals if self.settings.authors_form else residuals)
 
         def score(query: Tensor) -> Tensor:
             query = normalize(query, dim=2)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from trainables.methods.base import SCALINGS, Method, TrainedSettings, bounded
 from trainables.methods.scoring import QueryScorer
 from trainables.nn.dense import Dense
+from trainables.nn.kernels import excess
 from trainables.nn.scaling import Scaling
 from trainables.task import Episodes, Task
 
@@ -50,8 +51,7 @@ class Ridge(Method[RidgeSettings]):
 
     def adapt(self, episodes: Episodes) -> QueryScorer:
         support = episodes.support
-        identity = torch.eye(support.shape[1], dtype=support.dtype, device=support.device)
-        gram = support @ support.mT + self.log_ridge.exp() * identity
+        gram = support @ support.mT + (self.log_ridge.exp() * excess(episodes.balance())).diag()
         targets = episodes.targets().expand(len(support), -1, -1)
         # solve_ex neither waits on a GPU nor raises when training diverges.
         weights = support.mT @ torch.linalg.solve_ex(gram, targets).result

@@ -13,11 +13,13 @@ from torch.nn.functional import normalize
 from trainables.methods.base import Method, Settings
 from trainables.methods.scoring import QueryScorer
 from trainables.methods.zero_shot import ZeroShotSettings
-from trainables.nn.kernels import factorise, solve
+from trainables.nn.kernels import MOST_ROWS, excess, factorise, solve
 from trainables.task import Episodes
 
 _NOISE = 0.05
 """At one row per class. It grows with the root of their number."""
+_MOST_RATIO = 10
+"""Of a class's rows to the smallest class's, up to which each row counts in full."""
 _PROBABILITY_WEIGHT, _LOGIT_WEIGHT = 1 / 3, 1 / 15
 """Of the text in the prior mean, at one shot. They fall with the root of the shots."""
 _MEAN_TEMPERATURE = 50.0
@@ -34,6 +36,8 @@ class TextGP(Method[Settings]):
     language = "always"
     min_shots = 0
     label = "Text GP"
+    version = 2
+    max_support = MOST_ROWS
     text_only_if_paired = True
 
     def adapt(self, episodes: Episodes) -> QueryScorer:
@@ -79,7 +83,7 @@ class Posterior:
         classes = (shots > 0).sum()
         heights = (1 + _HALF_SHOTS / shots.clamp(min=1)) / (1 + _HALF_SHOTS * classes / shots.sum())
         residuals = targets * heights - 1 / episodes.ways - prior._mean(support @ text.mT)
-        factor = factorise(prior._kernel(centred), _NOISE * (size / classes).sqrt())
+        factor = factorise(prior._kernel(centred), _noise(episodes))
         return replace(prior, coefficients=solve(factor, residuals))
 
     def scores(self, query: Tensor) -> Tensor:
@@ -109,6 +113,13 @@ class Posterior:
         mean_distance = 2 * self.lengths.sum(2, True) / max(1, self.keys.shape[1] - 1)
         exponent = (centred @ self.keys.mT).sub_(lengths / 2).sub_(self.lengths / 2)
         return exponent.div_(mean_distance.clamp(min=1e-6)).exp_()
+
+
+def _noise(episodes: Episodes) -> Tensor:
+    """`[S]`. A class far larger than the smallest is trusted less, or it would drown that one."""
+    beyond = (excess(episodes.balance()) / _MOST_RATIO).clamp(min=1)
+    counted = beyond.reciprocal() @ episodes.targets()
+    return _NOISE * counted[counted > 0].mean().sqrt() * beyond**1.5
 
 
 def _row_shares(episodes: Episodes) -> Tensor:

@@ -1,6 +1,6 @@
 """Tip-Adapter (Zhang et al. 2022), untrained: zero-shot scores plus a vote of the support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -25,22 +25,35 @@ class TipAdapter(Method[TipAdapterSettings]):
     Settings = TipAdapterSettings
     search_space = {
         "alpha": {"low": 0.3, "high": 100, "log": True},
-        "beta": {"low": 1, "high": 20, "log": True},
+        "beta": {"low": 0.1, "high": 50, "log": True},
     }
     language = "always"
     label = "Tip-Adapter"
+    version = 2
     paired = True
 
     def adapt(self, episodes: Episodes) -> QueryScorer:
+        if episodes.origins is not None:
+            episodes = _with_views_summed(episodes, episodes.origins)
         assert episodes.text is not None
-        support, text = normalize(episodes.support, dim=2), normalize(episodes.text, dim=2)
+        keys, text = normalize(episodes.support, dim=2), normalize(episodes.text, dim=2)
+        weights = self.settings.alpha * episodes.balance()[:, None]
 
         def score(query: Tensor) -> Tensor:
             query = normalize(query, dim=2)
-            votes = cosine_kernel(support, query, self.settings.beta)
-            scores = 100 * (text @ query.mT)
-            return scores.index_add_(
-                1, episodes.support_labels, votes, alpha=self.settings.alpha
-            ).mT
+            votes = cosine_kernel(keys, query, self.settings.beta).mul_(weights)
+            return (100 * (text @ query.mT)).index_add_(1, episodes.support_labels, votes).mT
 
         return score
+
+
+def _with_views_summed(episodes: Episodes, origins: Tensor) -> Episodes:
+    """An image and its views make one key."""
+    images, rows = origins.unique(return_inverse=True)
+    support, labels = episodes.support, episodes.support_labels
+    keys = support.new_zeros(len(support), len(images), support.shape[2])
+    return replace(
+        episodes,
+        support=keys.index_add_(1, rows, support),
+        support_labels=labels.new_empty(len(images)).index_put_((rows,), labels),
+    )

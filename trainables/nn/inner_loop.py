@@ -64,7 +64,7 @@ def adapted_scores(
     masks: Masks | None = None,
     head_penalty: float = 0.0,
 ) -> Tensor:
-    """The queries' logits after `steps` steps on the support's mean cross-entropy.
+    """The queries' logits after `steps` steps on the classes' mean cross-entropy of the support.
 
     `episodes` holds the first layer's inputs, and as embeddings its outputs before adaptation.
     `layers` are the initial values of the layers after it. The loss also has `head_penalty` times
@@ -73,8 +73,9 @@ def adapted_scores(
     inputs, query_inputs = episodes.support_inputs, episodes.query_inputs
     assert inputs is not None and query_inputs is not None
     gram = inputs @ inputs.mT + 1
-    targets = episodes.targets()
-    rate = step_size / max(1, len(targets))
+    balance = episodes.balance()[:, None]
+    minus_targets = -balance * episodes.targets()
+    rate = step_size / max(1, len(balance))
     coefficients = torch.zeros_like(episodes.support)
     weights, biases = [weight for weight, _ in layers], [bias for _, bias in layers]
 
@@ -94,7 +95,7 @@ def adapted_scores(
             for depth, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
                 hidden.append(dropped(values, depth, step).relu_())
                 values = bias.baddbmm(hidden[-1], weight)
-            deltas = [values.softmax(-1) - targets]
+            deltas = [minus_targets.addcmul(values.softmax(-1), balance)]
             for depth in reversed(range(len(weights))):
                 delta = dropped(deltas[0].bmm(weights[depth].mT), depth, step)
                 deltas.insert(0, _relu_backward(delta, hidden[depth].detach(), 0))

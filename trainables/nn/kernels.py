@@ -3,10 +3,21 @@
 import torch
 from torch import Tensor
 
+MOST_ROWS = 25_000
+"""Their Gram matrix takes 2.5 GB."""
+
 
 def cosine_kernel(left: Tensor, right: Tensor, beta: float) -> Tensor:
     """exp(−β(1 − x·s)) between the unit-length rows of `[B, L, E]` and `[B, R, E]`."""
     return (left @ right.mT).sub_(1).mul_(beta).exp_()
+
+
+def excess(balance: Tensor) -> Tensor:
+    """From `Episodes.balance`: how many times larger each row's class is than the smallest.
+
+    With its noise so many times larger, a class weighs as much in a regression as any other.
+    """
+    return balance.max() / balance
 
 
 def factorise(gram: Tensor, noise: Tensor | float) -> Tensor:

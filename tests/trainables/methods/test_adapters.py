@@ -8,16 +8,24 @@ import torch
 from sklearn.preprocessing import normalize
 
 from tests.trainables.methods.test_baselines import SHOTS, build, draw
-from trainables.methods import scoring
+from trainables.methods import BUILT_IN, scoring
+from trainables.methods.clap import CLAP
 from trainables.methods.gda import GDA
 from trainables.methods.proker import ProKeR
+from trainables.methods.registry import MethodSource
 from trainables.methods.text_gp import TextGP
 from trainables.methods.tip_adapter import TipAdapter
 from trainables.nn import kernels
+from trainables.task import Episodes, Task
+
+
+def is_fitted_to_examples(name):
+    method = MethodSource(name).load()
+    return not method.needs_training_classes() and method.max_shots != 0
 
 
 def tip_adapter(x, s, y, t, alpha, beta):
-    return 100 * x @ t.T + alpha * np.exp(-beta * (1 - x @ s.T)) @ y
+    return 100 * x @ t.T + alpha * np.exp(-beta * (1 - x @ s.T)) @ (y * y.sum(0).mean() / y.sum(0))
 
 
 def gda(x, s, y, t, alpha):
@@ -28,12 +36,32 @@ def gda(x, s, y, t, alpha):
     return 100 * x @ t.T + alpha * (x @ p @ means.T - np.diag(means @ p @ means.T) / 2)
 
 
-def proker(x, s, y, t, beta, ridge, text_weight):
+def proker(x, s, y, t, beta, ridge, text_weight, authors_form=False):
     def k(a, b):
         return np.exp(-beta * (1 - a @ b.T))
 
-    inverse = np.linalg.inv(k(s, s) + ridge * np.eye(len(s)))
+    inverse = np.linalg.inv(k(s, s) + ridge * np.diag(y @ y.sum(0) / y.sum(0).min()))
+    inverse *= ridge if authors_form else 1
     return text_weight * x @ t.T + k(x, s) @ inverse @ (y - text_weight * s @ t.T)
+
+
+def clap(x, s, y, t, text_length, inner_lr, epochs):
+    x, s, y, t = map(torch.tensor, (x, s, y, text_length * t))
+    w = t.clone().requires_grad_()
+
+    def logits(rows):
+        return 100 * torch.cosine_similarity(rows[:, None], w, dim=2)
+
+    strengths = (logits(s).softmax(1).detach() * y).sum(0) / y.sum(0)
+    optimizer = torch.optim.SGD([w], inner_lr, momentum=0.9)
+    for epoch in range(epochs):
+        cosine = inner_lr * (1 + np.cos(np.pi * epoch / epochs)) / 2
+        optimizer.param_groups[0]["lr"] = cosine if epoch else 1e-5
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(logits(s), y.argmax(1), weight=1 / y.sum(0))
+        (loss + (strengths * (w - t).square().sum(1)).mean()).backward()
+        optimizer.step()
+    return logits(x).detach().numpy()
 
 
 def each_episode(episodes):
@@ -51,6 +79,8 @@ def each_episode(episodes):
         (TipAdapter, tip_adapter, {"alpha": 30.0, "beta": 2.5}),
         (GDA, gda, {"alpha": 2.0}),
         (ProKeR, proker, {"beta": 3.0, "ridge": 0.05, "text_weight": 4.0}),
+        (ProKeR, proker, {"beta": 3.0, "ridge": 0.05, "text_weight": 1.0, "authors_form": True}),
+        (CLAP, clap, {"text_length": 5.0, "inner_lr": 0.02, "epochs": 6}),
     ],
 )
 def test_an_adapter_equals_its_equations(method, equations, settings, width, shots):
@@ -75,6 +105,30 @@ def test_identical_support_images_give_finite_scores(method, shots):
     episodes = draw(shots)
     episodes = replace(episodes, support=torch.ones_like(episodes.support))
     assert build(method).scores(episodes).isfinite().all()
+
+
+def test_tip_adapter_averages_an_images_views_into_one_key():
+    episodes = draw((4, 2, 6))
+    keys = episodes.support.unflatten(1, (6, 2)).mean(2)
+    averaged = replace(episodes, support=keys, support_labels=episodes.support_labels[::2])
+    viewed = replace(episodes, origins=torch.tensor([9, 3, 5, 0, 7, 2]).repeat_interleave(2))
+    model = build(TipAdapter, alpha=30.0)
+    with torch.device("meta"):
+        torch.testing.assert_close(model.scores(viewed), model.scores(averaged), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if is_fitted_to_examples(name)])
+def test_a_large_class_does_not_drown_the_rare_ones(name):
+    torch.manual_seed(0)
+    centres = 2 + 0.6 * torch.randn(3, 32)
+    labels, truth = (torch.arange(3).repeat_interleave(torch.tensor(n)) for n in ([600, 3, 3], 200))
+    support, query = (centres[at] + torch.randn(len(at), 32) for at in (labels, truth))
+    episodes = Episodes(3, support[None], labels, query[None], text=centres[None])
+    method = MethodSource(name).load()
+    model = method(method.Settings(), Task(3, 1, (32,), text_width=32, all_classes=True))
+    with torch.no_grad():
+        right = model.scores(episodes)[0].argmax(1) == truth
+    assert right[truth == 0].float().mean() > 0.8 and right[truth > 0].float().mean() > 0.7
 
 
 def test_a_gram_matrix_is_factorised_in_its_own_memory():

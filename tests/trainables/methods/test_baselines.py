@@ -32,7 +32,8 @@ def build(cls, **settings):
 
 def sklearn_probe(examples, labels, query, c):
     model = LogisticRegression(C=c, solver="newton-cg", tol=1e-11, max_iter=1000)
-    return model.fit(np.float64(examples), labels).predict_proba(np.float64(query))
+    found = model.fit(np.float64(examples), labels).predict_proba(np.float64(query))
+    return normalize(found / np.bincount(labels), "l1")  # As if every class were as common.
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
@@ -86,12 +87,11 @@ def test_logistic_fits_each_episode_as_if_alone():
 
 
 @pytest.mark.parametrize("all_classes", [False, True])
-def test_logistic_on_identical_images_gives_the_class_shares(all_classes):
+def test_logistic_on_identical_images_favours_no_class(all_classes):
     episodes = draw((1, 3, 4))
     model = Logistic(Logistic.Settings(), Task(3, 1, (30,), all_classes=all_classes))
     scores = model.scores(replace(episodes, support=torch.ones_like(episodes.support)))
-    shares, error = [1 / 8, 3 / 8, 4 / 8], 1e-3 if all_classes else 1e-4
-    np.testing.assert_allclose(scores.softmax(2)[0, 0], shares, atol=error)
+    np.testing.assert_allclose(scores.softmax(2)[0, 0], 1 / 3, atol=2e-3)
 
 
 @pytest.mark.parametrize("shots", SHOTS)
@@ -100,7 +100,8 @@ def test_ridge_equals_the_primal_closed_form(shots):
     scores = build(Ridge, ridge=3.0, scale=2.0).scores(episodes).detach()
     targets = np.eye(len(shots))[episodes.support_labels]
     for index, x in enumerate(episodes.support.double().numpy()):
-        weights = np.linalg.inv(x.T @ x + 3 * np.eye(30)) @ x.T @ targets
+        weighted = x.T * (targets @ (min(shots) / np.array(shots)))
+        weights = np.linalg.inv(weighted @ x + 3 * np.eye(30)) @ weighted @ targets
         np.testing.assert_allclose(
             scores[index], 2 * episodes.query[index].numpy() @ weights, atol=1e-4
         )

@@ -214,7 +214,7 @@ def test_accuracy_is_above_chance_when_they_do(case):
 @pytest.mark.parametrize("pixels", [False, True])
 def test_defaults_lie_inside_the_default_search_space(name, pixels):
     method = SOURCES[name].load()
-    assert method.search_space or name == "text_gp"
+    assert method.search_space or name in ("clap", "text_gp")
     for shots in (0, 1, 3, 5, 10):
         for binary in {False, method.binary}:
             defaults = vars(method.Settings(**method.defaults(shots, binary, pixels)))

@@ -41,7 +41,10 @@ def equations(x, s, y, t, rows_per_image=1):
         return np.exp(-0.5 * squares / between_support[~np.eye(n, dtype=bool)].mean())
 
     heights = (1 + 2 / np.maximum(shots, 1)) / (1 + 2 / shots[shown].mean())
-    inverse = np.linalg.inv(k(s) + 0.05 * np.sqrt(n / shown.sum()) * np.eye(n))
+    rows = y.sum(0)
+    counted = np.minimum(rows, 10 * rows[shown].min())
+    noise = 0.05 * np.sqrt(counted[shown].mean()) * (y @ rows / (y @ counted)) ** 1.5
+    inverse = np.linalg.inv(k(s) + np.diag(noise))
     f = mean(x) + k(x) @ inverse @ (y * heights - 1 / classes - mean(s))
     probabilities = softmax(tau * x @ t.T, 1)
     mass = probabilities[:, shown].sum(1, keepdims=True)
@@ -60,7 +63,7 @@ def with_views(episodes, views):
     )
 
 
-@pytest.mark.parametrize("shots", [*SHOTS, (3, 0, 2, 0), (0, 4)])
+@pytest.mark.parametrize("shots", [*SHOTS, (3, 0, 2, 0), (0, 4), (25, 0, 1)])
 @pytest.mark.parametrize(("width", "views"), [(5, 0), (30, 0), (30, 2)])
 def test_it_equals_its_equations(shots, width, views):
     episodes = with_views(draw(shots, width), views) if views else draw(shots, width)

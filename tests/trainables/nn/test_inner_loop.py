@@ -44,7 +44,9 @@ def plain_scores(method, raw, support_masks, query_masks):
         start, weights[-2:] = weights[-2:], [weight.clone() for weight in weights[-2:]]
         for step in range(steps):
             masks = [mask[step, episode] for mask in support_masks] or [1, 1]
-            loss = cross_entropy(network(raw.support[episode], weights, masks), raw.support_labels)
+            logits = network(raw.support[episode], weights, masks)
+            shots = raw.support_labels.bincount(minlength=logits.shape[1]).to(logits)
+            loss = cross_entropy(logits, raw.support_labels, weight=1 / shots.clamp(min=1))
             for weight, initial in zip(weights[-2:], start, strict=True):
                 loss = (
                     loss
