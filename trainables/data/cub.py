@@ -10,7 +10,8 @@ from trainables.cache import remembered
 from trainables.data.copies import without_copies
 from trainables.data.descriptions import tidy
 from trainables.data.images.files import ImageFiles
-from trainables.data.pool import PARTS, Pool, consecutive
+from trainables.data.near_copies import warn_of_near_copies
+from trainables.data.pool import PARTS, Origin, Pool, consecutive
 from trainables.errors import InputError
 
 _SOURCE = (
@@ -44,12 +45,14 @@ def read_cub(options: CubOptions) -> Pool:
         texts=texts,
         captioned=tuple(images[at] for images, at in zip(members, places, strict=True)),
         pictures=pictures,
+        origin=Origin(str(root / "image_class_labels.txt"), "the classes' numbers"),
         pixel_range=pictures.pixel_range,
         class_split={
             part: [place for place, home in enumerate(parts) if home == part] for part in PARTS
         },
     )
-    return without_copies(pool, pictures.pixel_ids())
+    warn_of_near_copies(pool := without_copies(pool, pictures.pixel_ids()))
+    return pool
 
 
 def _find_root(path: Path | None) -> Path:

@@ -1,13 +1,20 @@
 """A table, a JSON file or a folder of text files, as pairs of a class's name and a description."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trainables.data.images.scanning import Scanner
 from trainables.data.names import NameIndex
-from trainables.data.tables.reading import TABLE_SUFFIXES, load_json, read_lines, read_table
+from trainables.data.tables.columns import read_columns
+from trainables.data.tables.reading import (
+    TABLE_SUFFIXES,
+    NoHeaderError,
+    load_json,
+    read_lines,
+    read_table,
+)
 from trainables.data.tables.rows import FileTable, columns, heading_key
 from trainables.errors import InputError
 
@@ -28,14 +35,13 @@ def read_description_rows(path: Path, classes: NameIndex) -> list[DescriptionRow
 
     Where several columns could name the class, the one that names most of `classes` does.
     """
+    rows: Iterable[DescriptionRow]
     if path.is_dir():
         rows = _folder_rows(path, classes)
     elif path.suffix.lower() in (".json", ".jsonl"):
         rows = _json_rows(path, load_json(path), classes)
     else:
-        table = read_table(path, _is_header, "the columns 'class' and 'description'")
-        naming = max(_class_columns(table.header), key=lambda at: classes.count(table.column(at)))
-        rows = _table_rows(table, table.column(naming))
+        rows = _headed_rows(path, classes)
     filled = [row for row in rows if row.description.strip()]
     for where, name, description in filled:
         if not name.strip():
@@ -56,6 +62,20 @@ def _class_columns(header: Sequence[str]) -> list[int]:
 
 def _is_header(cells: Sequence[str]) -> bool:
     return bool(_class_columns(cells) and caption_columns(cells))
+
+
+def _headed_rows(path: Path, classes: NameIndex) -> Iterable[DescriptionRow]:
+    """With no header that is known, two columns of which one names classes are enough."""
+    try:
+        table = read_table(path, _is_header, "the columns 'class' and 'description'")
+    except NoHeaderError:
+        pairs = read_columns(path, lambda cell: classes.find(cell) is not None)
+        if pairs is None or len(pairs.cells) != 2:
+            raise
+        texts, names = sorted(pairs.cells.values(), key=classes.count)
+        return map(DescriptionRow, pairs.where, names, texts)
+    naming = max(_class_columns(table.header), key=lambda at: classes.count(table.column(at)))
+    return _table_rows(table, table.column(naming))
 
 
 def _table_rows(table: FileTable, names: Sequence[str]) -> Iterator[DescriptionRow]:

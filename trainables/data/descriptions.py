@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trainables.data.description_files import read_description_rows
-from trainables.data.names import NameIndex, check_distinct, listed, near_miss
+from trainables.data.names import NameIndex, check_distinct, is_code, listed, near_miss
 from trainables.data.tables.reading import TABLE_SUFFIXES
 from trainables.errors import InputError
 
@@ -59,6 +59,9 @@ def read_descriptions(
             unmatched[name.strip()] = None
         else:
             texts[number].append(text)
+    for number, name in enumerate(class_names):  # `missile [2]` shares the text of `missile`.
+        if name.endswith("]") and (twin := classes.find(name.rpartition(" [")[0])) is not None:
+            texts[number] = texts[number] or texts[twin]
     if bare := [name for name, found in zip(class_names, texts, strict=False) if not found]:
         otherwise = f", or leave such classes out with {exclusion}" if exclusion else ""
         raise InputError(
@@ -69,7 +72,7 @@ def read_descriptions(
     if unmatched:
         logging.getLogger("trainables").warning(
             "%s describes %d class(es) with no folder of images, so that text is not used: %s.",
-            *(path, len(unmatched), listed(unmatched)),
+            *(path, len(unmatched), listed(unmatched, 5)),
         )
     return tuple(map(tuple, texts[: len(class_names)]))
 
@@ -90,9 +93,6 @@ def tidy(description: str, where: str) -> str:
 
 
 def _numbered_hint(bare: Sequence[str], unmatched: Iterable[str]) -> str:
-    def is_code(name: str) -> bool:
-        return bool(re.fullmatch(r"\w?\d+", name))
-
     if all(map(is_code, bare)) and not all(map(is_code, unmatched)):
         return " If the classes are codes for those names, give their table as data.names."
     return ""

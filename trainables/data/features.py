@@ -1,8 +1,7 @@
-"""Features that the user computed: an `.npz` with a row and a label for each image."""
+"""Features that the user computed: a row and a label for each image."""
 
 import hashlib
-import zipfile
-import zlib
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,22 +10,24 @@ from typing import Any
 import numpy as np
 
 from trainables.cache import digest
+from trainables.data.arrays.files import SAVING
+from trainables.data.arrays.rows import labelled_rows
 from trainables.data.copies import without_copies
 from trainables.data.descriptions import read_descriptions
 from trainables.data.names import check_distinct, name_as_text
-from trainables.data.pool import PART_OF_NAME, PARTS, Members, Pool, with_published_split
+from trainables.data.pool import Members, Origin, Pool, with_published_split
+from trainables.data.tables.roles import ColumnKeys
 from trainables.errors import InputError
 
 _BLOCK_ROWS = 2048
 _LARGEST = 1e8
 """Methods raise features to the fourth power, in float32."""
-_SAVING = "Save it with numpy.savez(file, features=..., labels=...)."
 
 
 @dataclass(frozen=True)
-class FeaturesOptions:
+class FeaturesOptions(ColumnKeys):
     path: Path | None = None
-    """An `.npz` with `features` and `labels`, and perhaps `classes`, `split` and `text`."""
+    """An `.npz`, `.pt` or `.h5` file, or a folder with one for each split."""
     descriptions: Path | None = None
     """Text for the text encoder, where the file has no `text`."""
 
@@ -73,116 +74,37 @@ class FeatureRows:
         return f"row {self.rows[index]}"
 
 
+@np.errstate(over="ignore")
 def read_features(options: FeaturesOptions) -> Pool:
     if (path := options.path) is None:
-        raise InputError(
-            f"The data kind features needs an .npz file, as data.path or --data. {_SAVING}"
-        )
-    arrays = _arrays(path)
-    features = _rows(path, arrays, "features")
-    text = _rows(path, arrays, "text").table.astype(np.float32) if "text" in arrays else None
-    labels = _labels(path, arrays, len(features))
-    if "classes" in arrays:
-        classes = _words(path, arrays, "classes")
-        check_distinct(classes)
-    elif text is not None:
-        classes = [str(number) for number in range(len(text))]
-    else:
-        numbers, labels = np.unique(labels, return_inverse=True)
-        classes = [str(number) for number in numbers]
-    if text is not None and len(text) != len(classes):
-        raise InputError(
-            f"{path}: `text` has {len(text)} rows for {len(classes)} classes. Give one per class."
-        )
-    if labels.max() >= len(classes):
-        raise InputError(
-            f"{path}: `labels` goes up to {labels.max()}, and there are {len(classes)} classes. "
-            "Number them from 0."
-        )
+        raise InputError(f"The data kind features needs a file, as data.path or --data. {SAVING}")
+    rows = labelled_rows(path, options)
+    features = FeatureRows.of(rows.features, f"`features` in {path}")
+    text = None if rows.text is None else FeatureRows.of(rows.text, f"`text` in {path}").table
+    named = not all(map(str.isdecimal, rows.classes))
+    check_distinct(rows.classes)
     if options.descriptions and text is not None:
         raise InputError(f"{path} has its own `text`. Remove it, or remove data.descriptions.")
     if options.descriptions:
-        texts = read_descriptions(options.descriptions, classes)
+        texts = read_descriptions(options.descriptions, rows.classes)
     else:
-        texts = tuple((name_as_text(name),) if "classes" in arrays else () for name in classes)
-    labels = labels.astype(np.int64)
-    order = np.argsort(labels, kind="stable")
-    members = tuple(np.split(order, np.bincount(labels, minlength=len(classes)).cumsum()[:-1]))
+        texts = tuple((name_as_text(name),) if named else () for name in rows.classes)
+    if len(kept := np.flatnonzero(rows.labels >= 0)) != len(features):
+        logging.getLogger("trainables").warning(
+            "Passed over %d row(s) of %s without exactly one label, such as row %d.",
+            *(len(features) - len(kept), path, rows.labels.argmin()),
+        )
+    labels = rows.labels[kept]
+    ends = np.bincount(labels, minlength=len(rows.classes)).cumsum()
     pool = Pool(
         label=path.stem,
-        classes=tuple(classes),
-        members=members,
+        classes=tuple(rows.classes),
+        members=tuple(np.split(np.argsort(labels, kind="stable"), ends[:-1])),
         texts=texts,
-        features=features,
-        text_features=text,
+        features=features.take(kept),
+        text_features=None if text is None else text.astype(np.float32),
         described=bool(options.descriptions) or text is not None,
+        origin=Origin(rows.labels_from, rows.split_from),
     )
-    if "split" in arrays:
-        pool = with_published_split(pool, _parts(path, arrays, len(features)))
-    return without_copies(pool, features.ids)
-
-
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    arrays = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            present = [name.removesuffix(".npy") for name in archive.namelist()]
-            for name in {"features", "labels", "classes", "split", "text"}.intersection(present):
-                with archive.open(f"{name}.npy") as file:
-                    try:
-                        arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
-                    except ValueError as error:
-                        raise InputError(
-                            f"{path}: `{name}` cannot be read ({error}). Nothing is unpickled, so "
-                            "save numbers, or text as numpy.array(names, dtype=str)."
-                        ) from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Give an .npz file.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
-        raise InputError(f"{path} is not a whole .npz file ({error}). {_SAVING}") from None
-    for name in ("features", "labels"):
-        if name not in arrays:
-            raise InputError(f"{path} has no array `{name}`, only {present[:10]}. {_SAVING}")
-    return arrays
-
-
-@np.errstate(over="ignore")
-def _rows(path: Path, arrays: dict[str, np.ndarray], name: str) -> FeatureRows:
-    array = arrays[name]
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "biuf":
-        raise InputError(
-            f"{path}: `{name}` must be numbers of shape [rows, width], and is {array.dtype} of "
-            f"shape {list(array.shape)}."
-        )
-    return FeatureRows.of(array, f"`{name}` in {path}")
-
-
-@np.errstate(invalid="ignore")
-def _labels(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
-    labels = arrays["labels"]
-    if labels.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"{path}: `labels` has shape {list(labels.shape)}. Give one number for each of the "
-            f"{rows:,} rows of `features`."
-        )
-    if labels.dtype.kind not in "biuf" or not (labels.astype(np.uint64) == labels).all():
-        raise InputError(
-            f"{path}: `labels` must be whole numbers from 0. Put the classes' names in `classes`."
-        )
-    return labels.ravel().astype(np.uint64)
-
-
-def _words(path: Path, arrays: dict[str, np.ndarray], name: str) -> list[str]:
-    if (array := arrays[name]).ndim != 1:
-        raise InputError(f"{path}: `{name}` must be a list, and has shape {list(array.shape)}.")
-    values = array.tolist()
-    return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
-
-
-def _parts(path: Path, arrays: dict[str, np.ndarray], rows: int) -> np.ndarray:
-    names = [name.strip().lower() for name in _words(path, arrays, "split")]
-    if len(names) != rows:
-        raise InputError(f"{path}: `split` has {len(names):,} entries for {rows:,} rows.")
-    for name in sorted(set(names) - PART_OF_NAME.keys()):
-        raise InputError(f"{path}: `split` holds {name!r}. Use train, val and test.")
-    return np.array([PARTS.index(PART_OF_NAME[name]) for name in names])
+    pool = with_published_split(pool, rows.parts[kept])
+    return without_copies(pool, [features.ids[row] for row in kept.tolist()])

@@ -1,45 +1,40 @@
 """The user's photos, or a download: classes as folders or in a table, and their descriptions."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
+from trainables.data.class_names import named_and_kept, names_file
+from trainables.data.containers.archives import ARCHIVE
+from trainables.data.containers.hub import hub_files
+from trainables.data.containers.unpacking import unpacked
 from trainables.data.copies import originals, without_copies
 from trainables.data.descriptions import find_descriptions, read_descriptions
 from trainables.data.images.files import ImageFiles
 from trainables.data.images.levels import PixelRange
 from trainables.data.images.scanning import Scanner
 from trainables.data.layouts.class_folders import wrappers
-from trainables.data.layouts.class_names import named_and_kept
 from trainables.data.layouts.finding import find_listing
-from trainables.data.layouts.listing import ListedClass, Listing
+from trainables.data.layouts.listing import LayoutKeys, ListedClass, Listing
 from trainables.data.names import NameIndex, listed, name_as_text, name_key, printable
-from trainables.data.pool import Pool, consecutive, with_published_split
+from trainables.data.near_copies import warn_of_near_copies
+from trainables.data.pool import Origin, Pool, consecutive, with_published_split
 from trainables.errors import InputError
 
 _log = logging.getLogger("trainables")
 
 
 @dataclass(frozen=True)
-class FolderOptions:
+class FolderOptions(LayoutKeys):
     path: Path | None = None
-    """Holds a folder of images per class, or images and a table of their labels."""
-    descriptions: Path | None = None
-    """A table, a JSON file or a folder of texts. By default, the file `descriptions` in `path`."""
+    """A folder of images, an archive, or `hf://datasets/OWNER/NAME`."""
     min_images: int = field(default=0, metadata={"ge": 0})
     """Classes with fewer images are dropped, before the split."""
-    classes_at: Literal["top", "leaves"] | None = None
-    """Needed where folders of images lie in groups."""
-    labels: Path | Literal[False] | None = None
-    """A table, a folder of them, or a CoOp split file. By default, any found beside the images."""
-    label_column: str | None = None
-    names: Path | None = None
-    """A table or JSON object from folder, or label, to class name."""
     exclude: list[str] | str = field(default_factory=list)
 
 
@@ -51,6 +46,7 @@ class FolderClasses:
     left_out: list[str]
     descriptions: Path | None
     advice: str
+    origin: Origin = field(default_factory=Origin)
 
     def texts(self, exclusion: str = "data.exclude") -> tuple[tuple[str, ...], ...] | None:
         """From the descriptions, or else from the table's captions."""
@@ -78,7 +74,7 @@ class FolderClasses:
         pixel_range: PixelRange | None = None,
     ) -> Pool:
         pool, ids = _with_copies(self.kept, pixel_range)
-        pool = replace(pool, label=label, advice=self.advice)
+        pool = replace(pool, label=label, advice=self.advice, origin=self.origin)
         if texts:
             pool = replace(pool, texts=texts, described=True)
         if texts and not self.descriptions:
@@ -111,34 +107,35 @@ def read_folder(options: FolderOptions) -> Pool:
             "The data kind folder needs your photos. Give a folder that holds one subfolder of "
             "images per class, as data.path or --data."
         )
-    classes = find_classes(root, options)
+    files, address = hub_files(root) or (root, None)
+    classes = find_classes(files, options)
     if (texts := classes.texts()) is None:
         _log.warning(
             "There is no descriptions.csv in %s, so the class names are used as text. To use "
             "descriptions, add that file (columns class, description) or set data.descriptions.",
             root,
         )
-    return classes.pool(root.resolve().name, texts)
+    label = re.sub(r"@.*", "", root.name) if address else ARCHIVE.sub("", root.resolve().name)
+    pool = replace(classes, origin=classes.origin._replace(address=address)).pool(label, texts)
+    warn_of_near_copies(pool)
+    return pool
 
 
 def find_classes(root: Path, options: FolderOptions, keep_empty: bool = False) -> FolderClasses:
     """With `keep_empty`, a folder with no images is a class too."""
-    with Scanner() as scanner:
-        listing = find_listing(
-            scanner, root, options.classes_at, options.labels, options.label_column
-        )
-        beside = map(find_descriptions, wrappers(scanner, root))
+    with Scanner(masks=False) as scanner:
+        listing = find_listing(scanner, files := unpacked(scanner, root), options)
+        beside = map(find_descriptions, wrappers(scanner, files))
         descriptions = options.descriptions or next(filter(None, beside), None)
-    for warning in listing.warnings:
-        _log.warning("%s", warning)
     known = NameIndex([each.name for each in listing.classes])
     empty = {printable(path.name) for path in listing.empty if path != descriptions}
     if (bare := sorted(name for name in empty if known.find(name) is None)) and keep_empty:
         listing.classes += [ListedClass(unicodedata.normalize("NFC", name)) for name in bare]
     elif bare:
         _log.warning("Passed over the folder(s) with no images in %s: %s.", root, listed(bare))
+    names = options.names or names_file(listing.near, listing.classes)
     exclude = [options.exclude] if isinstance(options.exclude, str) else options.exclude
-    if not (included := named_and_kept(listing.classes, options.names, exclude)):
+    if not (included := named_and_kept(listing.classes, names, exclude)):
         raise InputError(f"data.exclude leaves no class in {root}. Shorten it.")
     _put_in_order(included)
     if not (kept := _large_enough(included, options.min_images)):
@@ -152,7 +149,11 @@ def find_classes(root: Path, options: FolderOptions, keep_empty: bool = False) -
         listing.fixes.append("lower data.min_images")
     dropped = (each for each in listing.classes if id(each) not in remaining)
     left_out = sorted({name for each in dropped for name in (each.name, *each.aliases)})
-    return FolderClasses(kept, left_out, descriptions, _advice(listing, kept))
+    said = listing.labels_from + (f", named by {names}" if names else ""), listing.split_from
+    origin = Origin(
+        *(each.replace(f"{files}/", "").replace(str(files), root.name) for each in said)
+    )
+    return FolderClasses(kept, left_out, descriptions, _advice(listing, kept), origin)
 
 
 def _large_enough(classes: list[ListedClass], fewest: int) -> list[ListedClass]:
@@ -183,5 +184,5 @@ def _captions(each: ListedClass) -> dict[str, int]:
 
 def _advice(listing: Listing, kept: Sequence[ListedClass]) -> str:
     fixes = ", or ".join(listing.fixes or ["add classes"])
-    found = f"They are {listed((each.name for each in kept), 5)}, found {listing.source}"
+    found = f"They are {listed((each.name for each in kept), 5)}, from {listing.labels_from}"
     return f"{found}. {fixes[0].upper()}{fixes[1:]}"

@@ -11,7 +11,7 @@ from trainables.cache import remembered
 from trainables.data.copies import without_copies
 from trainables.data.descriptions import tidy
 from trainables.data.features import FeatureRows
-from trainables.data.pool import Pool
+from trainables.data.pool import Origin, Pool
 from trainables.errors import InputError
 
 _SOURCE = "The data set is at https://doi.org/10.5281/zenodo.6703088."
@@ -64,6 +64,7 @@ def read_inat_anim(options: InatAnimOptions) -> Pool:
         classes=tuple(category["name"] for category in categories),
         members=tuple(np.flatnonzero(labels == number) for number in range(len(categories))),
         texts=texts,
+        origin=Origin(str(index), "its authors' seed"),
         features=FeatureRows(table, np.arange(len(labels)), memo.split()),
         class_split=_authors_split(len(categories)),
     )

@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,13 +13,17 @@ from trainables.errors import InputError
 _JOINT = r"[\s\-‐-―−]+"
 # Not at either end, nor between digits: "A-" is not "A", and "1-2" is not "12".
 _JOINTS = re.compile(rf"(?<=[^\W\d]){_JOINT}(?=\w)|(?<=\w){_JOINT}(?=[^\W\d])|(?<=\D) | (?=\D)")
+_NUMBERING = re.compile(r"^(\d+\.|n\d{8}[-_ .])(?=[^\W\d_])| \[\d+\]$")
 
 
 def name_key(name: str) -> str:
     """The same for names that differ in letter case, Unicode form, or spaces for underscores.
 
-    It orders classes and seeds their splits, so a change to it changes every study.
+    A lone letter keeps its case. The key orders classes and seeds their splits, so a change to it
+    changes every study.
     """
+    if len(name.strip()) == 1:
+        return unicodedata.normalize("NFKC", name.strip())
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
     visible = "".join(c for c in folded if unicodedata.category(c) != "Cf")
     return " ".join(visible.replace("_", " ").replace("’", "'").split())
@@ -37,8 +42,23 @@ def loose_key(name: str) -> str:
 def name_as_text(class_name: str) -> str:
     """What a class with no description is described by: `012.Snow-owl` gives `Snow owl`."""
     # SigLIP's tokenizer would read Granny-Smith as grannysmith.
-    words = _JOINTS.sub(" ", re.sub(r"^\d+\.(?=[^\W\d_])", "", class_name).replace("_", " "))
+    words = _JOINTS.sub(" ", _NUMBERING.sub("", class_name).replace("_", " "))
     return unicodedata.normalize("NFC", " ".join(words.split())) or class_name
+
+
+def is_code(name: str) -> bool:
+    """True of `7` and of WordNet's `n01440764`, which say nothing of a class."""
+    return bool(re.fullmatch(r"-?\d*|[a-zA-Z]\d{3,}", name))
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Classes that share a name stay apart, with one text: `missile` and `missile [2]`."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        uses[key := name_key(name)] += 1
+        distinct.append(name if uses[key] == 1 else f"{name} [{uses[key]}]")
+    return distinct
 
 
 class NameIndex:
@@ -85,7 +105,7 @@ def check_distinct(class_names: Iterable[str]) -> None:
         if (key := name_key(name)) in first:
             raise InputError(
                 f"The classes {first[key]!r} and {name!r} differ only in letter case, spacing or "
-                "Unicode form. Merge their folders, or rename one."
+                "Unicode form. If they are one class, spell it one way; if two, rename one."
             )
         first[key] = name
 

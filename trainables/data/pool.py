@@ -5,9 +5,9 @@ Reading a data set is cheap. It loads no encoder and, once its hashes are rememb
 
 import typing
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -19,11 +19,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 PARTS = ("train", "val", "test")
-PART_OF_NAME = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 Members = Sequence[np.ndarray]
 """For each class, its images' numbers."""
@@ -124,6 +119,16 @@ class Split:
         )
 
 
+class Origin(NamedTuple):
+    """What was read, for the plan to say."""
+
+    labels: str = ""
+    split: str = ""
+    """Empty where none was published."""
+    address: str | None = None
+    """Of a data set on Hugging Face, with its revision."""
+
+
 @dataclass(frozen=True)
 class Pool:
     """A data set's classes, with `pictures` or with `features`."""
@@ -152,6 +157,7 @@ class Pool:
     """What to do if its classes are too few, as the start of a sentence."""
     captioned: tuple[np.ndarray, ...] | None = None
     """For each class, the image that each of its texts describes, where they are captions."""
+    origin: Origin = field(default_factory=Origin)
 
     def published_images(self, number: int) -> list[np.ndarray]:
         """A class's training, validation and test images, by `image_split`."""

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from trainables.data.cub import CubOptions, read_cub
 from trainables.data.features import FeaturesOptions, read_features
 from trainables.data.folder import FolderOptions, read_folder
 from trainables.data.inat_anim import InatAnimOptions, read_inat_anim
+from trainables.data.near_copies import near_copies
 from trainables.errors import InputError
 
 
@@ -94,3 +96,28 @@ def test_published_features_too(tmp_path):
     with h5py.File(tmp_path / "image_embeddings_resnet-152.hdf5", "r+") as file:
         file["images"][7] = file["images"][3]
     assert sum(map(len, read_inat_anim(InatAnimOptions(tmp_path)).members)) == 29
+
+
+def scene(rng):
+    return Image.fromarray(rng.integers(0, 256, (6, 8, 3), np.uint8)).resize((64, 48))
+
+
+def test_a_resized_copy_in_another_split_is_named_and_kept(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    for name in ("train/a/0", "train/b/1", "test/a/2", "test/b/3"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        scene(rng).save(tmp_path / f"{name}.png")
+    for name in ("train/a/again", "test/a/leak"):
+        source = "train/b/1" if "leak" in name else "train/a/0"
+        Image.open(tmp_path / f"{source}.png").resize((40, 30)).save(tmp_path / f"{name}.jpg")
+    assert len(read_folder(FolderOptions(tmp_path)).pictures) == 6
+    assert re.search(r"1 photo\(s\) look like.*leak.jpg with .*1.png", caplog.text)
+
+
+def test_near_copies_are_found_among_thousands_and_plain_backgrounds_are_not():
+    rng = np.random.default_rng(0)
+    sky = np.linspace(40, 200, 16)[:, None] + rng.normal(0, 3, (1500, 16, 16))
+    photos = rng.integers(20, 230, (1500, 16, 16))
+    copies = photos[:200] + rng.normal(0, 3, (200, 16, 16))
+    thumbnails = np.concatenate([sky, np.zeros((9, 16, 16)), photos, copies]).astype(np.uint8)
+    assert near_copies(thumbnails, np.arange(3209)) == {3009 + n: 1509 + n for n in range(200)}

@@ -61,16 +61,111 @@ def test_a_fingerprint_follows_only_its_rows(tmp_path):
         ({"features": np.float64(1e-30) * ROWS}, "reaches 2.3e-29"),
         ({"text": np.zeros((3, 4))}, "`text` .* is all zero"),
         ({"labels": LABELS + 2.0**64}, "whole numbers from 0"),
-        ({"labels": np.full(6, 2**63, np.uint64), "classes": ["a"]}, "goes up to 92"),
+        ({"labels": np.full(6, 2**63, np.uint64), "classes": ["a"]}, "go up to 92"),
         ({"labels": LABELS[:5]}, "each of the 6 rows"),
-        ({"labels": LABELS - 1}, "whole numbers from 0"),
-        ({"labels": LABELS.astype(str)}, "whole numbers from 0"),
-        ({"classes": ["a", "b"]}, "goes up to 2, and there are 2 classes"),
+        ({"labels": LABELS - 2}, "whole numbers from 0"),
+        ({"labels": LABELS / 2}, "whole numbers from 0"),
+        ({"classes": ["a", "b"]}, "go up to 2, and there are 2 classes"),
         ({"classes": np.array(["a", "b", "c"], object)}, "Nothing is unpickled"),
         ({"classes": ["a", "b", "c"], "text": np.eye(4)}, "4 rows for 3 classes"),
-        ({"split": ["dev"] * 6}, "holds 'dev'"),
+        ({"split": ["train", "tset"] * 3}, "holds 'tset'"),
     ],
 )
 def test_a_bad_file_names_the_cause(tmp_path, arrays, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, **arrays)
+
+
+PARTS = np.array(["train", "train", "train", "test", "val", "test"])
+OF = {part: part == PARTS for part in ("train", "val", "test")}
+NAMES = np.array(["a", "b", "c"])
+
+
+def save(path, arrays):
+    if path.suffix == ".pt":
+        import torch
+
+        tensors = {
+            k: v.tolist() if v.dtype.kind == "U" else torch.tensor(v) for k, v in arrays.items()
+        }
+        torch.save(tensors, path)
+    elif path.suffix == ".h5":
+        import h5py
+
+        with h5py.File(path, "w") as file:
+            file.update(
+                {k: v.astype(object) if v.dtype.kind == "U" else v for k, v in arrays.items()}
+            )
+    elif path.suffix == ".npy":
+        np.save(path, arrays)
+    else:
+        np.savez(path, **arrays)
+
+
+def per_part(name, make):
+    return {name.format(part): make(rows) for part, rows in OF.items()}
+
+
+WHOLE = {"features": ROWS, "labels": LABELS, "classes": NAMES}
+KEYED = per_part("{}/x", ROWS.__getitem__) | per_part("{}/y", LABELS.__getitem__)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.npz": WHOLE | {"splits": PARTS, "paths": np.array([*"uvwxyz"])}},
+        {"a.npz": {"emb": ROWS, "tree": NAMES[LABELS], "usage": PARTS, "centres": ROWS[:3]}},
+        {"a.npz": WHOLE | {"is_val": OF["val"], "test_mask": OF["test"]}},
+        {"a.npz": WHOLE | per_part("{}_idx", np.flatnonzero)},
+        {"a.npz": {"a": ROWS, "b": np.eye(3)[LABELS], "c": NAMES, "d": PARTS}},
+        {"a.pt": WHOLE | {"split": PARTS}},
+        {"a.h5": KEYED | {"class_names": NAMES}},
+        {"a.npz": per_part("X_{}", ROWS.__getitem__) | per_part("y_{}", NAMES[LABELS].__getitem__)},
+        per_part(
+            "{}.npz",
+            lambda rows: {"feature_list": ROWS[rows], "label_list": LABELS[rows], "classes": NAMES},
+        ),
+        per_part("{}_features.npy", ROWS.__getitem__)
+        | per_part("{}_labels.npy", LABELS.__getitem__)
+        | {"classes.npy": NAMES},
+    ],
+    ids=range(10),
+)
+def test_arrays_are_known_by_their_shape_and_type(tmp_path, files):
+    for name, arrays in files.items():
+        save(tmp_path / name, arrays)
+    first = next(iter(files))
+    for path in [tmp_path, tmp_path / first][: 1 if first.endswith("npy") else 2]:
+        pool = features.read_features(features.FeaturesOptions(path))
+        [rows] = pool.features.blocks()
+        found = {
+            (rows[row, 0], name, ("train", "val", "test")[pool.image_split[row]])
+            for name, members in zip(pool.classes, pool.members, strict=True)
+            for row in members
+        }
+        assert found == set(zip(ROWS[:, 0], NAMES[LABELS], PARTS, strict=True))
+
+
+@pytest.mark.parametrize(
+    "arrays", [{"group": [0, 0, 1, 1, 2, 2]}, {"splits": [0, 0, 0, 2, 1, 2]}, {"test_idx": [3, 5]}]
+)
+def test_an_array_that_could_be_the_split_is_named(tmp_path, arrays):
+    with pytest.raises(InputError, match=rf"'{next(iter(arrays))}'.*data\.split_column"):
+        read(tmp_path, **arrays)
+    options = features.FeaturesOptions(tmp_path / "shop.npz", split_column=False)
+    assert features.read_features(options).image_split is None
+
+
+def test_minus_one_is_no_class(tmp_path):
+    pool = read(tmp_path, labels=LABELS - 1)
+    assert pool.classes == ("0", "1") and pool.features.rows.tolist() == [0, 2, 4, 5]
+
+
+def test_nothing_is_unpickled(tmp_path):
+    import torch
+
+    torch.save({"features": torch.ones(2, 2), "labels": InputError("an object")}, tmp_path / "a.pt")
+    (tmp_path / "a.pkl").touch()
+    for name, message in {"a.pt": "nothing is unpickled", "a.pkl": r"Convert it.*savez"}.items():
+        with pytest.raises(InputError, match=message):
+            features.read_features(features.FeaturesOptions(tmp_path / name))

@@ -1,5 +1,6 @@
 """Image files known by their content, so that a file that changes is never taken for itself."""
 
+import base64
 import hashlib
 import json
 import os
@@ -19,7 +20,8 @@ from trainables.data.names import printable
 from trainables.data.pool import Pictures
 from trainables.errors import InputError
 
-_MEMO_VERSION = 3
+THUMBNAIL_SIDE = 16
+_MEMO_VERSION = 4
 _FILES_A_TASK = 16
 
 
@@ -30,6 +32,8 @@ class Hashes(NamedTuple):
     """Of the picture, so the same for a copy that was renamed, retagged or saved without loss."""
     levels: Levels | None = None
     """Of a 16-bit, 32-bit or float image."""
+    thumbnail: str = ""
+    """Its greys, in base 64."""
 
 
 def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
@@ -53,7 +57,7 @@ def inspect_images(paths: Sequence[Path]) -> list[Hashes | str]:
     return [
         found
         if isinstance(found, str)
-        else Hashes(found[0], found[1], found[2] and Levels(*found[2]))
+        else Hashes(found[0], found[1], found[2] and Levels(*found[2]), found[3])
         for found in memo
     ]
 
@@ -96,7 +100,7 @@ class ImageFiles(Pictures):
         return replace(self, contents=[self._verified(index) for index in range(len(self))])
 
     def content_ids(self) -> list[str]:
-        return [digest(file, self.pixel_range) if deep else file for file, _, deep in self.hashes]
+        return [digest(h.file, self.pixel_range) if h.levels else h.file for h in self.hashes]
 
     def pixel_ids(self) -> list[str]:
         return [hashes.pixels for hashes in self.hashes]
@@ -128,9 +132,12 @@ def _inspect(content: bytes) -> Hashes | str:
         decoded = decode(content)
     except UnreadableImageError as error:
         return str(error)
-    picture = decoded.rgb() if decoded.values is None else decoded.values.astype(np.float32)
-    pixels = _hash(b"%d wide" % decoded.image.width + picture.tobytes())
-    return Hashes(_hash(content), pixels, decoded.levels())
+    levels = decoded.levels()
+    shown = decoded.rgb(shared_range([levels] if levels else []))
+    picture = shown if decoded.values is None else decoded.values.astype(np.float32)
+    pixels = _hash(b"%d wide" % shown.width + picture.tobytes())
+    thumbnail = shown.convert("L").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX).tobytes()
+    return Hashes(_hash(content), pixels, levels, base64.b64encode(thumbnail).decode())
 
 
 def _failure(error: OSError) -> str:

@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from pathlib import Path
+import re
+from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 
 from trainables.data.names import listed, name_key
@@ -13,14 +14,16 @@ _log = logging.getLogger("trainables")
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif"}
 _SUFFIXES |= {".tiff", ".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm"}
 _UNREADABLE_SUFFIXES = {".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
+_MASK = re.compile(r"(.*?)[ _.-]*(mask|seg|segmentation|gt|label)s?([ _-]?\d+)?", re.IGNORECASE)
+_MASKS = re.compile(r"masks?|annotations?|labels?|segmentation.*|trimaps|ground.?truth", re.I)
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """True of dot files, and of the folders that macOS archives and Synology drives add."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: PurePath) -> bool:
     return path.suffix.lower() in _SUFFIXES
 
 
@@ -35,7 +38,10 @@ class Contents(NamedTuple):
 class Scanner:
     """Lists each folder once. On leaving its `with` block, it warns of what it passed over."""
 
-    def __init__(self) -> None:
+    def __init__(self, masks: bool = True) -> None:
+        """Without `masks`, it passes over the masks that lie beside their photos."""
+        self._masks: list[Path] | None = None if masks else []
+        self._of_masks: set[Path] = set()
         self._contents: dict[Path, Contents] = {}
         self._images: dict[Path, list[Path]] = {}
         self._dead_links: list[Path] = []
@@ -53,6 +59,8 @@ class Scanner:
                 "Convert them to JPEG to use them.",
                 *(len(unreadable), min(unreadable)),
             )
+        if self._masks:
+            _log.warning("Passed over %d mask(s), such as %s.", len(self._masks), self._masks[0])
         if links := sorted(map(str, self._dead_links)):
             _log.warning("Passed over %d link(s) to nothing: %s.", len(links), listed(links, 5))
 
@@ -89,18 +97,29 @@ class Scanner:
     def _list(self, folder: Path) -> Contents:
         contents = Contents([], [], [])
         with os.scandir(folder) as entries:
-            visible = sorted((e for e in entries if not _is_hidden(e.name)), key=lambda e: e.name)
+            visible = sorted((e for e in entries if not is_hidden(e.name)), key=lambda e: e.name)
         for entry in visible:
             path = folder / entry.name
             if entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110  Path's may raise.
                 self._dead_links.append(path)
             elif entry.is_file():
-                (contents.images if _is_image(path) else contents.others).append(path)
+                (contents.images if is_image(path) else contents.others).append(path)
             elif entry.is_dir() and is_study(path):
                 self.study_homes.add(folder)
             elif entry.is_dir():
                 contents.folders.append(path)
-        return contents
+        if self._masks is None:
+            return contents
+        if folder in self._of_masks:
+            self._of_masks.update(contents.folders)
+        elif any(path.name.lower() in ("images", "jpegimages") for path in contents.folders):
+            self._of_masks.update(p for p in contents.folders if _MASKS.fullmatch(p.name))
+        stems, photos = {path.stem for path in contents.images}, list[Path]()
+        for path in contents.images:
+            of = _MASK.fullmatch(path.stem)
+            is_mask = folder in self._of_masks or (of and of[1] in stems)
+            (self._masks if is_mask else photos).append(path)
+        return contents._replace(images=photos)
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -115,4 +134,4 @@ def is_study(folder: Path) -> bool:
     except (OSError, ValueError, RecursionError):
         return False
     numbered = isinstance(manifest, dict) and isinstance(manifest.get("format"), int)
-    return numbered and not any(map(_is_image, folder.iterdir()))
+    return numbered and not any(map(is_image, folder.iterdir()))

@@ -1,21 +1,27 @@
 """Classes that are folders: perhaps inside wrappers, inside groups, or inside train/val/test."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from trainables.data.images.scanning import Scanner
-from trainables.data.layouts.listing import ListedClass, Listing, part_named
-from trainables.data.names import NameIndex, check_distinct, listed, name_key, printable
-from trainables.data.pool import PART_OF_NAME, PARTS
+from trainables.data.names import listed, loose_key, name_key, printable
+from trainables.data.parts import divided, joins_parts, part_named
 from trainables.errors import InputError
 
-_NO_CLASS = {"images", "unknown", "unlabeled", "unlabelled", *PART_OF_NAME}
+NO_CLASS = re.compile(
+    r"images?|imgs|jpg|(.*[ _-])?(part|images|batch|shard|chunk|fold)[ _-]?\d+", re.I
+)
+"""A folder that holds images of any class."""
+_UNLABELLED = re.compile(r"images|unknown|unlabell?ed", re.IGNORECASE)
 """What the one subfolder of an unlabelled test folder is called."""
 
-_Groups = dict[tuple[str, ...], list[Path]]
-"""By the folders that lead to it, each class's images."""
+
+class FolderLabel(NamedTuple):
+    name: str
+    aliases: frozenset[str]
 
 
 def wrappers(scanner: Scanner, root: Path) -> list[Path]:
@@ -28,124 +34,93 @@ def wrappers(scanner: Scanner, root: Path) -> list[Path]:
     return chain
 
 
-def list_folders(scanner: Scanner, root: Path, classes_at: str | None) -> Listing:
-    """It may hold no class."""
-    leaves = classes_at == "leaves"
-    base = wrappers(scanner, root)[-1]
-    listing = Listing([], f"as folders in {base}")
-    if parts := _split_folders(scanner, base, listing):
-        listing.source += f" under {listed(folder.name for folder in parts.values())}"
-        if not leaves:
-            parts = {part: wrappers(scanner, folder)[-1] for part, folder in parts.items()}
-    elif all(part_named(path.name) is not None for path in scanner.image_folders(base)):
-        return listing
-    folders = parts or {None: base}
-    find = _leaf_groups if leaves else _top_groups
-    groups = {part: find(scanner, folder, listing) for part, folder in folders.items()}
-    listing.classes = _joined(_classes(groups))
-    if not leaves:
-        _note_nesting(next(iter(groups.values())), listing, refuse=classes_at is None)
-    return listing
+class FolderTree:
+    """Each folder of images, as its split and the folders that may name its class."""
 
+    def __init__(self, scanner: Scanner, root: Path) -> None:
+        self.scanner, self.root, self.base = scanner, root, wrappers(scanner, root)[-1]
+        self.images = scanner.images(root)
+        self.parts: dict[Path, int] = {}
+        """For the folders in and below a split's."""
+        self.splits: list[Path] = []
+        steps: dict[Path, tuple[Path, ...]] = {root: ()}
+        for folder in scanner.walk(root):
+            splits = self._split_folders(folder) if folder in steps else {}
+            self.splits += sorted(splits, key=splits.__getitem__)
+            for inner in splits or scanner.image_folders(folder) if folder in steps else ():
+                steps[inner] = steps[folder] if splits else (*steps[folder], inner)
+                if (part := self.parts.get(folder, splits.get(inner))) is not None:
+                    self.parts[inner] = part
+        self.steps: dict[Path, tuple[Path, ...]] = {}
+        filled = [f for f in scanner.walk(root) if steps.get(f) and scanner.contents(f).images]
+        for part in {self.parts.get(folder) for folder in filled}:
+            own = {folder: steps[folder] for folder in filled if self.parts.get(folder) == part}
+            while len({each[0] for each in own.values()}) == 1 and max(map(len, own.values())) > 1:
+                own = {folder: each[1:] for folder, each in own.items() if each[1:]}
+            if part is None or not all(
+                _UNLABELLED.fullmatch(each[0].name) for each in own.values()
+            ):
+                self.steps |= own
 
-def _split_folders(scanner: Scanner, base: Path, listing: Listing) -> dict[int | None, Path]:
-    """The labelled ones of `train/`, `val/` and `test/`; nothing if the subfolders are classes."""
-    subfolders = scanner.image_folders(base)
-    named = [path for path in subfolders if path.name.lower() in PART_OF_NAME]
-    if len(named) < len(PARTS):
-        named = [path for path in subfolders if part_named(path.name) is not None]
-    labelled = [
-        path
-        for path in named
-        if {inner.name.lower() for inner in scanner.image_folders(wrappers(scanner, path)[-1])}
-        - _NO_CLASS
-    ]
-    others = [path.name for path in subfolders if path not in named]
-    if not labelled or (len(labelled) == 1 and others):  # A lone "train" among others is a class.
-        return {}
-    parts = {part: path for path in labelled if (part := part_named(path.name)) is not None}
-    if len(parts) < len(labelled):
-        raise InputError(
-            f"{base} has several folders for one split: {listed(path.name for path in labelled)}. "
-            "Keep one each of train, val and test."
-        )
-    if unlabelled := [path.name for path in named if path not in labelled]:
-        listing.warnings.append(f"Passed over {listed(unlabelled)} in {base}: no class folders.")
-    if others:
-        listing.warnings.append(
-            f"Passed over the folder(s) beside the splits in {base}: {listed(others)}."
-        )
-    return {part: parts[part] for part in sorted(parts)}
+    def _split_folders(self, folder: Path) -> dict[Path, int]:
+        """A lone `train` among other folders is a class, and so is `test tube`."""
+        inner = {path: divided(path.name) for path in self.scanner.image_folders(folder)}
+        kin = Counter(rest for part, rest in set(inner.values()) if part is not None)
+        named = {
+            path: part
+            for path, (part, rest) in inner.items()
+            if part is not None and (kin[rest] > 1 or part_named(path.name) is not None)
+        }
+        deep = sum(bool(self.scanner.image_folders(path)) for path in named)
+        if 2 * len(named) <= len(inner) and deep < 2:
+            return {}
+        if list(named.values()).count(0) > 1:
+            named = {path: part for path, part in named.items() if not joins_parts(path.name)}
+        if len(set(named.values())) < len(named):
+            raise InputError(
+                f"{folder} has several folders for one split: {listed(p.name for p in named)}. "
+                "Keep one each of train, val and test, or set data.path to one of them."
+            )
+        return named
 
+    def nested(self) -> tuple[Path, list[str]] | None:
+        """A folder whose images lie in several subfolders, which may be the real classes."""
+        inner: dict[Path, set[tuple[Path, ...]]] = {}
+        for steps in self.steps.values():
+            inner.setdefault(steps[0], set()).add(steps)
+        groups = ((top, sorted(s[-1].name for s in found)) for top, found in sorted(inner.items()))
+        return next((group for group in groups if len(group[1]) > 1), None)
 
-def _top_groups(scanner: Scanner, folder: Path, listing: Listing) -> _Groups:
-    filled, contents = scanner.image_folders(folder), scanner.contents(folder)
-    listing.empty += sorted(set(contents.folders) - set(filled) - scanner.study_homes)
-    _note_loose(contents.images, listing)
-    return {(path.name,): scanner.images(path) for path in filled}
+    def labels(self, at: str) -> dict[Path, FolderLabel]:
+        """By image. Leaves take their whole path where that tells them apart, or has an index."""
+        paths = {
+            folder: [unicodedata.normalize("NFC", printable(step.name)) for step in steps]
+            for folder, steps in self.steps.items()
+        }
+        # SUN397 files its scenes under their first letters.
+        indexed = all(p[1:] and p[0].lower() == p[1][0].lower() for p in paths.values())
+        paths = {folder: path if at == "leaves" else path[:1] for folder, path in paths.items()}
+        places = {(self.parts.get(folder), tuple(path)) for folder, path in paths.items()}
+        recurs = len({(part, name_key(path[-1])) for part, path in places}) < len(places)
+        start = -1 if at != "leaves" else 1 if indexed else 0 if recurs else -1
+        names = {folder: " ".join(path[start:]) for folder, path in paths.items()}
+        # Splits may spell a class differently, but two folders of one split are two classes.
+        spelt = {(self.parts.get(folder), name) for folder, name in names.items()}
+        uses = Counter((part, loose_key(name)) for part, name in spelt)
+        apart = {key for (_, key), count in uses.items() if count > 1}
+        first: dict[str, str] = {}
+        labels: dict[Path, FolderLabel] = {}
+        for folder in sorted(names, key=lambda folder: self.parts.get(folder, 0)):
+            if (key := loose_key(name := names[folder])) not in apart:
+                name = first.setdefault(key, name)
+            label = FolderLabel(name, frozenset({"/".join(paths[folder]), paths[folder][-1]}))
+            labels |= dict.fromkeys(self.scanner.contents(folder).images, label)
+        return labels
 
-
-def _leaf_groups(scanner: Scanner, folder: Path, listing: Listing) -> _Groups:
-    _note_loose(scanner.contents(folder).images, listing)
-    groups = {}
-    for place in scanner.walk(folder)[1:]:
-        if images := scanner.contents(place).images:
-            *above, name = place.relative_to(folder).parts
-            groups[*(group for group in above if part_named(group) is None), name] = images
-    return groups
-
-
-def _note_loose(images: list[Path], listing: Listing) -> None:
-    if images:
-        listing.warnings.append(
-            f"Passed over {len(images)} image(s) outside the class folders, such as {images[0]}."
-        )
-
-
-def _classes(groups: Mapping[int | None, _Groups]) -> dict[int | None, list[ListedClass]]:
-    """A class is named by its folder or, where a split has that name twice, by its whole path."""
-    uses: Counter[str] = Counter()
-    for found in groups.values():  # Splits may file one class under different groups.
-        uses |= Counter(name_key(path[-1]) for path in found)
-    classes: dict[int | None, list[ListedClass]] = {}
-    for part, found in groups.items():
-        classes[part] = []
-        for path, images in found.items():
-            whole = unicodedata.normalize("NFC", printable("/".join(path)))
-            name = whole.rpartition("/")[2] if uses[name_key(path[-1])] == 1 else whole
-            classes[part].append(ListedClass(name, dict.fromkeys(images, part), {whole}))
-        check_distinct(each.name for each in classes[part])
-    return classes
-
-
-def _joined(classes: Mapping[int | None, list[ListedClass]]) -> list[ListedClass]:
-    """A class that several split folders hold is one class."""
-    joined, *later = classes.values()
-    for found in later:
-        index = NameIndex([each.name for each in joined])
-        # Only a class that this part lacks can be meant by another spelling.
-        spelt = {name_key(each.name) for each in found}
-        for each in found:
-            number = index.find(each.name)
-            if number is None or name_key(joined[number].name) in spelt - {name_key(each.name)}:
-                joined.append(each)
-            else:
-                joined[number].images |= each.images
-                joined[number].aliases |= each.aliases
-    return joined
-
-
-def _note_nesting(found: _Groups, listing: Listing, refuse: bool) -> None:
-    """A class's images in several folders may be the real classes."""
-    inner = {name: sorted({path.parent for path in images}) for (name,), images in found.items()}
-    if not (merged := [name for name, folders in inner.items() if len(folders) > 1]):
-        return
-    count = sum(map(len, inner.values()))
-    fix = f"`data.classes_at: leaves` to make each of the {count} folders of images a class"
-    listing.fixes.append(f"set {fix}")
-    if refuse:
-        raise InputError(
-            f"The classes may be the folders or their subfolders: {merged[0]!r} holds "
-            f"{listed((folder.name for folder in inner[merged[0]]), 3)}. Set {fix}, or "
-            "`data.classes_at: top` to merge them."
+    def empty(self) -> list[Path]:
+        """The folders beside the classes' that hold no image."""
+        homes = {steps[0].parent for steps in self.steps.values()}
+        beside = (path for home in homes for path in self.scanner.contents(home).folders)
+        return sorted(
+            set(filter(lambda p: not self.scanner.images(p), beside)) - self.scanner.study_homes
         )

@@ -1,108 +1,158 @@
-"""Classes that a table gives: a row per image with its label, and perhaps a split and captions."""
+"""What a family of lists or tables says of each image."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+from trainables.data.description_files import caption_columns
 from trainables.data.descriptions import plain
-from trainables.data.images.scanning import Scanner
-from trainables.data.layouts.image_index import ImageIndex
-from trainables.data.layouts.label_files import LabelRow, read_label_rows
-from trainables.data.layouts.listing import ListedClass, Listing, part_named
-from trainables.data.names import listed, loose_key, printable
-from trainables.data.tables.reading import TABLE_SUFFIXES, NoHeaderError
+from trainables.data.images.index import ImageIndex
+from trainables.data.layouts.listing import LayoutKeys
+from trainables.data.names import listed
+from trainables.data.parts import divided
+from trainables.data.tables.columns import Columns
+from trainables.data.tables.roles import labels_in, no_split, split_in, with_one_hot_joined
+from trainables.data.tables.rows import heading_key
 from trainables.errors import InputError
 
-_TABLE_NAME = re.compile(r"metadata|(image[ _-]?)?labels?|_classes|annotations", re.IGNORECASE)
+T = TypeVar("T")
+
+_FILE_HEADING = re.compile(r"file|image|img|photo|path|\bid\b|name")
+_SAMPLE = 300
 
 
-def find_tables(scanner: Scanner, folders: Sequence[Path]) -> list[Path]:
-    """The files in these folders, and in their split or only subfolders, named as labels are."""
-    inner = scanner.image_folders(folders[-1])
-    places = [*folders, *(p for p in inner if len(inner) == 1 or part_named(p.name) is not None)]
-    return [
-        file
-        for place in places
-        for file in scanner.contents(place).others
-        if file.suffix.lower() in TABLE_SUFFIXES
-        and (_TABLE_NAME.fullmatch(file.stem) or part_named(file.stem) is not None)
-    ]
+@dataclass(frozen=True)
+class Mention:
+    where: str
+    written: str
+    images: list[Path]
+    """The files that `written` may mean."""
+    part: int | None
+    """By the name of the file that mentions it."""
 
 
-def list_tables(
-    scanner: Scanner, base: Path, tables: Sequence[Path], column: str | None, guess: bool
-) -> Listing:
-    """Of several tables, one with no labels is passed over, as Kaggle's `test.csv` must be.
+def mentions(table: Columns, file: Path, part: int | None, index: ImageIndex) -> list[Mention]:
+    """By the column that finds most images, which it takes out of `table`.
 
-    With `guess`, a table's one spare column is its labels, whatever its heading.
+    Where a bare name finds many, another column may name its folder.
     """
-    images = scanner.images(base)
-    index = ImageIndex(base, images)
-    listing = Listing([], "")
-    rows: list[LabelRow] = []
-    used, refusals = [], []
-    for table in tables:
-        try:
-            rows += read_label_rows(table, index, column, guess)
-            used.append(table)
-        except NoHeaderError as refusal:
-            refusals.append(refusal)
-    if not used:
-        raise refusals[0]
-    listing.source = "in " + ", ".join(map(str, used))
-    if blank := [row for row in rows if not row.label]:
-        listing.warnings.append(
-            f"Passed over {len(blank)} row(s) without exactly one label, such as {blank[0].where}."
-        )
-    if not (rows := [row for row in rows if row.label]):
-        raise InputError(f"{used[0]} gives no image a label. Add a row for each image.")
-    _check_found(rows, base)
-    listing.classes = _classes(rows, index)
-    labelled = {path for each in listing.classes for path in each.images}
-    if rest := [path for path in images if path not in labelled]:
-        listing.warnings.append(
-            f"Passed over {len(rest)} image(s) with no label {listing.source}, such as {rest[0]}."
-        )
-    return listing
+
+    def found(cells: Sequence[str]) -> int:
+        sample = cells[:: -(-len(cells) // _SAMPLE)]
+        fits = (index.find(cell, file, part) for cell in sample)
+        return len({images[0] for images in fits if len(images) == 1})
+
+    def rank(heading: str) -> tuple[bool, bool, bool, int]:
+        named = not all(cell.isdecimal() for cell in table.cells[heading][:_SAMPLE])
+        hinted = bool(_FILE_HEADING.search(heading_key(heading)))
+        return 2 * counts[heading] > max(counts.values()), named, hinted, counts[heading]
+
+    counts = {heading: found(cells) for heading, cells in table.cells.items()}
+    if not max(counts.values()):
+        counts = {
+            h: sum(bool(index.find(c, file, part)) for c in cells)
+            for h, cells in table.cells.items()
+        }
+    names = table.cells.pop(max(counts, key=rank))
+    spellings = [names, *([*map("{}/{}".format, c, names)] for c in table.cells.values())]
+    names = max(spellings, key=found)
+    parts = [part] * len(names)
+    for cells in table.cells.values():  # Names may recur in each split's folder.
+        if all(divided(cell)[0] is not None for cell in set(cells)):
+            parts = [divided(cell)[0] for cell in cells]
+    rows = zip(table.where, names, parts, strict=True)
+    return [Mention(where, name, index.find(name, file, own), part) for where, name, own in rows]
 
 
-def _check_found(rows: Sequence[LabelRow], base: Path) -> None:
-    if missing := [row for row in rows if not row.images]:
-        raise InputError(
-            f"{missing[0].where}: {len(missing):,} of the {len(rows):,} labelled images are not in "
-            f"{base}: {listed((row.written for row in missing), 5)}. Remove their rows, or set "
-            "data.path to a folder that holds them."
-        )
-    for row in rows:
-        if len(row.images) > 1:
+class Reading:
+    """A family of files, as one table with a row for each mention of an image."""
+
+    def __init__(self, tables: dict[Path, tuple[Columns, list[Mention]]], keys: LayoutKeys) -> None:
+        self.files, self.keys = list(tables), keys
+        self.source = ", ".join(map(str, tables))
+        self.rows = [row for _, rows in tables.values() for row in rows]
+        cells: dict[str, list[str]] = {}
+        spelling: dict[str, str] = {}
+        for table, _ in tables.values():
+            for heading in table.cells:
+                cells[spelling.setdefault(heading_key(heading), heading)] = []
+        for table, rows in tables.values():
+            own = {spelling[heading_key(heading)]: each for heading, each in table.cells.items()}
+            for heading, column in cells.items():
+                column += own.get(heading) or [""] * len(rows)
+        self.table = with_one_hot_joined(Columns([row.where for row in self.rows], cells))
+
+    @cached_property
+    def _split(self) -> tuple[list[int | None], list[str]]:
+        said, headings = split_in(self.table, self.keys)
+        parts = [
+            row.part if part is None else part for row, part in zip(self.rows, said, strict=True)
+        ]
+        return parts, headings
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        headings = list(self.table.cells)
+        texts = (headings[at] for at in caption_columns(headings))
+        return [
+            each for each in texts if heading_key(each) != heading_key(self.keys.label_column or "")
+        ]
+
+    @cached_property
+    def ways(self) -> dict[str, list[str]]:
+        """By heading, the ways in which its rows may be labelled."""
+        parts, taken = self._split
+        spare = {h: cells for h, cells in self.table.cells.items() if h not in taken + self._texts}
+        return labels_in(Columns(self.table.where, spare), parts, self.keys)
+
+    @property
+    def parts(self) -> list[int | None]:
+        return self._split[0]
+
+    def by_image(self, values: Sequence[T], what: str, only: Iterable[bool] = ()) -> dict[Path, T]:
+        """For the rows that have a value. With `only`, those rows must each mean one image."""
+        first: dict[Path, tuple[T, str]] = {}
+        self._check([row for row, needed in zip(self.rows, only, strict=False) if needed])
+        for row, value in zip(self.rows, values, strict=True):
+            if len(row.images) == 1 and value not in ("", None):
+                known, where = first.setdefault(row.images[0], (value, row.where))
+                if what and known != value:
+                    raise InputError(
+                        f"{row.where}: {row.images[0]} is given another {what} than at {where}. "
+                        "Keep one."
+                    )
+        return {path: value for path, (value, _) in first.items()}
+
+    def split(self, labelled: set[Path]) -> dict[Path, int | None]:
+        if len(set(self.parts) - {None}) > 1:
+            for row, part in zip(self.rows, self.parts, strict=True):
+                if part is None and labelled.intersection(row.images):
+                    raise no_split(row.where, self._split[1][0], "is empty")
+        labels = next(iter(self.ways.values()), self.rows)
+        pairs = zip(self.parts, labels, strict=True)
+        return self.by_image(self.parts, "split", [p is not None and bool(x) for p, x in pairs])
+
+    def captions(self) -> dict[Path, list[str]]:
+        found: dict[Path, list[str]] = {}
+        for at, row in enumerate(self.rows):
+            for text in filter(None, (self.table.cells[heading][at] for heading in self._texts)):
+                for image in row.images[:1]:
+                    found.setdefault(image, []).append(plain(text, row.where))
+        return found
+
+    def _check(self, rows: list[Mention]) -> None:
+        if missing := [row for row in rows if not row.images]:
             raise InputError(
-                f"{row.where}: {row.written!r} may be {row.images[0]} or {row.images[1]}. Write "
-                "its whole path, or set data.path to the folder that is meant."
+                f"{missing[0].where}: {len(missing):,} of the {len(rows):,} images listed are not "
+                f"in the data's folder: {listed((row.written for row in missing), 5)}. Remove "
+                "their rows, or set data.path to a folder that holds them."
             )
-
-
-def _classes(rows: Sequence[LabelRow], index: ImageIndex) -> list[ListedClass]:
-    spellings = Counter(row.label for row in rows)
-    classes: dict[str, ListedClass] = {}
-    class_of = {}
-    for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-        name = unicodedata.normalize("NFC", " ".join(label.replace("\0", " ").split()))
-        class_of[label] = classes.setdefault(loose_key(name), ListedClass(name))
-    first: dict[Path, LabelRow] = {}
-    for row in rows:
-        [path], home = row.images, class_of[row.label]
-        earlier = first.setdefault(path, row)
-        if class_of[earlier.label] is not home or earlier.part != row.part:
-            what = "split" if class_of[earlier.label] is home else "class"
-            raise InputError(
-                f"{row.where}: {path} is given another {what} than at {earlier.where}. Keep one."
-            )
-        home.images[path] = index.part(path) if row.part is None else row.part
-        if row.captions:
-            home.captions.setdefault(path, []).extend(plain(t, row.where) for t in row.captions)
-    for each in classes.values():
-        if len(folders := {path.parent.name for path in each.images}) == 1:
-            each.aliases |= set(map(printable, folders))
-    return list(classes.values())
+        for row in rows:
+            if len(row.images) > 1:
+                raise InputError(
+                    f"{row.where}: {row.written!r} may be {row.images[0]} or {row.images[1]}. "
+                    "Write its whole path, or set data.path to the folder that is meant."
+                )

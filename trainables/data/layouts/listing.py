@@ -1,14 +1,22 @@
 """What every layout is read into: classes with their files, before any image is opened."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from trainables.data.names import name_key
-from trainables.data.pool import PART_OF_NAME, PARTS
+from trainables.data.tables.roles import ColumnKeys
 
-_PADDING = re.compile(r"^(seg|images?|img) | ?(set|data|images?|imgs?|labels|split)$")
+
+@dataclass(frozen=True, kw_only=True)
+class LayoutKeys(ColumnKeys):
+    classes_at: Literal["top", "leaves"] | None = None
+    """Needed where folders of images lie in groups."""
+    labels: Path | Literal[False] | None = None
+    """A file of labels or of a split, or a folder of them. By default, those near the images."""
+    names: Path | None = None
+    """A file that gives each folder, or label, its class name."""
+    descriptions: Path | None = None
+    """A table, a JSON file or a folder of texts. By default, the file `descriptions` in `path`."""
 
 
 @dataclass
@@ -29,23 +37,11 @@ class ListedClass:
 @dataclass
 class Listing:
     classes: list[ListedClass]
-    source: str
-    """Where its classes were found, to follow "classes"."""
-    fixes: list[str] = field(default_factory=list)
+    labels_from: str
+    split_from: str
+    fixes: list[str]
     """Keys that may find more classes, each a phrase."""
-    warnings: list[str] = field(default_factory=list)
-    empty: list[Path] = field(default_factory=list)
+    empty: list[Path]
     """Folders that would be classes if they held an image."""
-
-    def partition(self) -> set[frozenset[Path]]:
-        return {frozenset(each.images) for each in self.classes}
-
-
-def part_named(name: str) -> int | None:
-    """The place in `PARTS` of `valid`, `Train_Images` or `seg_test`."""
-    part = PART_OF_NAME.get(_PADDING.sub("", name_key(name.replace("-", " "))))
-    return None if part is None else PARTS.index(part)
-
-
-def part_in(names: Iterable[str]) -> int | None:
-    return next((part for part in map(part_named, names) if part is not None), None)
+    near: list[Path]
+    """The files near the images that were not read."""

@@ -11,6 +11,7 @@ from trainables.data.tables.workbooks import visible_sheets
 from trainables.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+SEPARATORS = "\t,;|"
 
 
 class NoHeaderError(InputError):
@@ -97,13 +98,13 @@ def _delimited(path: Path, is_header: HeaderTest) -> FileTable | None:
     """The table under the separator that gives it a header."""
     lines = read_lines(path)
     for start, line in enumerate(lines):
-        for separator in ",;\t|":
+        for separator in SEPARATORS:
             if is_header(line.replace('"', "").split(separator)):
-                return table_under_header(_separated(path, lines, start, separator), is_header)
+                return table_under_header(separated_rows(path, lines, start, separator), is_header)
     return None
 
 
-def _separated(path: Path, lines: list[str], start: int, separator: str) -> list[FileRow]:
+def separated_rows(path: Path, lines: list[str], start: int, separator: str) -> list[FileRow]:
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
     where = f"{path}, line {start + 1}"

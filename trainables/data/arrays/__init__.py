@@ -1,0 +1,1 @@
+"""Files of arrays that the user computed, read as labelled rows."""

@@ -1,0 +1,1 @@
+"""Data sets that come packed: archives, Parquet files, and Hugging Face's Hub."""
