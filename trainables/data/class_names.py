@@ -64,7 +64,7 @@ def _rename(classes: Sequence[ListedClass], path: Path) -> tuple[list[int], list
     given: dict[int, str] = {}
     unmatched = []
     for where, written, name in _pairs(path, index):
-        name = unicodedata.normalize("NFC", " ".join(name.split()))
+        name = unicodedata.normalize("NFC", " ".join(name.replace("\0", " ").split()))
         if (number := index.find(written)) is None:
             unmatched.append(written)
         elif name and given.setdefault(number, name) != name:

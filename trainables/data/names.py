@@ -34,9 +34,15 @@ def loose_key(name: str) -> str:
 
     Spreadsheets and data frames write `007` as `7` or `7.0`, so those are the same as well.
     """
-    if number := re.fullmatch(r"0*(\d+?)(\.0+)?", name.strip()):
-        return number[1]
+    if (number := as_whole_number(name.strip())).isdecimal():
+        return number.lstrip("0") or "0"
     return _JOINTS.sub("", name_key(name))
+
+
+def as_whole_number(cell: str) -> str:
+    """`3` of `3.0` and of NumPy's `3.000e+00`. Anything else stays as it is."""
+    written = re.fullmatch(r"-?\d{1,15}(\.0+|(\.\d+)?[eE]\+(0?\d|1[0-4]))", cell)
+    return str(int(float(cell))) if written and float(cell).is_integer() else cell
 
 
 def name_as_text(class_name: str) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 _PART_OF_WORD = {
     **dict.fromkeys(("train", "training", "trainval", "base", "background"), 0),
@@ -20,7 +21,7 @@ def divided(name: str) -> tuple[int | None, tuple[str, ...]]:
 
     `images_variant_test` gives `2, ("variant",)`. Names with the same other words belong together.
     """
-    spaced = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    spaced = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).lower()
     words = _GLUED.sub(r"\2 \3", re.sub(r"\btrain val\b(?! test)", "trainval", spaced)).split()
     known = _PART_OF_WORD if _PART_OF_WORD.keys() & words else _PART_OF_LONE_WORD
     if len(said := [word for word in words if word in known]) != 1:

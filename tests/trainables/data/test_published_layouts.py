@@ -177,6 +177,8 @@ UNSPLIT = {
     | {f"{c}/masks/{n}.png": png(99) for c, n in PHOTOS},
     "annotations": FLAT | LABELS | {f"annotations/trimaps/p{n}.png": png(99) for _, n in PHOTOS},
     "-1": FLAT | {"images/x.png": png(99), "labels.csv": LABELS["labels.csv"] + "x.png,-1"},
+    "slips": FLAT
+    | {"t.csv": LABELS["labels.csv"].replace("ash", "ASH", 1).replace("elm", "elm.", 1)},
     "two labels": FLAT
     | {f"images/x{at}.png": png(99 + at) for at in range(3)}
     | {"labels.csv": LABELS["labels.csv"] + "x0,ash|elm\nx1,ash;elm\nx2,\"['ash', 'elm']\""},
@@ -348,9 +350,19 @@ def test_two_readings_are_an_error_that_a_key_settles(tmp_path, files, message, 
         ),
         (photos("images/{c}_{n}.png"), r"directly in 'images'.*data\.labels"),
         (photos("scans_part_{i}/{n}.png"), "no class folders"),
+        (
+            FOLDERS | {"s.csv": "class,set\nbirch,train\nash,train\nelm,val\nfir,test"},
+            "line 2: there are no images of 'birch'",
+        ),
+        (FOLDERS | {"s.csv": "class,set\nbeech,tset\nash,train\nelm,val\nfir,test"}, "'tset'"),
+        (
+            FOLDERS | {"s.csv": lines("f,\xe9t\xe9", "p{n},{p}").encode("cp1252")},
+            "s.csv, line 1: .*UTF-8",
+        ),
+        (FLAT | {"t.csv": lines("file,weight", "p{n},{n}.5")}, "No column is known"),
         ({"batch.pkl": b""}, "only files such as 'batch.pkl'.*convert"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_what_cannot_be_read_is_named(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
@@ -361,6 +373,7 @@ def test_what_cannot_be_read_is_named(tmp_path, files, message):
     "table",
     [
         lines("# stem, class, group", lambda c, n: f"p{n} {n // 4} {n // 12} {n // 4 % 3}"),
+        lines("", lambda c, n: f"p{n} {n // 4:.18e}"),
         lines("file,label", lambda c, n: f"p{n},{n // 4}{'.0' * (n % 2)}"),
     ],
 )

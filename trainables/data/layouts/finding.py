@@ -175,7 +175,9 @@ def _guess(sources: Sources) -> str:
 
 def _other_columns(sources: Sources) -> str:
     for reading in sources.named or sources.found:
-        return f"Beside its files, {reading.files[0]} has {listed(reading.table.cells, 10)}."
+        return (
+            f"Beside its files, {reading.files[0]} has {listed(reading.table.cells, 10) or 'none'}."
+        )
     return f"Name the table{_guess(sources)} as data.labels."
 
 

@@ -1,6 +1,5 @@
 """The files that may give the labels or the split: those that were named, and those found."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +16,6 @@ from trainables.errors import InputError
 Family = dict[Path, int | None]
 """Files whose paths differ only in a split's word, each with its place in `PARTS`."""
 
-_LABELS_FILE = re.compile(r"metadata|(image[ _-]?)?labels?|_classes|annotations", re.IGNORECASE)
 _FIRST_ROWS = 1000
 """A file that was only found is about the images if one of so many rows names one."""
 
@@ -53,7 +51,9 @@ class Sources:
         """Not in class folders, nor in folders that hold a file for each image or class."""
         contents = self.tree.scanner.contents(folder)
         skipped = {path.stem for path in contents.images} | {"description", "descriptions"}
-        files = [path for path in contents.others if path.stem not in skipped]
+        files = [
+            path for path in contents.others if path.stem not in skipped and path.name[0] != "~"
+        ]
         if len(files) <= 100:
             yield from (f for f in files if f not in (self.keys.names, self.keys.descriptions))
         if depth and len(inner := [p for p in contents.folders if p not in self._classes]) <= 20:
@@ -80,10 +80,12 @@ class Sources:
         find = partial(self.index.find, table=file, part=part)
         try:
             table = read_columns(file, lambda cell: bool(find(cell)), patience)
-        except InputError:
-            if named or part is not None or _LABELS_FILE.fullmatch(file.stem):
+        except InputError as error:
+            if named:
                 raise
-            return None
+            if file.suffix.lower() == ".txt" and part is None:  # A note, in any encoding.
+                return None
+            raise InputError(f"{error} If it holds no labels, set `data.labels: false`.") from None
         if table is None:
             return None
         rows = mentions(table, file, part, self.index)

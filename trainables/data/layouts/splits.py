@@ -77,13 +77,14 @@ def _of_classes(
         aliases.setdefault(label.name, set()).update(label.aliases)
     index, rows = NameIndex(list(aliases), list(aliases.values())), []
     for file, whole in family.items():
-        with suppress(InputError):  # It was only found, and may be anything.
-            if table := read_columns(file, lambda cell: index.find(cell) is not None, 1000):
-                names = table.cells.pop(max(table.cells, key=lambda h: index.count(table.cells[h])))
-                said = [whole if at is None else at for at in split_in(table, sources.keys)[0]]
-                rows += [
-                    row for row in zip(table.where, names, said, strict=True) if row[2] is not None
-                ]
+        table = None
+        with suppress(InputError):  # It is no table.
+            table = read_columns(file, lambda cell: index.find(cell) is not None, 1000)
+        if table:
+            counts = {heading: index.count(cells) for heading, cells in table.cells.items()}
+            names = table.cells.pop(max(counts, key=counts.__getitem__))
+            said = [whole if at is None else at for at in split_in(table, sources.keys)[0]]
+            rows += [r for r in zip(table.where, names, said, strict=True) if r[2] is not None]
     known = {(index.find(name), part) for _, name, part in rows if index.find(name) is not None}
     if 2 * len(known) < min(len(rows), len(aliases)) or len(known) >= 2 * len(dict(known)):
         return  # It is about something else, or each split lists every class.

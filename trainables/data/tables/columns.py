@@ -15,7 +15,7 @@ from trainables.data.tables.workbooks import visible_sheets
 from trainables.errors import InputError
 
 COLUMN_SUFFIXES = (".csv", ".tsv", ".txt", ".lst", ".list", ".xlsx", ".json", ".jsonl", ".parquet")
-_NUMBER = re.compile(r"-?\d+(\.\d*)?")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][+-]\d+)?")
 
 
 class Columns(NamedTuple):
@@ -69,7 +69,11 @@ def _of_rows(rows: Sequence[FileRow], finds: Finds, patience: int) -> Columns | 
     for row in reversed(rows[:start]):
         if len(row.cells) <= at or sum(bool(cell.strip()) for cell in row.cells) < min(filled, 2):
             break
-        if not re.search(r"\d|\.\w{3,4}$", row.cells[at].strip()):
+        below = (r.cells for r in rows[start : start + 1000] if r.cells != row.cells)
+        recurs = any(
+            a == b and a.strip() for r in below for a, b in zip(row.cells, r, strict=False)
+        )
+        if not (recurs or re.search(r"\d|\.\w{3,4}$", row.cells[at].strip())):
             header = [cell.strip() for cell in row.cells]
             break
         start -= 1

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from trainables.data.names import distinct_names, is_code, listed, loose_key
+from trainables.data.names import as_whole_number, distinct_names, is_code, listed, loose_key
 from trainables.data.parts import divided, part_named
 from trainables.data.tables.columns import Columns
 from trainables.data.tables.documents import SEVERAL
@@ -22,7 +22,7 @@ _LABEL = re.compile(
 )
 _SPLIT = re.compile(r"(.* )?(splits?|partitions?)|(sub)?sets?")
 _NO_CLASS = re.compile(r"width|height|size|[xy] ?(min|max|\d)|(k ?)?fold")
-_NO_LABEL = re.compile(r"-1|nan|null|<na>|#n/a|\?|unlabell?ed", re.IGNORECASE)
+_NO_LABEL = re.compile(r"-1|nan|inf|null|<na>|#?n/a|#[\w/]+[!?]|\?|unlabell?ed", re.IGNORECASE)
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -91,7 +91,7 @@ def split_in(table: Columns, keys: ColumnKeys) -> tuple[Parts, list[str]]:
 
 
 def _truth(cell: str) -> bool | None:
-    return _TRUTH.get(cell.lower().removesuffix(".0"))
+    return _TRUTH.get(as_whole_number(cell.lower()))
 
 
 def _worded(table: Columns, heading: str) -> Parts:
@@ -135,7 +135,7 @@ def labels_in(table: Columns, parts: Parts, keys: ColumnKeys) -> dict[str, list[
     }
     if not columns and len(table.cells) == 1:  # One image of each class.
         [(heading, cells)] = table.cells.items()
-        return {heading: cells} if len(set(cells)) > 1 and not all(map(is_code, cells)) else {}
+        return {heading: cells} if len(set(cells)) > 1 and not all(map(_is_number, cells)) else {}
     ranked = sorted(
         columns, key=lambda h: (all(map(is_code, set(columns[h]))), not heads_labels(h))
     )
@@ -154,9 +154,13 @@ def labels_in(table: Columns, parts: Parts, keys: ColumnKeys) -> dict[str, list[
     return _without_coarser(ways)
 
 
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+\d.,eE]*\d|", cell))
+
+
 def _repeats(labels: list[str]) -> bool:
     counts = Counter(filter(None, labels))
-    measured = all(re.fullmatch(r"-?[\d.]+", label) for label in counts) and "." in "".join(counts)
+    measured = all(map(_is_number, counts)) and "." in "".join(counts)
     return 1 < len(counts) <= counts.total() / 2 and not measured
 
 
@@ -206,7 +210,7 @@ def single_labels(cells: Sequence[str]) -> list[str]:
         spellings[tidied[cell]] += counts[cell]
     usual, first = {}, dict[str, str]()
     for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-        common = first.setdefault(loose_key(label), label)
+        common = first.setdefault(loose_key(label.removesuffix(".")), label)
         # Another letter case is a slip only while it is rare: Cardigan is a dog, cardigan is worn.
         same_case = re.sub(r"[\W_]", "", label) == re.sub(r"[\W_]", "", common)
         slip = same_case or is_code(label) or 3 * spellings[label] <= spellings[common]
@@ -218,4 +222,4 @@ def _tidied(cell: str) -> str:
     label = unicodedata.normalize("NFC", " ".join(cell.replace("\0", " ").split()))
     if items := re.fullmatch(r"\[(.*)\]", label):  # A list, as a data frame writes one.
         label = SEVERAL.join(item.strip(" '\"") for item in re.split(r",|(?<=') (?=')", items[1]))
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+    return as_whole_number(label)
