@@ -55,7 +55,8 @@ def find_listing(scanner: Scanner, root: Path, keys: LayoutKeys) -> Listing:
         home.aliases |= aliases
         home.captions |= {path: captions[path]} if path in captions else {}
     check_distinct(classes)
-    if rest := [path for path in tree.images if path not in parts]:
+    rest = [path for path in tree.images if path not in parts]
+    if rest := [path for path in rest if keys.descriptions not in path.parents]:
         _log.warning(
             "Passed over %d image(s) without exactly one label%s, such as %s.",
             *(len(rest), " and split" if rest[0] in labels else "", rest[0]),
