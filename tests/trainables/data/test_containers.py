@@ -149,7 +149,7 @@ def test_it_is_unpacked_once_and_again_if_a_file_is_lost(tmp_path):
         (lambda: {"a.tgz": tarred(WHOLE, "w:gz")[:300]}, "a.tgz cannot be unpacked"),
         (lambda: {"a.tar": tarred(WHOLE | {"../outside.png": png(0)})}, "outside the destination"),
         (lambda: {"a.zip": zipped(WHOLE), "b.zip": zipped(WHOLE)}, "as another archive does"),
-        (lambda: {"a.zip": zipped({"a.png": bytes(20_000)})}, "more than the limit"),
+        (lambda: {"a.zip": zipped({"a.png": bytes(20_000)})}, "over the limit"),
         (lambda: {"a.parquet": parquet(bool)[:-9]}, "a.parquet cannot be read"),
         (
             lambda: {f"{s}/train-0.parquet": parquet(bool) for s in "ab"},
@@ -163,7 +163,7 @@ def test_it_is_unpacked_once_and_again_if_a_file_is_lost(tmp_path):
     ids=range(8),
 )
 def test_what_cannot_be_unpacked_is_named_and_leaves_nothing(tmp_path, monkeypatch, files, message):
-    monkeypatch.setattr(unpacking, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(unpacking, "MAX_DATA_BYTES", 10_000)
     with pytest.raises(InputError, match=message):
         read(write(tmp_path, files()))
     assert not [*cache_folder().glob("unpacked/partial-*"), *cache_folder().rglob("outside.png")]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from trainables.cache import remembered
-from trainables.data.containers.unpacking import MAX_BYTES
+from trainables.data.containers.unpacking import MAX_DATA_BYTES
 from trainables.errors import InputError
 
 _ADDRESS = re.compile(
@@ -28,8 +28,10 @@ def hub_files(path: Path) -> tuple[Path, str] | None:
     def revision() -> str:
         info = hub.dataset_info(name, revision=address["revision"], files_metadata=True, timeout=30)
         files = [f for f in info.siblings or () if Path(f.rfilename).is_relative_to(within)]
-        if not files or sum(file.size or 0 for file in files) > MAX_BYTES:
-            fault = f"is over the limit of {MAX_BYTES / 1e9:g} GB" if files else "holds no files"
+        if not files or sum(file.size or 0 for file in files) > MAX_DATA_BYTES:
+            fault = (
+                f"is over the limit of {MAX_DATA_BYTES / 1e9:g} GB" if files else "holds no files"
+            )
             raise InputError(f"hf://datasets/{name}/{within} {fault}. Name one of its folders.")
         return str(info.sha)
 

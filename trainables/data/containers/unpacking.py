@@ -15,7 +15,7 @@ from trainables.data.images.scanning import Scanner
 from trainables.data.names import listed
 from trainables.errors import InputError
 
-MAX_BYTES = 200 * 10**9
+MAX_DATA_BYTES = 200 * 10**9
 MAX_FILES = 5_000_000
 _VERSION = 1
 _PREVIEWS = 5
@@ -106,9 +106,9 @@ def _allowance(home: Path, free: int) -> Callable[[int], None]:
     def spend(size: int) -> None:
         nonlocal used, files
         used, files = used + size, files + 1
-        if used > MAX_BYTES or files > MAX_FILES:
+        if used > MAX_DATA_BYTES or files > MAX_FILES:
             raise InputError(
-                f"The data in {home} unpacks to more than the limit of {MAX_BYTES / 1e9:g} GB or "
+                f"The data in {home} unpacks to over the limit of {MAX_DATA_BYTES / 1e9:g} GB or "
                 f"{MAX_FILES:,} files. Unpack it yourself, and give that folder as data.path."
             )
         if used > free:

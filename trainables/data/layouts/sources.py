@@ -13,7 +13,7 @@ from trainables.data.parts import divided, joins_parts
 from trainables.data.tables.columns import COLUMN_SUFFIXES, Columns, read_columns
 from trainables.errors import InputError
 
-Family = dict[Path, int | None]
+FileFamily = dict[Path, int | None]
 """Files whose paths differ only in a split's word, each with its place in `PARTS`."""
 
 _FIRST_ROWS = 1000
@@ -24,7 +24,7 @@ class Sources:
     def __init__(self, tree: FolderTree, keys: LayoutKeys) -> None:
         self.tree, self.keys = tree, keys
         self.index = ImageIndex(tree.root, tree.base, tree.images, tree.parts)
-        self.unread: list[Family] = []
+        self.unread: list[FileFamily] = []
         tops = {steps[0] for steps in tree.steps.values()}
         self._classes = {p for p in tops if len(tops) > 1 and not NO_CLASS.fullmatch(p.name)}
         self._folders = NameIndex(sorted({steps[-1].name for steps in tree.steps.values()}))
@@ -60,7 +60,7 @@ class Sources:
             for each in inner:
                 yield from self._near(each, depth - 1)
 
-    def _read(self, families: list[Family], patience: int) -> list[Reading]:
+    def _read(self, families: list[FileFamily], patience: int) -> list[Reading]:
         readings = []
         for family in families:
             tables = {f: t for f, part in family.items() if (t := self._table(f, part, patience))}
@@ -100,8 +100,8 @@ class Sources:
         return (table, rows) if named or enough or (part is not None and not chance) else None
 
 
-def _families(files: list[Path], root: Path) -> list[Family]:
-    found: dict[tuple[object, ...], Family] = {}
+def _families(files: list[Path], root: Path) -> list[FileFamily]:
+    found: dict[tuple[object, ...], FileFamily] = {}
     for file in files:
         folders = file.parent.relative_to(root).parts if file.is_relative_to(root) else ()
         parts, rests = zip(*map(divided, (file.stem, *reversed(folders))), strict=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainables.data.layouts.class_folders import FolderLabel
 from trainables.data.layouts.label_tables import Reading
-from trainables.data.layouts.sources import Family, Sources
+from trainables.data.layouts.sources import FileFamily, Sources
 from trainables.data.names import NameIndex, listed
 from trainables.data.parts import part_named
 from trainables.data.tables.columns import COLUMN_SUFFIXES, read_columns
@@ -69,7 +69,7 @@ def _of_files(
 
 
 def _of_classes(
-    sources: Sources, family: Family, labels: _Labels
+    sources: Sources, family: FileFamily, labels: _Labels
 ) -> Iterator[tuple[Path, int | None]]:
     """Lists of classes, as CIFAR-FS has."""
     aliases: dict[str, set[str]] = {}
@@ -97,7 +97,7 @@ def _of_classes(
     yield from ((path, homes[label.name]) for path, label in labels.items() if label.name in homes)
 
 
-def _of_ids(family: Family, readings: list[Reading]) -> Iterator[tuple[Path, int | None]]:
+def _of_ids(family: FileFamily, readings: list[Reading]) -> Iterator[tuple[Path, int | None]]:
     """CUB's and NABirds' split: 1 or 0 for training or test, by the ids that `images.txt` gives."""
     lists = (r for r in readings if r.files[0].name == "images.txt" and len(r.table.cells) == 1)
     for file in (file for file in family if file.name == "train_test_split.txt"):
