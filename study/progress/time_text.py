@@ -1,6 +1,7 @@
 """What `--dry-run` says of a study's time on this machine, stage by stage."""
 
 import random
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,7 +20,7 @@ from trainables.data.pool import Pictures
 
 START_SECONDS = 10.0
 """About what the imports, Ray's start and the report take."""
-IMAGES_TIMED, TEXTS_TIMED = 12, 40
+IMAGES_TIMED, TEXTS_TIMED, PARTS_TIMED = 18, 48, 3
 
 
 def time_text(driver: Driver, estimate: Estimate) -> str:
@@ -87,9 +88,10 @@ def _encode_texts(encoding: encoders.TextEncoding, texts: list[str]) -> None:
 
 
 def _extrapolated(encode: Callable[[list[Any]], None], sample: list[Any], count: int) -> float:
-    """The seconds of a first call, which loads the model, and those that so many would take."""
-    marks = [time.perf_counter()]
-    for items in (sample[:1], sample):
-        encode(items)
-        marks.append(time.perf_counter())
-    return marks[1] - marks[0] + (marks[2] - marks[1]) * count / len(sample)
+    """The seconds of loading the model, which falls into one part of the sample, and of so many."""
+    seconds, parts = [], [part for n in range(PARTS_TIMED) if (part := sample[n::PARTS_TIMED])]
+    for part in parts:
+        began = time.perf_counter()
+        encode(part)
+        seconds.append((time.perf_counter() - began) / len(part))
+    return max(seconds) * len(parts[0]) + statistics.median_low(seconds) * count
