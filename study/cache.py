@@ -12,11 +12,12 @@ from trainables.cache import cache_folder
 CACHE_PARTS = {
     "rows": "each image's and text's features; slow to make again",
     "arrays": "each split's array, as trials read it; quick to make again",
-    "memos": "checksums of files",
+    "memos": "checksums of files, and the revision that each hf:// address was read at",
+    "unpacked": "images out of archives and Parquet files; made again from them",
     "layouts": "generated ShapeWorld tasks",
 }
 _HASH = "[0-9a-f]{20}"
-_ENTRY = re.compile(rf"(partial-)?(\d+-)?{_HASH}\.(npy|npz|json|txt|safetensors)(\.lock)?")
+_ENTRY = re.compile(rf"(partial-)?(\d+-)?{_HASH}(\.(npy|npz|json|txt|safetensors|lock))+")
 
 
 def main() -> int:
@@ -39,39 +40,37 @@ def _show(clear: str | None) -> int:
     if clear:
         freed = sum(_clear(part) for part in CACHE_PARTS if clear in ("all", part))
         print(f"Freed {_megabytes(freed)}.")
-    sizes = {part: sum(file.lstat().st_size for file in _entries(part)) for part in CACHE_PARTS}
+    sizes = {part: _size(part) for part in CACHE_PARTS}
     print(f"{cache_folder()}: {_megabytes(sum(sizes.values()))}")
     for part, size in sizes.items():
-        print(f"  {part:<8}{_megabytes(size):>14}  {CACHE_PARTS[part]}")
+        print(f"  {part:<9}{_megabytes(size):>14}  {CACHE_PARTS[part]}")
     return COMPLETE
 
 
 def _entries(part: str) -> list[Path]:
-    """Only files named as the cache names its own, since the folder may hold the user's too."""
-    return [
-        file
-        for folder in _folders(part)
-        for file in folder.iterdir()
-        if _ENTRY.fullmatch(file.name) and file.is_file()
-    ]
-
-
-def _folders(part: str) -> list[Path]:
-    """Innermost first."""
+    """Only what is named as the cache names its own, since the folder may hold the user's too."""
     top = cache_folder() / part
-    inner = [path for path in top.glob("*") if re.fullmatch(_HASH, path.name)]
-    return [path for path in (*(inner if part == "rows" else ()), top) if path.is_dir()]
+    own = [path for path in top.glob("*/") if re.fullmatch(f"(partial-)?{_HASH}", path.name)]
+    files = [file for file in top.glob("*") if _ENTRY.fullmatch(file.name)]
+    files += [file for folder in own if not folder.is_symlink() for file in folder.rglob("*")]
+    # Innermost first, so that a folder is empty by its turn.
+    return sorted([*files, *own], reverse=True)
 
 
 def _clear(part: str) -> int:
-    freed = 0
-    for file in _entries(part):
-        freed += file.lstat().st_size
-        file.unlink()
-    for folder in _folders(part):
-        with contextlib.suppress(OSError):  # It holds something else.
-            folder.rmdir()
+    freed = _size(part)
+    for path in _entries(part):
+        if path.is_dir() and not path.is_symlink():
+            path.rmdir()
+        else:
+            path.unlink()
+    with contextlib.suppress(OSError):  # It holds something else.
+        (cache_folder() / part).rmdir()
     return freed
+
+
+def _size(part: str) -> int:
+    return sum(path.lstat().st_size for path in _entries(part) if not path.is_dir())
 
 
 def _megabytes(size: int) -> str:

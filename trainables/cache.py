@@ -5,11 +5,15 @@ import hashlib
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+
+_CRC_OF_A_SEALED_FILE = 0x2144DF1C
+"""The CRC-32 of any bytes followed by their own. NumPy ignores what follows an array."""
 
 
 def digest(*parts: object) -> str:
@@ -35,15 +39,16 @@ def write_whole(path: Path, write: Callable[[Path], object]) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # A failed write names no file.
-            raise OSError(error.errno, error.strerror, str(cache_folder())) from None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # These name no file.
+            where = path if error.errno == errno.EFBIG else cache_folder()
+            raise OSError(error.errno, error.strerror, str(where)) from None
         raise
     finally:
         partial.unlink(missing_ok=True)
 
 
 def cached_file(name: str, write: Callable[[Path], object]) -> Path:
-    """The cache entry `name`, made by `write(path)` if it is missing or was cut short."""
+    """The cache entry `name`, made by `write(path)` if it is missing or damaged."""
     path = cache_folder() / name
     if _is_whole(path):
         return path
@@ -58,14 +63,23 @@ def _is_whole(path: Path) -> bool:
     try:
         match path.suffix:
             case ".npy":
-                np.load(path, mmap_mode="r")
+                return _crc(path) == _CRC_OF_A_SEALED_FILE
             case ".npz":
-                return zipfile.is_zipfile(path)
+                with zipfile.ZipFile(path) as archive:
+                    return archive.testzip() is None
             case ".json":
                 json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError, EOFError):
+    except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         return False
     return path.exists()
+
+
+def _crc(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            value = zlib.crc32(block, value)
+    return value
 
 
 def cached_array(key: str, make: Callable[[], np.ndarray]) -> Path:
@@ -88,6 +102,8 @@ def _write_rows(path: Path, rows: int, blocks: Iterable[np.ndarray]) -> None:
                 np.lib.format.write_array_header_1_0(file, header | {"fortran_order": False})
             file.write(block.tobytes())
             written += len(block)
+        file.flush()
+        file.write(_crc(path).to_bytes(4, "little"))
     if written != rows:
         raise ValueError(f"expected {rows} rows and got {written}")
 

@@ -8,7 +8,7 @@ from analysis import records
 from study.planning.data import CellData
 from trainables import encoders
 from trainables.data.pool import Pool
-from trainables.encoders.files import read_config, user_folder
+from trainables.encoders.files import has_projection, read_config, user_folder
 from trainables.errors import InputError
 
 _Encoding = TypeVar("_Encoding", encoders.ImageEncoding, encoders.TextEncoding)
@@ -74,7 +74,7 @@ def require_unchanged(
     Trials of formats 1 and 2 have a version for each model, and leave it out at 1.
     """
     text = isinstance(encoding, encoders.TextEncoding)
-    config = read_config(encoders.fetch(encoding.name, "text" if text else "images", progress))
+    folder = encoders.fetch(encoding.name, "text" if text else "images", progress)
     recipe = current_record(record, folders_too=True).recipe
     version = code_versions.get("text encoding" if text else "image encoding")
     own = code_versions.get(f"encoding {'text' if text else 'images'} with {encoding.name}")
@@ -83,8 +83,11 @@ def require_unchanged(
     elif own:
         same = own in ("2", f"2-{recipe}")
     else:
+        config = read_config(folder)
         kind = str(config.get("model_type") or config.get("architecture"))
-        same = not re.match(_unlike_version_1(encoding), kind)
+        same = not re.match(_unlike_version_1(encoding), kind) and (
+            text or not has_projection(folder)
+        )
     if not same:
         raise InputError(
             f"Encoding with {encoding.name} has changed since this model was trained, so new "

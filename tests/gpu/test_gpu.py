@@ -44,7 +44,7 @@ def cuda():
 def trial(name, backbone, binary, **settings):
     method = MethodSource(name).load()
     shots = 0 if method.max_shots == 0 else 4 if binary else 2
-    values = vars(method.Settings()) | method.defaults(shots, binary)
+    values = vars(method.Settings()) | method.defaults(shots, binary, backbone != "frozen")
     wanted = {"backbone": backbone, "batch": 2, "train_queries": 3, **settings}
     values |= {key: value for key, value in wanted.items() if key in values}
     words = 30 if method.language == "training" else 0

@@ -1,3 +1,4 @@
+import errno
 import signal
 import sys
 from pathlib import Path
@@ -30,13 +31,15 @@ def test_the_size_is_shown_and_only_the_caches_own_files_are_cleared(cache, monk
     RowCache(KEY).add([(["a", "b"], np.concatenate([MEGABYTE] * 2))])
     cached_array(KEY, lambda: MEGABYTE)
     remembered("memo", [], str)
+    (unpacked := cache / "unpacked" / KEY / "owls").mkdir(parents=True)
+    (unpacked / "1.jpg").write_bytes(MEGABYTE.tobytes())
     users = ["notes.txt", f"{KEY}.npy", "arrays/mine.npy", f"rows/mine/{KEY}.npy"]
     for name in users:
         (cache / name).parent.mkdir(exist_ok=True)
         (cache / name).write_bytes(MEGABYTE.tobytes())
-    assert f"{cache}: 3.0 MB" in run()
+    assert f"{cache}: 4.0 MB" in run()
     assert "Freed 1.0 MB" in run("--clear", "arrays") and not RowCache(KEY).missing("ab")
-    assert f"Freed 2.0 MB.\n{cache}: 0.0 MB" in run("--clear")
+    assert f"Freed 3.0 MB.\n{cache}: 0.0 MB" in run("--clear")
     assert {f for f in cache.rglob("*") if f.is_file()} == {cache / name for name in users}
 
 
@@ -62,3 +65,11 @@ def test_a_full_disk_is_called_that(cache, monkeypatch, capsys, write):
     assert exit_code(write) == 1
     assert f"the disk is full ({cache})" in capsys.readouterr().err
     assert all(file.suffix == ".lock" for file in cache.rglob("*.*"))
+
+
+def test_a_file_too_large_for_its_disk_is_named(cache, capsys):
+    def blocks():
+        raise OSError(errno.EFBIG, "File too large")
+
+    exit_code(lambda: cached_rows(KEY, 1, blocks))
+    assert f"File too large ({cache / 'arrays' / KEY}.npy)" in capsys.readouterr().err

@@ -78,3 +78,19 @@ def test_a_truncated_entry_is_made_again(cache, kept):
     for file in cache.glob("*/*"):
         file.write_bytes(file.read_bytes()[:kept])
     assert entries() == whole
+
+
+def test_an_array_with_any_byte_changed_is_made_again():
+    path = cached_array("key", lambda: ROWS)
+    whole = path.read_bytes()
+    for at in range(0, len(whole), 5):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        assert cached_array("key", lambda: ROWS).read_bytes() == whole
+    assert cached_array("key", None) == path
+
+
+def test_a_damaged_archive_is_made_again():
+    path = cached_file("a.npz", lambda path: np.savez(path, ROWS))
+    path.write_bytes(path.read_bytes().replace(ROWS.tobytes(), bytes(ROWS.nbytes)))
+    with np.load(cached_file("a.npz", lambda path: np.savez(path, ROWS))) as archive:
+        assert np.array_equal(archive["arr_0"], ROWS)

@@ -3,7 +3,7 @@
 from trainables.encoders.download import OnProgress, fetch
 from trainables.encoders.image import IMAGE_VERSION, encode_images, image_features, missing_images
 from trainables.encoders.image_network import ImageEncoding
-from trainables.encoders.loading import release
+from trainables.encoders.loading import release, using_gpu
 from trainables.encoders.state import encoder_identity, model_state
 from trainables.encoders.text import class_text_features
 from trainables.encoders.text_network import TEXT_VERSION, TextEncoding
@@ -22,4 +22,5 @@ __all__ = [
     "missing_images",
     "model_state",
     "release",
+    "using_gpu",
 ]

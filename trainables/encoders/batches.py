@@ -5,12 +5,16 @@ of threads. So a batch is always filled to one size, and has one thread; cores t
 """
 
 import contextlib
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
+
+from trainables.encoders.loading import too_large_for_gpu
 
 _T = TypeVar("_T")
 _Result = TypeVar("_Result")
@@ -18,6 +22,27 @@ _Result = TypeVar("_Result")
 
 def filled(inputs: list[_T], size: int) -> list[_T]:
     return inputs + inputs[-1:] * (size - len(inputs))
+
+
+def within_memory(work: Callable[[list[_T]], np.ndarray]) -> Callable[[list[_T]], np.ndarray]:
+    """`work` on a batch. Each time the GPU's memory runs out, batches are halved from then on."""
+    parts = 1
+
+    def in_parts(batch: list[_T]) -> np.ndarray:
+        nonlocal parts
+        while True:
+            tried = parts
+            size = math.ceil(len(batch) / tried)
+            pieces = (filled(batch[at : at + size], size) for at in range(0, len(batch), size))
+            try:
+                return np.concatenate([*map(work, pieces)])[: len(batch)]
+            except torch.OutOfMemoryError:
+                if size == 1:
+                    raise too_large_for_gpu() from None
+            parts = max(parts, 2 * tried)  # Another thread may have halved it meanwhile.
+            torch.cuda.empty_cache()
+
+    return in_parts
 
 
 def in_threads(

@@ -71,6 +71,15 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
+def architecture(folder: Path) -> str:
+    return str((read_config(folder).get("architectures") or [""])[0])
+
+
+def has_projection(folder: Path) -> bool:
+    """It is one tower of a paired encoder, saved with its map into the shared space."""
+    return architecture(folder).endswith("ModelWithProjection")
+
+
 def user_folder(name: str) -> Path | None:
     """The user's folder that `name` is, or None if it is a Hugging Face name."""
     path = Path(name).expanduser()

@@ -23,7 +23,9 @@ def image_rows(encoding: ImageEncoding) -> RowCache | None:
     if (content := files.content_key(encoding.name, files.PROCESSOR_FILES)) is None:
         return None
     settings = encoding.size, encoding.stage, encoding.grid, encoding.precision, encoding.fast_jpeg
-    return RowCache(digest("image rows", str(IMAGE_VERSION), content, settings))
+    folder = files.local_folder(encoding.name)
+    kind = "projected image rows" if folder and files.has_projection(folder) else "image rows"
+    return RowCache(digest(kind, str(IMAGE_VERSION), content, settings))
 
 
 def missing_images(content_ids: Set[str], encoding: ImageEncoding) -> Set[str]:

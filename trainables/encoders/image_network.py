@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from trainables.data.pool import Pictures
 from trainables.encoders import batches, bfloat16, files, loading, preprocessing
-from trainables.encoders.preprocessing import Preprocess
+from trainables.encoders.preprocessing import ModelInput, Preprocess
 from trainables.errors import InputError
 
-_Forward = Callable[[Tensor], Tensor]
+_Forward = Callable[..., Tensor]
 """Pixels to features `[B, width]`, or to a map `[B, channels, height, width]`."""
 
 _CPU_BATCH, _GPU_BATCH = 4, 64
@@ -50,23 +51,24 @@ class ImageNetwork:
         load = _load_timm if "pretrained_cfg" in files.read_config(folder) else _load_transformers
         self._preprocess, self._forward = load(encoding, folder)
         samples = [self._preprocess(image) for image in preprocessing.sample_images()]
-        [features] = batches.run_model(self._features, [samples * 2], self._device)
+        self._on_onednn, self._run = _on_onednn(encoding), batches.within_memory(self._features)
+        [features] = batches.run_model(self._run, [samples * 2], self._device)
         loading.check_features(encoding.name, features, encoding.precision)
-        side = math.ceil(max(samples[0].shape[1:]) * _CROP_MARGIN)
+        side = math.ceil(_side(samples[0]) * _CROP_MARGIN)
         self._least_side = side if encoding.fast_jpeg else None
 
     def encode(self, pictures: Pictures) -> Iterator[np.ndarray]:
         """Float32 `[rows, width]` blocks that together give every picture's features, in order."""
 
-        def read(row: int) -> Tensor:
+        def read(row: int) -> ModelInput:
             return self._preprocess(pictures.read(row, self._least_side))
 
-        def encode_batch(batch: Iterable[Tensor]) -> np.ndarray:
+        def encode_batch(batch: Iterable[ModelInput]) -> np.ndarray:
             pixels = list(batch)
-            return self._features(batches.filled(pixels, self._size))[: len(pixels)]
+            return self._run(batches.filled(pixels, self._size))[: len(pixels)]
 
         rows = range(len(pictures))
-        inputs: Iterable[Iterable[Tensor]]
+        inputs: Iterable[Iterable[ModelInput]]
         if self._device == "cpu":  # Each thread reads its own batch.
             inputs = (map(read, rows[at : at + self._size]) for at in rows[:: self._size])
         else:
@@ -75,23 +77,26 @@ class ImageNetwork:
         return batches.run_model(encode_batch, inputs, self._device)
 
     @torch.inference_mode()
-    def _features(self, pixels: list[Tensor]) -> np.ndarray:
+    def _features(self, pixels: list[ModelInput]) -> np.ndarray:
         name, grid = self._encoding.name, self._encoding.grid
-        if len({image.shape for image in pixels}) > 1:
+        if len({image.shape for image in pixels if isinstance(image, Tensor)}) > 1:
             raise InputError(
                 f"The encoder {name} keeps each image's own shape. Give them one: set "
                 "`data.image_size`."
             )
-        dtype = getattr(torch, self._encoding.precision)
+        dtype, batch = getattr(torch, self._encoding.precision), default_collate(pixels)
         try:
-            batch = torch.stack(pixels).to(self._device, dtype, memory_format=torch.channels_last)
-            on_onednn = _on_onednn(self._encoding)
-            with bfloat16.OneDNNAttention() if on_onednn else contextlib.nullcontext():
-                output = self._forward(batch)
+            if isinstance(batch, Tensor):
+                values = batch.to(self._device, dtype, memory_format=torch.channels_last)
+                batch = {"pixel_values": values}
+            with bfloat16.OneDNNAttention() if self._on_onednn else contextlib.nullcontext():
+                output = self._forward(**{key: at.to(self._device) for key, at in batch.items()})
+        except torch.OutOfMemoryError:
+            raise
         except (ValueError, TypeError, RuntimeError, AssertionError, AttributeError) as error:
-            side = pixels[0].shape[-1]
             raise InputError(
-                f"The encoder {name} cannot encode images of {side} pixels a side: {error}"
+                f"The encoder {name} cannot encode images of {_side(pixels[0])} pixels a side: "
+                f"{error}"
             ) from error
         if output.ndim == 4:
             output = torch.nn.functional.adaptive_max_pool2d(output, grid)
@@ -101,6 +106,12 @@ class ImageNetwork:
                 "1, or use a convolutional encoder such as microsoft/resnet-50."
             )
         return output.flatten(1).float().cpu().numpy()
+
+
+def _side(pixels: ModelInput) -> int:
+    if isinstance(pixels, Tensor):
+        return max(pixels.shape[1:])
+    return math.isqrt(pixels["pixel_values"].numel() // 3)
 
 
 def _load_transformers(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forward]:
@@ -120,10 +131,12 @@ def _load_transformers(encoding: ImageEncoding, folder: Path) -> tuple[Preproces
         options["interpolate_pos_encoding"] = True
     class_token = any("cls_token" in key or "class_embedding" in key for key in model.state_dict())
 
-    def forward(pixels: Tensor) -> Tensor:
-        output = run(pixel_values=pixels, **options)
+    def forward(**inputs: Tensor) -> Tensor:
+        output = run(**inputs, **options)
         if encoding.stage is not None or encoding.grid > 1:
             return output.last_hidden_state
+        if getattr(output, "image_embeds", None) is not None:
+            return output.image_embeds
         if pooler_is_trained and getattr(output, "pooler_output", None) is not None:
             return output.pooler_output.flatten(1)
         # A classifier's checkpoint has no pooler. This is what its head reads.
@@ -157,10 +170,10 @@ def _load_timm(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forw
         raise files.cannot_load(encoding.name, error) from None
     _make_ready(model.to(memory_format=torch.channels_last), encoding)
 
-    def forward(pixels: Tensor) -> Tensor:
+    def forward(pixel_values: Tensor) -> Tensor:
         if config["architecture"].startswith("vgg"):
-            return model.features[:-1](pixels)  # Its last layer pools the last convolution's map.
-        last = model.forward_features(pixels)
+            return model.features[:-1](pixel_values)  # Its last layer is a pooling.
+        last = model.forward_features(pixel_values)
         if encoding.grid == 1:
             return model.forward_head(last, pre_logits=True)
         return last.permute(0, 3, 1, 2) if getattr(model, "output_fmt", "") == "NHWC" else last

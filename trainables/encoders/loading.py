@@ -1,8 +1,9 @@
 """Loading a pretrained model from its folder. No code that comes with a model is run."""
 
+import contextlib
 import gc
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -11,12 +12,14 @@ from torch import Tensor, nn
 
 from trainables.encoders import files
 from trainables.errors import InputError
+from trainables.gpus import usable_gpus
 from trainables.nn.dense import use_dense_layers
 
 Precision = Literal["float32", "bfloat16"]
 
 _T = TypeVar("_T")
 _loaded: dict[Hashable, Any] = {}
+_gpu_allowed = True
 
 
 def release() -> None:
@@ -37,7 +40,27 @@ def held(key: Hashable, load: Callable[[], _T]) -> _T:
 
 
 def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if _gpu_allowed and usable_gpus().cards else "cpu"
+
+
+@contextlib.contextmanager
+def using_gpu(allowed: bool) -> Iterator[None]:
+    """Within it, encoders stay off the GPU unless `allowed`. At its end their memory is free."""
+    global _gpu_allowed
+    release()
+    before, _gpu_allowed = _gpu_allowed, allowed
+    try:
+        yield
+    finally:
+        release()
+        _gpu_allowed = before
+
+
+def too_large_for_gpu() -> InputError:
+    return InputError(
+        "The GPU's free memory cannot hold the encoder and one input. Stop what else uses it, or "
+        "encode on the CPU: set resources.gpu to 0, or CUDA_VISIBLE_DEVICES to nothing."
+    )
 
 
 def library() -> Any:
@@ -59,15 +82,15 @@ def load_part(name: str, folder: Path, loader: str, **options: Any) -> Any:
         raise files.cannot_load(name, error) from None
 
 
-def load_model(name: str, folder: Path) -> tuple[Any, bool]:
+def load_model(name: str, folder: Path, projection: bool = True) -> tuple[Any, bool]:
     """The model, and whether its pooling layer came with trained weights."""
-    saved_as = str((files.read_config(folder).get("architectures") or [""])[0])
-    # AutoModel would build a decoder too.
-    encoder_only = saved_as.endswith("EncoderModel") and hasattr(library(), saved_as)
+    saved_as = files.architecture(folder)
+    # AutoModel would build a decoder too, or leave out a tower's projection.
+    exact = saved_as.endswith("EncoderModel") or (projection and files.has_projection(folder))
     model, report = load_part(
         name,
         folder,
-        saved_as if encoder_only else "AutoModel",
+        saved_as if exact and hasattr(library(), saved_as) else "AutoModel",
         weights_only=True,
         dtype="float32",
         output_loading_info=True,
@@ -91,9 +114,13 @@ def load_weights(file: Path) -> dict[str, Tensor]:
 
 def make_ready(model: nn.Module, precision: Precision) -> None:
     """Put the model on the device, at this precision, with the fastest layers that it has."""
-    model.eval().requires_grad_(False).to(device())
+    model.eval().requires_grad_(False)
     if precision == "bfloat16":
         _to_bfloat16(model)
+    try:
+        model.to(device())
+    except torch.OutOfMemoryError:
+        raise too_large_for_gpu() from None
     use_dense_layers(model)
     if device() == "cpu" and onednn_has(precision):
         for layer in model.modules():

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from trainables.encoders import files, loading
 
-Preprocess = Callable[[Image.Image], Tensor]
-"""To float32 `[3, height, width]`."""
+ModelInput = Tensor | dict[str, Tensor]
+"""Float32 `[3, height, width]`, or by name the patches of any shape that SigLIP 2 NaFlex reads."""
+Preprocess = Callable[[Image.Image], ModelInput]
 
 
 def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
@@ -23,6 +24,9 @@ def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
     else:
         # Left to choose, transformers resizes with torchvision wherever that is installed.
         processor = loading.load_part(name, folder, "AutoImageProcessor", backend="pil")
+
+    if hasattr(processor, "max_num_patches"):
+        return _patches(processor, size)
 
     def process(image: Image.Image, **options: bool) -> Tensor:
         return processor(image, return_tensors="pt", **options)["pixel_values"][0]
@@ -42,7 +46,17 @@ def load_preprocessing(name: str, folder: Path, size: int | None) -> Preprocess:
     return with_its_steps
 
 
-def resize_and_normalize(size: int, mean: Any, std: Any) -> Preprocess:
+def _patches(processor: Any, size: int | None) -> Preprocess:
+    options = {"max_num_patches": max(1, size // processor.patch_size) ** 2} if size else {}
+
+    def preprocess(image: Image.Image) -> ModelInput:
+        batch = processor(_resized(image, size) if size else image, return_tensors="pt", **options)
+        return {name: values[0] for name, values in batch.items()}
+
+    return preprocess
+
+
+def resize_and_normalize(size: int, mean: Any, std: Any) -> Callable[[Image.Image], Tensor]:
     def preprocess(image: Image.Image) -> Tensor:
         values = np.asarray(_resized(image, size), np.float32) / 255
         values = (values - np.asarray(mean, np.float32)) / np.asarray(std, np.float32)

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -32,7 +33,8 @@ class RowCache:
         self._folder = cache_folder() / "rows" / key
 
     def missing(self, ids: Iterable[str]) -> set[str]:
-        return set(ids).difference(*(held for _, held in self._shards()))
+        wanted = set(ids)
+        return wanted.difference(*(held for _, held in self._shards(wanted)))
 
     def add(self, blocks: Iterable[Block]) -> None:
         """Keep the blocks as they come, so that a kill loses only the last few seconds' work."""
@@ -54,7 +56,7 @@ class RowCache:
         """Float32 blocks that together give these inputs' rows, in order."""
         places = {
             name: (shard, row)
-            for shard, held in reversed(self._shards())
+            for shard, held in reversed(self._shards(set(ids)))
             for row, name in enumerate(held)
         }
         for start in range(0, len(ids), _ROWS_PER_SHARD):
@@ -70,23 +72,45 @@ class RowCache:
             yield np.stack([found[name] for name in names])
 
     def _write(self, ids: list[str], rows: list[np.ndarray]) -> None:
-        content = safetensors.numpy.save(
-            {"rows": np.stack(rows).astype(np.float32)}, metadata={"ids": json.dumps(ids)}
-        )
+        table, listed = np.stack(rows).astype(np.float32), json.dumps(ids)
+        metadata = {"ids": listed, "checksum": _checksum(listed, table)}
+        content = safetensors.numpy.save({"rows": table}, metadata)
         name = f"{time.time_ns()}-{digest(os.getpid(), ids)}.safetensors"
         write_whole(self._folder / name, lambda path: path.write_bytes(content))
 
-    def _shards(self) -> list[tuple[Path, list[str]]]:
-        """Oldest first, each with its ids."""
-        paths = sorted(self._folder.glob("[0-9]*.safetensors"), key=str)
-        return [(path, _ids(path, path.stat().st_size)) for path in paths]
+    def _shards(self, wanted: set[str]) -> list[tuple[Path, list[str]]]:
+        """The undamaged ones that hold any of these, oldest first, each with its ids."""
+        found = []
+        for path in sorted(self._folder.glob("[0-9]*.safetensors"), key=str):
+            status = path.stat()
+            state = status.st_size, status.st_ctime_ns, status.st_mtime_ns
+            if not wanted.isdisjoint(held := _ids(path, state)) and _is_intact(path, state):
+                found.append((path, held))
+        return found
+
+
+def _checksum(ids: str, rows: np.ndarray) -> str:
+    return f"{zlib.crc32(rows.tobytes(), zlib.crc32(ids.encode())):08x}"
 
 
 @functools.cache
-def _ids(shard: Path, size: int) -> list[str]:
-    """A shard that was cut short holds none. `size` keeps an earlier look from hiding that."""
+def _ids(shard: Path, state: object) -> list[str]:
+    """A shard that was cut short holds none. `state` keeps an earlier look from hiding that."""
     try:
         with safe_open(shard, "numpy") as file:
             return json.loads(file.metadata()["ids"])
-    except SafetensorError:
+    except (SafetensorError, KeyError, TypeError, ValueError):
         return []
+
+
+@functools.cache
+def _is_intact(shard: Path, state: object) -> bool:
+    """A shard with no checksum passes unless it holds a disk block of zeros, or no number."""
+    try:
+        with safe_open(shard, "numpy") as file:
+            metadata, rows = file.metadata(), file.get_tensor("rows")
+    except SafetensorError:
+        return False
+    if "checksum" in metadata:
+        return metadata["checksum"] == _checksum(metadata["ids"], rows)
+    return bool(np.isfinite(rows).all()) and bytes(4096) not in rows.tobytes()

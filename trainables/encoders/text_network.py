@@ -37,7 +37,7 @@ class TextEncoding:
 class TextNetwork:
     def __init__(self, encoding: TextEncoding, folder: Path) -> None:
         name = encoding.name
-        model, _ = loading.load_model(name, folder)
+        model, _ = loading.load_model(name, folder, projection=encoding.version > 2)
         if model.main_input_name != "input_ids" and not hasattr(model, "get_text_features"):
             raise InputError(
                 f"The encoder {name} does not read text. Use one such as "
@@ -51,6 +51,7 @@ class TextNetwork:
         self._siglip = model.config.model_type.startswith("siglip")
         self._model = model.get_encoder() if getattr(config, "is_encoder_decoder", False) else model
         loading.make_ready(self._model, encoding.precision)
+        self._device, self._run = loading.device(), batches.within_memory(self._features)
         recipe = encoding.recipe(folder)
         self._prefix, self._cuts = recipe.prefix, encoding.version < 3
         tokens = self._tokenizer(recipe.prefix)["input_ids"]
@@ -99,23 +100,25 @@ class TextNetwork:
         by_length = defaultdict(list)
         for number, length in enumerate(map(len, tokens)):
             by_length[length].append(number)
-        most = 4096 if loading.device() != "cpu" else 256 if self._siglip else 128
+        most = 4096 if self._device != "cpu" else 256 if self._siglip else 128
         groups = []
         for length, numbers in sorted(by_length.items()):
             size = max(1, most // length)
             groups += [(numbers[at : at + size], size) for at in range(0, len(numbers), size)]
         inputs = (batches.filled([tokens[n] for n in numbers], size) for numbers, size in groups)
-        blocks = batches.run_model(self._features, inputs, loading.device())
+        blocks = batches.run_model(self._run, inputs, self._device)
         for block, (numbers, _) in zip(blocks, groups, strict=True):
             yield from zip(numbers, block, strict=False)
 
     @torch.inference_mode()
     def _features(self, tokens: list[list[int]]) -> np.ndarray:
-        batch = {"input_ids": torch.tensor(tokens, device=loading.device())}
+        batch = {"input_ids": torch.tensor(tokens, device=self._device)}
         if not self._siglip:
             batch["attention_mask"] = torch.ones_like(batch["input_ids"])
         if hasattr(self._model, "get_text_features"):
             features = self._model.get_text_features(**batch).pooler_output
+        elif hasattr(self._model, "text_projection"):
+            features = self._model(**batch).text_embeds
         else:
             features = self._pool(self._model(**batch).last_hidden_state.float())
         return features.float().cpu().numpy()

@@ -28,6 +28,15 @@ _MODELS = {
     "dinov2": lambda: tf.Dinov2Model(tf.Dinov2Config(**_SIZES, image_size=32, patch_size=8)),
     "clip": lambda: tf.CLIPModel(tf.CLIPConfig(**_TOWERS, projection_dim=6)),
     "siglip": lambda: tf.SiglipModel(tf.SiglipConfig(**_TOWERS)),
+    "naflex": lambda: tf.Siglip2Model(
+        tf.Siglip2Config(**_TOWERS | {"vision_config": _VISION | {"num_patches": 16}})
+    ),
+    "clip_vision": lambda: tf.CLIPVisionModelWithProjection(
+        tf.CLIPVisionConfig(**_VISION, projection_dim=6)
+    ),
+    "clip_text": lambda: tf.CLIPTextModelWithProjection(
+        tf.CLIPTextConfig(**_TOWERS["text_config"], projection_dim=6)
+    ),
     "t5": lambda: tf.T5ForConditionalGeneration(tf.T5Config(**_T5)),
     "t5_encoder": lambda: tf.T5EncoderModel(tf.T5Config(**_T5)),
     "vit_mae": lambda: tf.ViTMAEModel(tf.ViTMAEConfig(**_VISION)),
@@ -44,6 +53,7 @@ _MODELS = {
 }
 _SIDE = {"height": 32, "width": 32}
 _PROCESSORS = {
+    "naflex": lambda: tf.Siglip2ImageProcessorPil(patch_size=8, max_num_patches=16),
     "mobilevit": lambda: tf.MobileViTImageProcessorPil(size={"shortest_edge": 32}, crop_size=_SIDE),
     "efficientnet": lambda: tf.EfficientNetImageProcessorPil(size=_SIDE),
 }
@@ -64,7 +74,7 @@ def write_model(folder, kind, seed=0):
         )
     elif kind != "bert":
         _PROCESSORS.get(kind, lambda: tf.ViTImageProcessorPil(size=_SIDE))().save_pretrained(folder)
-    if kind in ("bert", "clip", "siglip"):
+    if kind in ("bert", "clip", "clip_text", "siglip"):
         words = [*WORDS.split(), *("" if kind == "bert" else "0123456789")]
         vocabulary = {word: number for number, word in enumerate(words)}
         tf.BertTokenizer(vocab=vocabulary, do_lower_case=kind != "siglip").save_pretrained(folder)

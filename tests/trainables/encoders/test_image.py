@@ -19,9 +19,11 @@ from trainables.encoders import (
     image_features,
     image_network,
     release,
+    using_gpu,
 )
 from trainables.encoders.preprocessing import sample_images
 from trainables.errors import InputError
+from trainables.gpus import UsableGpus
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
@@ -93,6 +95,57 @@ def test_unusual_models_follow_their_documentation(model, split, kind, options, 
     expected = plain(tf.AutoModel.from_pretrained(model(kind), **options)(**inputs)).numpy()
     spread = expected.std(0).mean()
     np.testing.assert_allclose(encode(split, model(kind), size), expected, atol=0.01 * spread)
+
+
+def test_a_tower_saved_alone_keeps_its_projection(model, split):
+    network = tf.CLIPVisionModelWithProjection.from_pretrained(model("clip_vision"))
+    expected = network(pixels(split, 32, Image.Resampling.BILINEAR)).image_embeds
+    assert expected.shape == (18, 6)
+    np.testing.assert_allclose(encode(split, model("clip_vision")), expected, atol=1e-4)
+
+
+def test_naflex_reads_each_image_in_its_own_shape(model, tmp_path):
+    images = [sample_images()[0].resize(size) for size in [(90, 20), (30, 30), (25, 60)]]
+    paths = [tmp_path / f"{number}.png" for number in range(3)]
+    for image, path in zip(images, paths, strict=True):
+        image.save(path)
+    photos, name = SimpleNamespace(pictures=ImageFiles.of([paths])), model("naflex")
+    processor = tf.AutoImageProcessor.from_pretrained(name, backend="pil")
+    network = tf.AutoModel.from_pretrained(name)
+    for size, options in [(None, {}), (24, {"max_num_patches": 9})]:
+        seen = [image.resize((size, size)) if size else image for image in images]
+        expected = network.get_image_features(**processor(seen, return_tensors="pt", **options))
+        np.testing.assert_allclose(encode(photos, name, size), expected.pooler_output, atol=1e-4)
+    rounded = encode(photos, name, 24, None, 1, "bfloat16")
+    np.testing.assert_allclose(rounded, expected.pooler_output, atol=0.1)
+
+
+@pytest.mark.parametrize("room", [0, 1, 3])
+def test_a_batch_is_halved_until_the_gpu_holds_it(model, split, monkeypatch, room):
+    expected, sizes, forward = encode(split, model("resnet")), [], torch.nn.MaxPool2d.forward
+    release()
+
+    def crowded(layer, pixels):
+        sizes.append(len(pixels))
+        if len(pixels) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return forward(layer, pixels)
+
+    monkeypatch.setattr(torch.nn.MaxPool2d, "forward", crowded)
+    if not room:
+        with pytest.raises(InputError, match="GPU's free memory"):
+            encode(split, model("resnet"))
+        return
+    np.testing.assert_allclose(encode(split, model("resnet")), expected, atol=1e-4)
+    assert [size for size in sizes if size > room] == ([4, 2] if room == 1 else [4])
+
+
+def test_encoders_can_be_kept_off_the_gpu(model, split, monkeypatch):
+    loading = image_network.loading
+    monkeypatch.setattr(loading, "usable_gpus", lambda: UsableGpus(1))
+    with using_gpu(False):
+        assert loading.device() == "cpu" and len(encode(split, model("resnet"))) == 18
+    assert loading.device() == "cuda" and not loading._loaded
 
 
 def test_dinov3_needs_no_torchvision(model, split):

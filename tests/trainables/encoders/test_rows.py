@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import save_file
 
 from trainables.cache import cache_folder
 from trainables.data.images.files import ImageFiles
@@ -84,16 +85,27 @@ def test_a_kill_during_encoding_resumes_with_the_same_digits(model, photos, tmp_
     assert encoded == 30 and np.array_equal(resumed, undisturbed)
 
 
-@pytest.mark.parametrize("kept", [0, 5, -1])
-def test_a_truncated_shard_or_array_is_made_again(model, photos, kept):
+@pytest.mark.parametrize(("kept", "rest"), [(0, None), (5, None), (-1, None), (-64, 0), (-9, 7)])
+def test_a_damaged_shard_or_array_is_made_again(model, photos, kept, rest):
     encoding = ImageEncoding(model("resnet"), 8)
     encode(photos, range(6), encoding)
     [shard] = cache_folder().glob("rows/*/*")
     whole, _ = encode(photos, range(10), encoding)
     for file in [shard, *cache_folder().glob("arrays/*.npy")]:
-        file.write_bytes(file.read_bytes()[:kept])
+        file.write_bytes(
+            file.read_bytes()[:kept] + (b"" if rest is None else bytes([rest]) * -kept)
+        )
     again, encoded = encode(photos, range(10), encoding)
     assert encoded == 6 and np.array_equal(again, whole)
+
+
+def test_rows_with_no_checksum_are_used_unless_a_block_of_them_is_blank():
+    (folder := cache_folder() / "rows" / "key").mkdir(parents=True)
+    for number, name in enumerate("ab"):
+        features = np.ones((1, 3000), np.float32)
+        features[0, 100 : 1000 * (1 + number)] = 0
+        save_file({"rows": features}, folder / f"{number}.safetensors", {"ids": f'["{name}"]'})
+    assert RowCache("key").missing("ab") == {"b"}
 
 
 def test_writers_that_overlap_lose_nothing_and_the_older_row_counts():

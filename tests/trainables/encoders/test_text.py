@@ -25,11 +25,13 @@ def quiet(*_):
     [
         ("bert", 0, lambda m, x: m(x).last_hidden_state.mean(1)),
         ("clip", 0, lambda m, x: m.text_projection(m.text_model(x).pooler_output)),
+        ("clip_text", 0, lambda m, x: m.text_projection(m.text_model(x).pooler_output)),
         ("siglip", 12, lambda m, x: m.text_model(x).pooler_output),
     ],
 )
 def test_a_batch_equals_each_text_alone(model, kind, length, plain):
-    network = tf.AutoModel.from_pretrained(model(kind))
+    loader = tf.CLIPTextModelWithProjection if kind == "clip_text" else tf.AutoModel
+    network = loader.from_pretrained(model(kind))
     with torch.no_grad():
         rows = [plain(network, torch.tensor([ids + [0] * (length - len(ids))])) for ids in TOKENS]
     features = encode_texts([text.upper() for text in TEXTS] * 7, model(kind))
