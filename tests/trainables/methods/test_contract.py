@@ -169,7 +169,7 @@ def test_a_seed_decides_the_result(case):
     *_, other = run_trial(replace(spec, seed=1, steps=1), splits, CPU)
     assert not np.array_equal(other.test["test"].classes, events[-1].test["test"].classes)
     if issubclass(spec.method.load().Settings, TrainedSettings):
-        assert other.curve[0] != events[-1].curve[0]
+        assert other.curve[1] != events[-1].curve[1]
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_a_seed_decides_the_result(case):
     [c for c in CASES if issubclass(SOURCES[c.split("-")[0]].load().Settings, TrainedSettings)],
 )
 def test_a_resumed_trial_equals_an_undisturbed_one(case):
-    spec, splits, (progress, outcome) = short_run(case)
+    spec, splits, (*_, progress, outcome) = short_run(case)
     (resumed,) = run_trial(spec, splits, CPU, progress.checkpoint)
     assert_same(outcome, resumed)
 
