@@ -59,7 +59,11 @@ def cells(
 ) -> pd.DataFrame:
     """A row per cell, with the columns of `python -m analysis.tables --format csv`."""
     studies = open_studies(folders, split, interval, where)
-    reference = find_reference(studies, against, against_full_language, margin)
+    if against and against_full_language:
+        raise ValueError("Give either against or against_full_language, not both.")
+    reference = find_reference(
+        studies, "language=full" if against_full_language else against, margin
+    )
     return _frame(cell_rows(studies, reference, margin))
 
 
@@ -72,7 +76,7 @@ def overall(
 ) -> pd.DataFrame:
     """A row per method and setting across the data sets, as with `--overall --format csv`."""
     studies = open_studies(folders, split, where=where)
-    reference = find_reference(studies, against, False, margin, overall=True)
+    reference = find_reference(studies, against, margin, overall=True)
     frame = _frame(overall_rows(rankings(studies), reference, margin))
     return frame.astype({"rank": "Float64"})
 
@@ -98,7 +102,7 @@ def seeds(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
                     "sd": 100 * test.sd if test else None,
                     "episodes": test.episodes if test else None,
                 }
-                rows.append(_run_identity(result, run) | fields)
+                rows.append(result_identity(result) | run._asdict() | fields)
     return _frame(rows)
 
 
@@ -178,16 +182,12 @@ def searches(*folders: str | Path, where: Where | None = None) -> pd.DataFrame:
     return _frame(rows, "seed", "trial", "status", "winner", "val_accuracy", "setting", "value")
 
 
-def _run_identity(result: Result, run: Run) -> Row:
-    return result_identity(result) | run._asdict()
-
-
 def _finished(
     folders: Sequence[str | Path], where: Where | None
 ) -> Iterator[tuple[Row, Result, Run]]:
     for result in all_results(open_studies(folders, where=where)):
         for run in result.trials:
-            yield _run_identity(result, run), result, run
+            yield result_identity(result) | run._asdict(), result, run
 
 
 def _frame(rows: Sequence[Row], *when_empty: str) -> pd.DataFrame:

@@ -49,7 +49,7 @@ def table(
 ) -> str:
     """What the command prints with the options of these names."""
     studies = open_studies(folders, split, interval, where)
-    return _render(studies, argparse.Namespace(**locals(), against_full_language=False))
+    return _render(studies, argparse.Namespace(**locals()))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -88,12 +88,9 @@ def _parser() -> argparse.ArgumentParser:
         help="only these columns, as they are headed",
     )
     for side, example in (("rows", "method,language"), ("columns", "dataset,shots")):
+        text = f"print one table, with these {side}, as in {example}"
         parser.add_argument(
-            f"--{side}",
-            metavar="AXIS[,AXIS]",
-            action="append",
-            default=[],
-            help=f"print one table, with these {side}, as in {example}",
+            f"--{side}", metavar="AXIS[,AXIS]", action="append", default=[], help=text
         )
     parser.add_argument(
         "--overall", action="store_true", help="each method's mean and rank across the data sets"
@@ -105,10 +102,13 @@ def _parser() -> argparse.ArgumentParser:
         help="add paired differences from a method, from AXIS=VALUE (as in encoder=dino), or from "
         "no-language, which is each method's control",
     )
+    short = "short for --against language=full"
     paired.add_argument(
         "--against-full-language",
-        action="store_true",
-        help="add each ablation's paired difference from the same method with full language",
+        action="store_const",
+        dest="against",
+        const="language=full",
+        help=short,
     )
     parser.add_argument(
         "--margin", metavar="POINTS", type=float, help="test whether each difference is within this"
@@ -122,8 +122,7 @@ def _render(studies: Sequence[Study], asked: argparse.Namespace) -> str:
         raise UsageError(f"format must be one of {', '.join(_FORMATS)}, not {form!r}.")
     rows, columns, keep = map(command.names, (asked.rows, asked.columns, asked.keep))
     width = command.width_in_points(asked.width)
-    paired = asked.against, asked.against_full_language, margin
-    reference = find_reference(studies, *paired, overall)
+    reference = find_reference(studies, asked.against, margin, overall)
     if reference and not overall:
         check_pairs(studies, reference)
     if rows or columns:

@@ -141,11 +141,10 @@ def against_method(sweep: Sweep, method: str, margin: float | None) -> Iterator[
     study = sweep.study
     text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == method)
     for value, column in sweep.columns.items():
-        point = sweep.point_at(value)
+        point = {**sweep.point, sweep.axis.name: value}
         reference = study.at({**point, "shots": 0} if text_only else point).get(method)
-        others = [result for result in column.values() if result is not reference]
         if reference:
-            yield family(((result, reference) for result in others), margin)
+            yield family(((r, reference) for r in column.values() if r is not reference), margin)
 
 
 def against_value(sweep: Sweep, value: Value, margin: float | None) -> Iterator[Family]:
@@ -214,11 +213,7 @@ def at_headline(found: list[Family], but: str | None) -> list[Family]:
 
 
 def find_reference(
-    studies: Sequence[Study],
-    against: str | None,
-    full_language: bool,
-    margin: float | None,
-    overall: bool = False,
+    studies: Sequence[Study], against: str | None, margin: float | None, overall: bool = False
 ) -> Reference | None:
     """`against` is a method, `AXIS=VALUE` or `no-language`.
 
@@ -226,10 +221,6 @@ def find_reference(
     """
     if margin is not None and not (math.isfinite(margin) and margin > 0):
         raise UsageError(f"The margin must be a number of points above 0, not {margin:g}.")
-    if full_language:
-        if against is not None:
-            raise UsageError("Give either against or against_full_language, not both.")
-        return FULL_LANGUAGE
     if against is None:
         return None if margin is None or overall else CONTROLS
     if any(against in study.manifest.methods for study in studies):
@@ -253,12 +244,9 @@ def check_pairs(studies: Sequence[Study], reference: Reference) -> None:
     """Refuse a reference along an axis, or of controls, that nothing can be set against."""
     if reference.axis == "method" or any(families(s, reference, None) for s in studies):
         return
-    advice = f"Add them to the study file's grid, as in `language: [full, {SHUFFLED}]`."
-    if reference == FULL_LANGUAGE:
-        raise UsageError(f"No method has both full language and an ablation. {advice}")
-    if reference == CONTROLS:
+    if reference in (FULL_LANGUAGE, CONTROLS):
         raise UsageError(
-            f"No method has both language and a control without it. {advice} "
-            "Or name a method with --against."
+            "No method has both full language and something to set it against. Add one to the "
+            f"study file's grid, as in `language: [full, {SHUFFLED}]`."
         )
     raise UsageError(f"No method of one study has both {reference} and another {reference.axis}.")

@@ -20,6 +20,7 @@ from analysis.plots.canvas import (
     wrap,
 )
 from analysis.records import Value
+from analysis.stats.axes import Axis
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
@@ -35,7 +36,7 @@ def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
     results = _results(sweeps)
     if not any(result.trials for result in results):
         return
-    shots, several = _shots(results), len(sweeps) > 1
+    shots, several = sweeps[0].axis.ordered(r.axes["shots"] for r in results), len(sweeps) > 1
     if len(shots) > 1:
         yield Sketch("datasets" if several else "shots", "shots", partial(by_number, sweeps))
     if len(shots) == 1 or len(marks.methods(results)) > _LEGIBLE_LINES:
@@ -52,7 +53,7 @@ def by_number(sweeps: Sequence[Sweep]) -> Plot:
     study, axis, results = sweeps[0].study, sweeps[0].axis, _results(sweeps)
     methods, scale = (
         marks.methods(results),
-        marks.Scale(axis.ordered(r.axes[axis.name] for r in results)),
+        _scale(results, axis),
     )
     title = marks.title(results)
     figure, grid = _panels(sweeps, title, scale, marks.ACCURACY)
@@ -110,7 +111,7 @@ def _gain(sweeps: Sequence[Sweep]) -> Plot:
         (r.method, c.method): None for m in study.methods for r, c, _ in pairs if r.method == m
     }
     sweeps = [sweep for sweep in sweeps if any(result in sweep.results for result, _, _ in pairs)]
-    scale, title = marks.Scale(_shots([result for result, _, _ in pairs])), marks.title(results)
+    scale, title = _scale([result for result, _, _ in pairs], sweeps[0].axis), marks.title(results)
     figure, grid = _panels(sweeps, title, scale, "Gain from language (points)")
     legend = {}
     for number, (method, control) in enumerate(lines):
@@ -171,5 +172,5 @@ def _results(sweeps: Sequence[Sweep]) -> list[Result]:
     return [result for sweep in sweeps for result in sweep.results]
 
 
-def _shots(results: Sequence[Result]) -> list[Value]:
-    return results[0].study.axes["shots"].ordered(result.axes["shots"] for result in results)
+def _scale(results: Sequence[Result], axis: Axis) -> marks.Scale:
+    return marks.Scale(axis.ordered(result.axes[axis.name] for result in results))

@@ -25,7 +25,7 @@ from analysis.plots.canvas import (
 )
 from analysis.records import Value
 from analysis.stats.axes import Axis
-from analysis.stats.results import Study
+from analysis.stats.results import Result, Study
 from analysis.stats.sweeps import Sweep
 
 _HATCHES = ("", "////", "....", "\\\\\\\\", "xxxx", "||||", "oo")
@@ -76,7 +76,8 @@ def _differences(axis: Axis, value: Value, contrasts: Sequence[Contrast]) -> Plo
 
 def _bars(sweep: Sweep) -> Plot:
     study, results = sweep.study, sweep.results
-    methods = marks.methods([result for result in results if result not in sweep.level])
+    level = [result for result in results if result.axes[sweep.axis.name] is None]
+    methods = marks.methods([result for result in results if result not in level])
     title = marks.title(results)
     figure, (axes,) = panels(title, height=0.5 + len(sweep.columns) * (0.12 + 0.13 * len(methods)))
     legend: dict[str, Artist] = {}
@@ -97,7 +98,7 @@ def _bars(sweep: Sweep) -> Plot:
                     error_kw={"elinewidth": 0.8, "capsize": 1.5, "ecolor": "#222222"},
                     **dict(paint, facecolor="white") if column[method].missing else paint,
                 )
-    legend |= _baselines(axes, sweep)
+    legend |= _baselines(axes, level)
     floor, *others = {100 / max(result.cell.ways, 2) for result in results}  # Yes or no has 1 way.
     above = not others and all(r.estimate.mean > floor for r in results if r.estimate)
     axes.set_xlim(floor if above else 0, min(axes.get_xlim()[1], 100))
@@ -108,19 +109,19 @@ def _bars(sweep: Sweep) -> Plot:
     axes.grid(axis="x")
     add_legend(figure, legend, marks.legend_note(results))
     content = f"Test accuracy by {sweep.axis.title}."
-    if sweep.level:
+    if level:
         content += " A dashed line is the mean of a method that does not depend on it."
     return Plot(marks.caption(title, content, results), figure)
 
 
-def _baselines(axes: Axes, sweep: Sweep) -> dict[str, Artist]:
+def _baselines(axes: Axes, level: Sequence[Result]) -> dict[str, Artist]:
     """A line for each method that ignores the axis."""
     lines: dict[str, Artist] = {}
-    for number, result in enumerate(sweep.level):
+    for number, result in enumerate(level):
         label = marks.legend_label([result], result.method)
         label += f" ({len(result.trials)}/{len(result.runs)} seeds)" * bool(result.missing)
         look = {
-            "color": method_look(sweep.study, result.method)["color"],
+            "color": method_look(result.study, result.method)["color"],
             "linestyle": (0, _DASHES[number % len(_DASHES)]),
             "linewidth": 0.9,
         }

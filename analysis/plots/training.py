@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -70,5 +69,5 @@ def _lines(axes: Axes, trials: list[Trial], look: Look) -> None:
             axes.plot(steps, scores, **line)
     chosen = [trial.best for trial in trials if trial.best]
     scores = [100 * point.val_accuracy for point in chosen]
-    dots: dict[str, Any] = look | {"linestyle": "none"}
+    dots: Look = look | {"linestyle": "none"}
     axes.plot([point.step for point in chosen], scores, ms=3, **dots)

@@ -25,10 +25,6 @@ def _commonest(values: list[Value], cells: Counter[Value]) -> Value:
     return max(values, key=cells.__getitem__)
 
 
-def _commonest_and_largest(values: list[Value], cells: Counter[Value]) -> Value:
-    return _commonest(values[::-1], cells)
-
-
 @dataclass(frozen=True)
 class Axis:
     name: str
@@ -109,7 +105,7 @@ _FIXED = (
         "D",
         "D = {}",
         unsaid="all",
-        headline=_commonest_and_largest,
+        headline=lambda values, cells: _commonest(values[::-1], cells),
     ),
     Axis(
         "imbalance",
@@ -140,7 +136,7 @@ _FIXED = (
         words={"auto": "Default val."},
         lower_in_phrase=True,
         unsaid="auto",
-        headline=_commonest_and_largest,
+        headline=lambda values, cells: _commonest(values[::-1], cells),
     ),
 )
 

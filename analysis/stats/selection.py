@@ -25,12 +25,12 @@ def open_studies(
     kept = {}
     if where:
         whole = [Study(path) for path in paths]
-        kept = {
-            find_axis(whole, name): {
-                spelled(find_value(whole, name, at)) for at in _several(values)
-            }
-            for name, values in where.items()
-        }
+        for name, values in where.items():
+            listed = (
+                values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+            )
+            found = (find_value(whole, name, at) for at in listed)
+            kept[find_axis(whole, name)] = set(map(spelled, found))
     studies = [study for path in paths if (study := Study(path, split, interval, kept)).results]
     if not studies:
         raise UsageError("No cell has all the values that the filter asks for. Loosen it.")
@@ -75,10 +75,6 @@ def find_value(studies: Sequence[Study], axis: str, written: Value) -> Value:
     if exact or loose:
         return (exact or loose)[0]
     raise _unknown(axis, str(written), [str(value) for value in headings])
-
-
-def _several(values: Value | Iterable[Value]) -> Iterable[Value]:
-    return values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def _unknown(what: str, name: str, known: list[str]) -> UsageError:

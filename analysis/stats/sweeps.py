@@ -22,14 +22,6 @@ class Sweep:
         found = (result for column in self.columns.values() for result in column.values())
         return list(dict.fromkeys(found))
 
-    @property
-    def level(self) -> list[Result]:
-        """The results of the methods that ignore the axis."""
-        return [result for result in self.results if result.axes[self.axis.name] is None]
-
-    def point_at(self, value: Value) -> GridPoint:
-        return {**self.point, self.axis.name: value}
-
     def series(self, method: str) -> dict[Value, Result]:
         return {value: found[method] for value, found in self.columns.items() if method in found}
 

@@ -252,8 +252,7 @@ def _scope(results: Sequence[Result]) -> str:
     if tuned := [result.label for result in results if result.cell.val_shots]:
         sentences.append(f"{listing(tuned)} used further labels for a search.")
     if notes.samples_planned(first) > 1:
-        over = notes.sample(results)
-        sentences.append(f"Each ± is a 95% interval over {over}; verdicts are Holm-corrected.")
+        sentences.append(f"Each ± is a 95% interval over {notes.sample(results)}.")
     else:
         sentences.append("One seed gives no interval and no test: raise `seeds`.")
     return " ".join(filter(None, sentences))

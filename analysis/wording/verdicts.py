@@ -22,7 +22,7 @@ def verdict_paragraphs(study: Study) -> list[str]:
     measure = " They go by balanced accuracy." * first.study.balanced
     scope = (
         f"Verdicts hold for these {protocol_words(first).many}. Their 95% intervals allow for "
-        f"every look{f' and for all {len(found)} comparisons' * (len(found) > 1)}.{measure}"
+        f"every look{f' and for {len(found)} comparisons' * (len(found) > 1)}.{measure}"
     )
     return [*map(_sentences, found), scope]
 
@@ -43,6 +43,14 @@ def _sentences(found: Decision) -> str:
             items = f"test {protocol_words(first).fixed_item}s"
             text += f" Most of that comes from the {items}, so add {items}."
     if wider := last.new_classes:
-        shown = read_verdict(wider, margin).replace(", ", " and ")
-        text += f" For new classes it is{plus_minus(wider.half_width)}: {shown}."
+        # This interval allows for no looks, so it can only confirm a verdict.
+        holds = verdict != UNDECIDED and verdict in read_verdict(wider, margin)
+        outcome = (
+            ""
+            if verdict == UNDECIDED
+            else ", so that holds too"
+            if holds
+            else ", so that is not shown"
+        )
+        text += f" For new classes it is{plus_minus(wider.half_width)}{outcome}."
     return text

@@ -51,7 +51,7 @@ def test_the_answer_leads_with_it_and_every_output_keeps_its_figures(closed):
     first, scope, best, *_ = exports.answer(closed)
     assert first == (
         "FuMI against MAML (1-shot, D = 20): above, at +1.8 ± 1.5 points after 10 class splits. "
-        "For new classes it is ± 1.9: undecided."
+        "For new classes it is ± 1.9, so that is not shown."
     )
     assert "hold for these classes" in scope
     assert "not distinguished" not in best and "anguage" not in best
@@ -92,6 +92,17 @@ def test_a_look_waits_for_its_whole_prefix(tmp_path, gains, samples, is_open, wo
     (found,) = exports.verdicts(write(tmp_path, gains))
     assert (found.samples, found.open, found.verdict) == (samples, is_open, "undecided")
     assert words in exports.answer(tmp_path)[0]
+
+
+@pytest.mark.parametrize(
+    ("gains", "ending"),
+    [
+        ([9.0, 10.0, 11.0, 10.0, 10.0], "± 1.3, so that holds too."),
+        ([1.0, 2.0, 3.0, 2.0, 2.0], "± 1.3."),
+    ],
+)
+def test_new_classes_get_no_verdict_that_these_classes_lack(tmp_path, gains, ending):
+    assert exports.answer(write(tmp_path, gains))[0].endswith(f"For new classes it is {ending}")
 
 
 def test_a_manifest_in_memory_stands_in_and_a_leak_closes_the_question(tmp_path):

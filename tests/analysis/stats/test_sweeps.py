@@ -42,7 +42,7 @@ def test_every_cell_of_any_grid_appears_where_it_belongs(tmp_path, seed):
         for value, column in sweep.columns.items():
             for result in column.values():
                 shown.add(result)
-                point = sweep.point_at(value)
+                point = {**sweep.point, sweep.axis.name: value}
                 assert all(at in (None, point[axis]) for axis, at in result.axes.items())
     assert shown == set(study.results)
     entries = [e.text for table in result_tables(study) for row in table.rows for e in row]
