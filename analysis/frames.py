@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.measures.comparisons import find_reference
+from analysis.measures.comparisons import FULL_LANGUAGE, find_reference
 from analysis.measures.mistakes import run_mistakes
 from analysis.measures.overall import rankings
 from analysis.render.spreadsheet import Row, column_names
@@ -61,10 +61,9 @@ def cells(
     studies = open_studies(folders, split, interval, where)
     if against and against_full_language:
         raise ValueError("Give either against or against_full_language, not both.")
-    reference = find_reference(
-        studies, "language=full" if against_full_language else against, margin
-    )
-    return _frame(cell_rows(studies, reference, margin))
+    reference = find_reference(studies, against, margin)
+    rows = cell_rows(studies, FULL_LANGUAGE if against_full_language else reference, margin)
+    return _frame(rows)
 
 
 def overall(

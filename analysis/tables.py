@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_render(studies, asked).removesuffix("\n"))
         return studies
 
-    return command.run(work)
+    return command.exit_code(work)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
 from analysis.measures.overall import Ranking
 from analysis.plots import marks
-from analysis.plots.canvas import Plot, Sketch, add_legend, method_look, panels, wrap
+from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels, wrap
 from analysis.stats.pooled import Pooled
 from analysis.stats.ranks import cliques, datasets_needed
 from analysis.wording import notes
@@ -30,10 +29,7 @@ def _diagram(ranking: Ranking) -> Plot:
     figure, (axes,) = panels(title, height=0.55 + 0.24 * len(rows) + 0.09 * len(runs))
     top = -0.5 * len(runs) - 0.7
     for position, (row, rank) in enumerate(zip(rows, ranks, strict=True)):
-        look: dict[str, Any] = method_look(row.first.study, row.first.method) | {
-            "linestyle": "-",
-            "lw": 0.7,
-        }
+        look: Look = method_look(row.first.study, row.first.method) | {"linestyle": "-", "lw": 0.7}
         axes.plot([1, rank, rank], [position, position, top], markevery=[1], clip_on=False, **look)
     for number, (first, last) in enumerate(runs):
         height = [top + 0.5 * (number + 1)] * 2

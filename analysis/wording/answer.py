@@ -59,9 +59,8 @@ def answer_paragraphs(study: Study) -> list[str]:
     warnings += training_warnings(results)
     own = " ".join(sentence for rows in columns for sentence in _against_rivals(rows))
     scope = _scope(results) + _BALANCED * study.balanced
-    return list(
-        filter(None, [*verdict_paragraphs(study), *findings, scope, " ".join(warnings), own])
-    )
+    paragraphs = [*verdict_paragraphs(study), *findings, scope, " ".join(warnings), own]
+    return list(filter(None, paragraphs))
 
 
 def _answered_points(study: Study) -> list[GridPoint]:

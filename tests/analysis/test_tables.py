@@ -232,7 +232,8 @@ def test_bad_input_exits_with_2(run, study, options, message):
 
 def test_a_damaged_trial_is_named(run, tmp_path):
     write_study(tmp_path, [cell("maml")])
-    assert "No method has both" in run(tmp_path, "--against-full-language", code=2)
+    assert "no language 'full'" in run(tmp_path, "--against-full-language", code=2)
+    assert frames.cells(tmp_path, against_full_language=True)["difference"].isna().all()
     (tmp_path / "trials/cell0-1/trial.json").write_text("{")
     assert "cell0-1" in run(tmp_path, code=2)
 
