@@ -32,7 +32,7 @@ from study.planning.plan import make_plan
 from study.planning.transfer import trained_on_one
 from study.progress.display import Display
 from study.progress.estimate import Estimate
-from study.progress.plan_text import plan_text, version_changes
+from study.progress.plan_text import data_lines, plan_text, version_changes
 from study.progress.time_text import time_text
 from study.recording.folders import default_folder
 from study.scheduling.made_up import true_widths, widths_at_hand
@@ -64,6 +64,7 @@ def run_study(arguments: Namespace, mlflow: MlflowProcess) -> Driver:
         for sentence in [*skipped_sentences(driver.plan.skipped), *version_changes(driver)]:
             display.say(sentence)
         if not driver.schedule.finished:
+            display.say("\n".join(data_lines(driver)))
             _run_trials(driver, arguments, display, tracked, stack)
         driver.save_images()
         driver.save_manifest()

@@ -56,6 +56,8 @@ def tidy(values: Values, folder: Path, listed: Collection[str] = ()) -> Values:
     """`methods` in its one form, and paths made absolute from `folder`."""
 
     def absolute(path: str) -> str:
+        if path.startswith("hf://"):
+            return path
         try:
             return str((folder / Path(path).expanduser()).resolve())
         except (OSError, RuntimeError, ValueError) as error:

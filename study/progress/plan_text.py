@@ -8,15 +8,17 @@ from study.file.config import ROUND
 from study.planning.data import CellData
 from study.planning.identity import code_versions
 from study.planning.plan import Plan
+from study.planning.preparation import text_choice
 from trainables import encoders
+from trainables.data.pool import Pool
+from trainables.text.preview import what_was_read
 
 MOST_CELLS_LISTED, MOST_SPLITS_LISTED = 60, 10
 
 
 def plan_text(driver: Driver) -> str:
-    plan, name = driver.plan, driver.config.name
-    datasets = {data.dataset: data for data in reversed(plan.data)}
-    lines = [f"{name}: {_data_line(data)}" for data in reversed(datasets.values())]
+    plan = driver.plan
+    lines = data_lines(driver)
     lines += _cell_lines(plan) if len(plan.cells) <= MOST_CELLS_LISTED else []
     total = (
         f"{len(plan.cells)} cells, {plan.trials} trials: {plan.search_trials} to search and "
@@ -32,6 +34,21 @@ def plan_text(driver: Driver) -> str:
     sizes = [_size_by_axis(plan), *_images_to_encode(driver)]
     notes = [*skipped_sentences(plan.skipped), *version_changes(driver)]
     return "\n".join([*lines, *notes, *sizes, f"Its folder is {driver.store.folder}.", total])
+
+
+def data_lines(driver: Driver) -> list[str]:
+    """Each data set's size, where its labels and its split came from, and three of its classes."""
+    lines, firsts = [], {each.dataset: each for each in reversed(driver.plan.data)}
+    for data in reversed(firsts.values()):
+        lines.append(f"{driver.config.name}: {_data_line(data)}")
+        if isinstance(pool := data.pool, Pool):
+            own = pool.class_split if data.protocol.has_training_classes else pool.image_split
+            kept = own is not None and not data.keys.split and len(data.class_splits) == 1
+            choice = text_choice(
+                {"language": "full", "descriptions": 1}, data.keys, 0, pool.described
+            )
+            lines += what_was_read(pool, choice, published=kept)
+    return lines
 
 
 def version_changes(driver: Driver) -> list[str]:

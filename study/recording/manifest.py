@@ -11,6 +11,7 @@ from study.planning.identity import code_versions
 from study.planning.plan import Group, Plan
 from study.scheduling.schedule import Schedule
 from study.search.state import SearchState
+from trainables.data.pool import Pool
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.base import SEARCH_SEED
 from trainables.protocols.n_way import NWayEpisodes
@@ -67,13 +68,17 @@ def make_manifest(
 
 
 def _resolved(config: Config, plan: Plan) -> dict[str, Any]:
-    """The study file with its defaults, less any encoder that no data set goes through."""
+    """The study file with its defaults, its data's revisions, and no encoder that goes unused."""
     unused = {
         key
         for key, own in [("image_encoder", "own_features"), ("text_encoder", "own_text_features")]
         if all(getattr(data, own) for data in plan.data) and key not in config.data.model_fields_set
     }
-    return config.model_dump(mode="json", exclude={"data": unused})
+    values = config.model_dump(mode="json", exclude={"data": unused})
+    for data in plan.data:
+        if isinstance(data.pool, Pool) and (address := data.pool.origin.address):
+            values["datasets"].get(data.dataset, values["data"])["path"] = address
+    return values
 
 
 def _search_name(group: Group, seed: int) -> str:

@@ -18,7 +18,7 @@ def test_it_ends_with_the_table_the_next_commands_and_the_answer(undisturbed):
 
 
 def test_stderr_holds_nothing_of_rays(undisturbed):
-    ours = r"$|\[\d+/13 trials|Encoding|Running|Writing|The report|  \w"
+    ours = r"$|\[\d+/13 trials|small: |Labels|Split|Encoding|Running|Writing|The report|  \w"
     assert [line for line in undisturbed.errors.splitlines() if not re.match(ours, line)] == []
 
 
