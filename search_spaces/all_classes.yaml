@@ -10,4 +10,4 @@ data:
 grid: {shots: [0, 1, 2, 4]}
 seeds: 3
 search: {trials: 20}
-methods: [zero_shot, simpleshot, logistic, cross_modal, tip_adapter, gda, proker, text_gp]
+methods: [zero_shot, simpleshot, logistic, cross_modal, tip_adapter, gda, proker, clap, text_gp]

@@ -8,7 +8,6 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
 
 from analysis.bundle import agreement
@@ -19,7 +18,7 @@ from analysis.tables import summary
 from analysis.wording.phrases import skipped_sentences
 from study.driver import Driver
 from study.executors.local import run_locally
-from study.executors.placement import Placement, placement_on, this_machine
+from study.executors.placement import Placement, placement_here, placement_on
 from study.executors.rehearsal import Rehearsal
 from study.executors.tune.cluster import Cluster, check_address
 from study.executors.tune.encoding import encode_on_cluster
@@ -40,7 +39,7 @@ from study.tracking.location import browse_command
 from study.tracking.process import MlflowProcess
 from study.tracking.publishing import publish, start_tracker
 from study.tracking.tracker import Tracker
-from trainables.encoders import OnProgress
+from trainables.encoders import OnProgress, using_gpu
 from trainables.errors import InputError
 
 SECONDS_FOR_MLFLOW_ON_STOP = 2.0
@@ -118,7 +117,7 @@ def _dry_run(driver: Driver, arguments: Namespace) -> None:
     print(plan_text(driver), flush=True)
     if not driver.schedule.finished:
         here = _placement_here(driver, arguments, strict=False)
-        with _rehearsal(driver, here, arguments.local) as rehearsal:
+        with _rehearsal(driver, here, arguments.local) as rehearsal, using_gpu(bool(here.cards)):
             rehearsal.check_own_methods()
             print(
                 time_text(
@@ -139,6 +138,9 @@ def _run_trials(
     if address:
         check_address(address)
     placement = _placement_here(driver, arguments, strict=not address)
+    stack.enter_context(using_gpu(arguments.local and bool(placement.cards)))
+    stack.callback(driver.inputs.encoding.release)
+    driver.inputs.encoding.apart = bool(placement.cards) and not arguments.local
     with _rehearsal(driver, placement, arguments.local) as rehearsal:
         if not arguments.local:
             left = math.inf if driver.plan.question else schedule.total - len(schedule.results)
@@ -180,14 +182,8 @@ def _run_trials(
 
 
 def _placement_here(driver: Driver, arguments: Namespace, strict: bool) -> Placement:
-    """With `strict`, it refuses what this machine lacks, before any time goes into encoding."""
-    resources = driver.config.resources.model_copy(update={"autoscale": False})
-    cards = 0 if resources.gpu == 0 else torch.cuda.device_count()
-    machine = this_machine(cards)
-    if not strict:
-        resources.cpu = min(resources.cpu, machine["Resources"]["CPU"])
-        resources.gpu = resources.gpu and min(resources.gpu, cards)
-    return placement_on(resources, [machine], 1 if arguments.local else arguments.max_concurrent)
+    limit = 1 if arguments.local else arguments.max_concurrent
+    return placement_here(driver.config.resources, limit, strict)
 
 
 def _rehearsal(

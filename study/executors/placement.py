@@ -1,16 +1,19 @@
 """How many trials run at once, and what share of a GPU each gets."""
 
+import logging
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import joblib
+import torch
 
 from study.file.config import Resources
 from study.planning.cell import PlannedCell
 from study.planning.preparation import pixel_view
 from trainables.errors import InputError
+from trainables.gpus import usable_gpus
 
 SLOTS_WHEN_SCALING = 8
 MOST_ON_A_CARD = 16
@@ -62,9 +65,23 @@ class Placement:
         return f"{packed} at a time on GPU"
 
 
-def this_machine(cards: int) -> Node:
-    """A job that is confined to some cores, or a container to a quota, counts only those."""
-    return {"Alive": True, "Resources": {"CPU": joblib.cpu_count(), "GPU": cards}}
+def placement_here(resources: Resources, limit: int | None, strict: bool) -> Placement:
+    """With `strict` it refuses what this machine lacks, and otherwise makes do."""
+    cards, problem = (0, None) if resources.gpu == 0 else usable_gpus()
+    if problem:
+        logging.getLogger(__name__).warning("%s", problem)
+    cores = joblib.cpu_count()  # It heeds a job's affinity, and a container's quota.
+    resources = resources.model_copy(update={"autoscale": False})
+    if not strict:
+        resources.cpu, resources.gpu = (
+            min(resources.cpu, cores),
+            resources.gpu and min(resources.gpu, cards),
+        )
+    here = placement_on(
+        resources, [{"Alive": True, "Resources": {"CPU": cores, "GPU": cards}}], limit
+    )
+    memory = (torch.cuda.get_device_properties(card).total_memory for card in range(cards))
+    return replace(here, card_bytes=min(memory, default=SMALLEST_CARD))
 
 
 def placement_on(resources: Resources, nodes: Sequence[Node], limit: int | None) -> Placement:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from study.planning.cell import PlannedCell
 from study.planning.data import CellData
+from study.planning.encoder_process import EncoderProcess
 from study.planning.identity import word_vectors_identity
 from study.planning.preparation import class_text, image_array, image_encoding
 from trainables import encoders
@@ -38,7 +40,7 @@ class Need(NamedTuple):
 
 class Inputs:
     def __init__(self, progress: encoders.OnProgress) -> None:
-        self._progress = progress
+        self._progress, self.encoding = progress, EncoderProcess(progress)
         self._tables: dict[tuple[int, int], Split] = {}
         self._images: dict[tuple[Any, ...], Path] = {}
         self._text = functools.lru_cache(TEXTS_KEPT)(self._class_text)
@@ -58,7 +60,7 @@ class Inputs:
             for need in sorted(needs, key=lambda need: need.cell.data.keys.text_encoder):
                 _check_widths(need.cell, self.arrays(need)["train"])
         finally:
-            encoders.release()
+            self.encoding.release()
 
     def arrays(self, need: Need) -> dict[str, Fields]:
         cell, found = need.cell, dict[str, Fields]()
@@ -111,7 +113,10 @@ class Inputs:
         keys, pixels = cell.data.keys, cell.space.pixels
         table = self._table(cell.data.home(name), split)
         if (key := (id(keys), table.fingerprint, pixels)) not in self._images:
-            self._images[key] = image_array(table, keys, pixels, self._progress)
+            if pixels or table.features is not None:
+                self._images[key] = image_array(table, keys, pixels, self._progress)
+            else:
+                self._images[key] = self.encoding.call(image_array, table, keys, pixels)
         return self._images[key]
 
     def _image_fields(self, cell: PlannedCell, name: str, split: Split) -> Fields:
@@ -128,7 +133,10 @@ class Inputs:
         return fields
 
     def _class_text(self, data: CellData, name: str, choice: TextChoice) -> np.ndarray:
-        return class_text(data.splits[name], choice, data.keys, self._progress)
+        split = replace(data.splits[name], pictures=None, features=None)
+        if data.own_text_features:
+            return class_text(split, choice, data.keys, self._progress)
+        return self.encoding.call(class_text, split, choice, data.keys)
 
     def _training_captions(
         self, data: CellData, choice: TextChoice

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+
+import numpy as np
 
 from trainables.data.names import listed
 from trainables.data.pool import Pool, Split
 from trainables.protocols.base import EpisodeSet, Protocol, SplitArrays, is_test
-from trainables.protocols.sampler import Sampler
+from trainables.protocols.sampler import Draw, Sampler
 from trainables.protocols.splitting import SplitRule, split_classes
 
 
@@ -72,8 +73,10 @@ class NWayEpisodes(Protocol):
         imbalance: float | None = None,
     ) -> EpisodeSet:
         sampler = Sampler(name, seed, arrays.members, arrays.offsets)
-        sizes = {"ways": ways, "shots": self.shots, "queries": queries}
-        draw = (
-            partial(sampler.imbalanced, concentration=imbalance) if imbalance else sampler.classes
-        )
-        return EpisodeSet(count, partial(draw, **sizes), arrays, arrays)
+
+        def draw(indices: np.ndarray) -> Draw:
+            if imbalance:
+                return sampler.imbalanced(indices, ways, self.shots, queries, imbalance)
+            return sampler.classes(indices, ways, self.shots, queries)
+
+        return EpisodeSet(count, draw, arrays, arrays)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from study.executors.placement import GIGABYTE, placement_on
+from study.executors.placement import GIGABYTE, placement_here, placement_on
 from study.file.config import Resources
 from tests.study.study_files import plan_of, write_study
 from trainables.errors import InputError
@@ -57,3 +57,14 @@ def test_a_cards_memory_limits_the_packing_and_running_out_doubles_a_share(cells
 def test_a_request_that_fits_only_the_clusters_total_is_refused():
     with pytest.raises(InputError, match="asks for 4 CPU and 0 GPU, and no node has that"):
         placement_on(Resources(cpu=4), [node(3), node(3)], None)
+
+
+def test_a_card_that_cuda_cannot_start_leaves_every_core_at_work(cells, monkeypatch, caplog):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert placement_here(Resources(gpu=0), None, strict=True).slots == 16 and not caplog.messages
+    assert placement_here(Resources(), None, strict=True).describe(cells) == "16 at a time on CPU"
+    assert "Update the NVIDIA driver" in caplog.text
+    with pytest.raises(InputError, match=r"no node has that \(16 CPU and 0 GPU"):
+        placement_here(Resources(gpu=1), None, strict=True)

@@ -3,6 +3,7 @@
 import random
 import shutil
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from sklearn.metrics import balanced_accuracy_score
 
 from study.planning.inputs import Need
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
+from tests.study.small_studies import write_features
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_folder
 from tests.trainables.encoders.models import write_model
 from trainables.errors import InputError
+from trainables.methods.simpleshot import SimpleShot
 from trainables.protocols.base import SplitArrays
 
 OWN = """
@@ -170,6 +173,17 @@ def test_views_join_the_support_alone_and_are_shared_between_draws(shop, tmp_pat
 def test_a_class_with_too_few_images_is_named(shop, tmp_path):
     with pytest.raises(InputError, match=r"5 training .* 4 more .*: 'class_00 \(8\)'\. Lower"):
         open_in_process(shop.space, tmp_path, "grid.shots=5")
+
+
+def test_a_support_too_large_for_a_methods_memory_is_left_out_in_the_plan(tmp_path):
+    data = write_features(tmp_path / "features.npz") | {"paired": True}
+    space = write_study(
+        tmp_path / "a.yaml", protocol="all_classes", data=data, methods=["simpleshot"]
+    )
+    with mock.patch.object(SimpleShot, "max_support", 30):
+        plan = open_in_process(space, tmp_path, "grid.shots=[2, 3]").plan
+    assert [cell.protocol.shots for cell in plan.cells] == [2]
+    assert "support of 45 images is over its limit of 30" in plan.skipped[0].reason
 
 
 def test_two_classes_are_enough(shop, tmp_path):

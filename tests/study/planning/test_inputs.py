@@ -5,6 +5,7 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import safetensors.numpy
 from PIL import Image
@@ -124,6 +125,21 @@ def test_class_splits_share_one_cached_table_and_get_their_own_rows(tmp_path, mo
                     assert np.array_equal(arrays.images[images], features[labels == number])
         sizes.append(sum(file.stat().st_size for file in cache.glob("arrays/*")))
     assert sizes[0] == sizes[1] < 1.2 * features.nbytes
+
+
+@pytest.mark.slow
+def test_beside_a_gpu_the_encoders_run_in_a_process_that_then_ends(birds, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEWSHOT_STUDY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(encoders.loading, "held", None)  # No model may load here.
+    driver = open_in_process(birds.space, tmp_path / "out", "grid.method=am3")
+    driver.inputs.encoding.apart, before = True, psutil.Process().children()
+    driver.prepare()
+    assert psutil.Process().children() == before
+    batch, (request,) = driver.next_batch()
+    (expected,) = (order for job, order in birds.orders.items() if job.key == batch.jobs[0].key)
+    for field in ("images", "text"):
+        found, wanted = (getattr(each.splits()["val"], field) for each in (request, expected))
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_binary_searches_get_both_validation_splits_and_neither_test_split(tmp_path):
