@@ -81,14 +81,13 @@ def read_features(options: FeaturesOptions) -> Pool:
     rows = labelled_rows(path, options)
     features = FeatureRows.of(rows.features, f"`features` in {path}")
     text = None if rows.text is None else FeatureRows.of(rows.text, f"`text` in {path}").table
-    named = not all(map(str.isdecimal, rows.classes))
     check_distinct(rows.classes)
     if options.descriptions and text is not None:
         raise InputError(f"{path} has its own `text`. Remove it, or remove data.descriptions.")
     if options.descriptions:
         texts = read_descriptions(options.descriptions, rows.classes)
     else:
-        texts = tuple((name_as_text(name),) if named else () for name in rows.classes)
+        texts = tuple((name_as_text(name),) if rows.named else () for name in rows.classes)
     if len(kept := np.flatnonzero(rows.labels >= 0)) != len(features):
         logging.getLogger("trainables").warning(
             "Passed over %d row(s) of %s without exactly one label, such as row %d.",

@@ -156,6 +156,10 @@ def test_an_array_that_could_be_the_split_is_named(tmp_path, arrays):
     assert features.read_features(options).image_split is None
 
 
+def test_true_and_false_number_the_classes_whose_names_may_be_digits(tmp_path):
+    assert read(tmp_path, labels=LABELS > 0, classes=["4", "7"]).texts == (("4",), ("7",))
+
+
 def test_minus_one_is_no_class(tmp_path):
     pool = read(tmp_path, labels=LABELS - 1)
     assert pool.classes == ("0", "1") and pool.features.rows.tolist() == [0, 2, 4, 5]

@@ -1,6 +1,8 @@
 """A data set is read as it was published, or an error names the file and the key."""
 
 import json
+import random
+from contextlib import suppress
 
 import pytest
 
@@ -21,6 +23,7 @@ from tests.trainables.data.published import (
     two_parts,
     write,
 )
+from trainables.data.folder import FolderOptions, find_classes
 from trainables.data.names import name_as_text
 from trainables.data.pool import PARTS
 from trainables.errors import InputError
@@ -177,6 +180,13 @@ UNSPLIT = {
     | {f"{c}/masks/{n}.png": png(99) for c, n in PHOTOS},
     "annotations": FLAT | LABELS | {f"annotations/trimaps/p{n}.png": png(99) for _, n in PHOTOS},
     "-1": FLAT | {"images/x.png": png(99), "labels.csv": LABELS["labels.csv"] + "x.png,-1"},
+    "Kaggle": photos("train/p{n}.png")
+    | {
+        "train.csv": LABELS["labels.csv"],
+        "test/x.png": png(99),
+        "test.csv": "file\nx.png",
+        "sample_submission.csv": "file,label\nx.png,ash",
+    },
     "slips": FLAT
     | {"t.csv": LABELS["labels.csv"].replace("ash", "ASH", 1).replace("elm", "elm.", 1)},
     "two labels": FLAT
@@ -433,3 +443,44 @@ def test_wordnets_codes_are_no_part_of_a_name_and_find_its_glosses(tmp_path):
     gloss = "".join(f"n0000000{at}\ta tree, no. {at}; tall\n" for at in range(9, -1, -1))
     write(tmp_path, photos("n0000000{k}/{n}.png") | {"gloss.txt": gloss})
     assert read(tmp_path, descriptions="gloss.txt").texts[1] == ("a tree, no. 1; tall",)
+
+
+WORDS = [
+    "p0.png",
+    "p1",
+    "p5.png",
+    "p9",
+    "ash",
+    "elm",
+    "train",
+    "test",
+    "label",
+    "split",
+    "is_valid",
+]
+WORDS += ["images", "annotations", "categories", "id", "file_name", "0", "1", "-1", "", "a b", '"']
+
+
+def anything(rng, depth=3):
+    size = rng.randrange(5)
+    match rng.randrange(3) if depth else 0:
+        case 0:
+            return rng.choice([*WORDS, 0, 1, 2.5, None, True])
+        case 1:
+            return [anything(rng, depth - 1) for _ in range(size)]
+    return {rng.choice(WORDS): anything(rng, depth - 1) for _ in range(size)}
+
+
+@pytest.mark.parametrize("images", [FLAT, FOLDERS], ids=["flat", "folders"])
+def test_any_file_near_the_images_is_read_or_refused(tmp_path, images, trials=150):
+    rng, root = random.Random(0), write(tmp_path, images)
+    for _ in range(trials):
+        name = rng.choice(["a", "train", "test"]) + rng.choice([".json", ".csv", ".txt"])
+        width, joint = rng.randrange(1, 4), rng.choice(", \t")
+        rows = [joint.join(rng.choices(WORDS, k=width)) for _ in range(rng.randrange(6))]
+        write(root, {name: json.dumps(anything(rng)) if "json" in name else "\n".join(rows)})
+        key = rng.choice(["labels", "names", None])
+        with suppress(InputError):
+            found = find_classes(root, FolderOptions(**{key: root / name} if key else {}))
+            assert found.kept and all(each.images for each in found.kept)
+        (root / name).unlink()

@@ -25,6 +25,8 @@ class LabelledRows(NamedTuple):
     labels: np.ndarray
     """Each row's place in `classes`, or -1."""
     classes: list[str]
+    named: bool
+    """False where `classes` are only the labels' numbers."""
     parts: np.ndarray
     text: np.ndarray | None
     labels_from: str
@@ -36,12 +38,13 @@ def labelled_rows(path: Path, keys: ColumnKeys) -> LabelledRows:
     shared = {} if len(groups) == 1 else groups.pop(None, {})
     shared_names = _names(path, shared, -1)
     tables, labels, parts, order = [], list[str](), list[int](), dict[str, None]()
-    text, split_from = None, f"the names of its files or arrays in {path}"
+    named, text, split_from = False, None, f"the names of its files or arrays in {path}"
     for part, arrays in sorted(groups.items(), key=lambda each: each[0] or 0):
         arrays = shared | arrays
         tables.append(features := arrays.pop(_features(path, arrays)))
         text = _text(path, arrays, text)
         names = _names(path, arrays, len(features)) or shared_names
+        named |= names is not None
         columns = _columns(path, arrays, len(features))
         said, headings = split_in(columns, keys)
         heading, own = _labels(path, columns, headings, keys)
@@ -71,6 +74,7 @@ def labelled_rows(path: Path, keys: ColumnKeys) -> LabelledRows:
         tables[0] if len(tables) == 1 else np.concatenate(tables),
         np.array([place.get(label, -1) for label in labels]),
         classes,
+        named or not all(map(str.isdecimal, classes)),
         np.array(parts),
         text,
         f"{heading!r} in {path}",
@@ -151,7 +155,7 @@ def _text(path: Path, arrays: _Arrays, earlier: np.ndarray | None) -> np.ndarray
 
 
 def _words(array: np.ndarray) -> list[str]:
-    values = array.ravel().tolist()
+    values = (array.astype(np.uint8) if array.dtype == bool else array).ravel().tolist()
     return [v.decode(errors="replace") if isinstance(v, bytes) else str(v).strip() for v in values]
 
 

@@ -1,5 +1,6 @@
 """The files that may give the labels or the split: those that were named, and those found."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from trainables.errors import InputError
 FileFamily = dict[Path, int | None]
 """Files whose paths differ only in a split's word, each with its place in `PARTS`."""
 
+_NOISE = re.compile(r"^~|submission", re.IGNORECASE)
+"""A spreadsheet's lock file, and Kaggle's made-up labels."""
 _FIRST_ROWS = 1000
 """A file that was only found is about the images if one of so many rows names one."""
 
@@ -52,7 +55,9 @@ class Sources:
         contents = self.tree.scanner.contents(folder)
         skipped = {path.stem for path in contents.images} | {"description", "descriptions"}
         files = [
-            path for path in contents.others if path.stem not in skipped and path.name[0] != "~"
+            path
+            for path in contents.others
+            if path.stem not in skipped and not _NOISE.search(path.name)
         ]
         if len(files) <= 100:
             yield from (f for f in files if f not in (self.keys.names, self.keys.descriptions))
