@@ -113,7 +113,7 @@ def read_folder(options: FolderOptions) -> Pool:
         _log.warning(
             "There is no descriptions.csv in %s, so the class names are used as text. To use "
             "descriptions, add that file (columns class, description) or set data.descriptions.",
-            root,
+            address or root,
         )
     label = re.sub(r"@.*", "", root.name) if address else ARCHIVE.sub("", root.resolve().name)
     pool = replace(classes, origin=classes.origin._replace(address=address)).pool(label, texts)
