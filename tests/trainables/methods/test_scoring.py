@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from trainables.api import Method, Task, TrainedSettings
 from trainables.methods import BUILT_IN, base, scoring
+from trainables.methods.clap import CLAP
 from trainables.methods.registry import MethodSource
 from trainables.methods.scoring import MethodError
 from trainables.protocols.all_classes import AllClasses
@@ -20,7 +21,7 @@ from trainables.training.model import Model
 from trainables.training.spec import TrialSpec
 from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split
-from trainables.training.trial import build_model
+from trainables.training.trial import build_model, run_trial
 
 CPU = torch.device("cpu")
 EPISODES, ALL_CLASSES = NWayEpisodes(2, 3, 4, 4, 200), AllClasses(2)
@@ -61,6 +62,17 @@ def test_adapt_takes_gradient_steps_once_and_sees_no_query(monkeypatch):
     assert model.method.logged == [("queries seen", 0), *(("chunk", n) for n in (80, 80, 40))]
     assert find_leak(model, episodes, CPU) is None
     assert [name for name, _ in model.method.logged].count("queries seen") == 1
+
+
+def test_clap_is_fitted_once_a_seed(monkeypatch):
+    fits, adapt = [], CLAP.adapt
+    monkeypatch.setattr(CLAP, "adapt", lambda *given: fits.append(1) or adapt(*given))
+    monkeypatch.setattr(scoring, "_PAIRS_AT_ONCE", 100)
+    splits = {"train": random_split(0, 5, 2, 8, text_width=8), "test": random_split(0, 5, 40, 8)}
+    *_, outcome = run_trial(
+        TrialSpec(MethodSource("clap"), {"epochs": 3}, ALL_CLASSES), splits, CPU
+    )
+    assert outcome.status == "complete" and fits == [1]
 
 
 @pytest.mark.parametrize("hook", ["finish", "embed"])
