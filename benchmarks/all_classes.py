@@ -26,6 +26,7 @@ METHODS = [
     "tip_adapter",
     "gda",
     "proker",
+    "clap",
     "text_gp",
 ]
 WIDTH = 768

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from analysis import exports, records
+from analysis.records import ROUND
 from analysis.store import Store
-from study.file.config import ROUND, Config
+from study.file.config import Config
 from study.planning.identity import Identity
 from study.planning.inputs import Inputs
 from study.planning.plan import Plan

@@ -30,7 +30,7 @@ from study.planning.grid import read_grid
 from study.planning.plan import make_plan
 from study.planning.transfer import trained_on_one
 from study.progress.display import Display
-from study.progress.estimate import Estimate
+from study.progress.forecast import Forecast
 from study.progress.plan_text import data_lines, plan_text, version_changes
 from study.progress.time_text import time_text
 from study.recording.folders import default_folder
@@ -121,7 +121,7 @@ def _dry_run(driver: Driver, arguments: Namespace) -> None:
             rehearsal.check_own_methods()
             print(
                 time_text(
-                    driver, Estimate(driver.config, rehearsal.timings(widths_at_hand), here.slots)
+                    driver, Forecast(driver.config, rehearsal.timings(widths_at_hand), here.slots)
                 )
             )
 
@@ -163,7 +163,7 @@ def _run_trials(
         f"Running {schedule.total - len(schedule.results)} of {schedule.total} trials, "
         f"{placement.describe(driver.plan.cells)}, into {driver.store.folder}"
     )
-    display.begin(driver, Estimate(driver.config, timings, placement.slots), arguments.local)
+    display.begin(driver, Forecast(driver.config, timings, placement.slots), arguments.local)
     driver.observers = [display, tracker]
     try:
         if cluster is None:

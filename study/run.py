@@ -40,7 +40,7 @@ def run(
         data = [f"{name}={path}" for name, path in data.items()]
     arguments = argparse.Namespace(
         space=space if isinstance(space, Mapping) else os.fspath(space),
-        data=[*map(os.fspath, [data] if isinstance(data, str | os.PathLike) else data or [])],
+        data=[str(at) for at in ([data] if isinstance(data, str | os.PathLike) else data or [])],
         out=None if out is None else Path(out),
         set=set or [],
         max_concurrent=max_concurrent,

@@ -5,6 +5,7 @@ and bring the older shape up to date in `migration.py`.
 """
 
 from analysis.records.manifest import (
+    ROUND,
     Card,
     Cell,
     Comparison,
@@ -34,6 +35,7 @@ from analysis.records.trial import (
 
 __all__ = [
     "FORMAT",
+    "ROUND",
     "Card",
     "Cell",
     "Comparison",

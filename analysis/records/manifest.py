@@ -6,6 +6,8 @@ from pydantic import BaseModel
 
 from analysis.records.trial import FORMAT, EncoderRecord, ProtocolName, Value
 
+ROUND = 5
+"""The samples that `decide` adds before each look."""
 OWN_FEATURES = "own features"
 """The name of the encoder where a data set brings features and names none."""
 

@@ -4,6 +4,7 @@ import bdb
 import contextlib
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
@@ -32,7 +33,8 @@ def run_locally(driver: Driver, placement: Placement) -> None:
 @contextlib.contextmanager
 def torch_as_it_was(gpu: bool) -> Iterator[None]:
     """Undoes what `set_up_device` and a trial's seed do to the process."""
-    threads, backends = torch.get_num_threads(), (torch.backends.cudnn, torch.backends.cuda.matmul)
+    threads = torch.get_num_threads()
+    backends: list[Any] = [torch.backends.cudnn, torch.backends.cuda.matmul]
     tf32 = [backend.allow_tf32 for backend in backends] if gpu else []
     strict = torch.are_deterministic_algorithms_enabled()
     try:

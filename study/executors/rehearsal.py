@@ -15,7 +15,7 @@ from study.executors.placement import Placement
 from study.executors.worker import crashed, refuse_breakpoints
 from study.file.config import Config
 from study.planning.cell import PlannedCell
-from study.progress.estimate import timed_as
+from study.progress.forecast import timed_as
 from study.scheduling.made_up import MadeUpTrial, Widths, known_widths, made_up, true_widths
 from trainables import encoders
 from trainables.errors import InputError

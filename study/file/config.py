@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from analysis.records import ROUND
 from study.file.names import method_name, unknown
 from trainables.errors import InputError
 from trainables.methods.base import Method
@@ -27,8 +28,6 @@ from trainables.text.vocabulary import words
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 SEEDS_OF_ONE_SPLIT = 5
-ROUND = 5
-"""The samples that `decide` adds before each look."""
 
 
 def _not_boolean(value: Any) -> Any:

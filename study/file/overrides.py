@@ -23,7 +23,7 @@ def assigned(values: Values, assignments: Assignments) -> Values:
     for dotted, value in pairs:
         listed = listed_methods(values)
         _assign(values, dotted, unshared(value))
-        tidy(values, Path.cwd(), listed)
+        normalised(values, Path.cwd(), listed)
     return values
 
 
@@ -52,7 +52,7 @@ def listed_methods(values: Values) -> list[str]:
     return list(methods) if isinstance(methods := values.get("methods"), dict) else []
 
 
-def tidy(values: Values, folder: Path, listed: Collection[str] = ()) -> Values:
+def normalised(values: Values, folder: Path, listed: Collection[str] = ()) -> Values:
     """`methods` in its one form, and paths made absolute from `folder`."""
 
     def absolute(path: str) -> str:

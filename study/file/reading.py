@@ -7,7 +7,7 @@ from typing import Any
 
 import search_spaces
 from study.file.names import unknown
-from study.file.overrides import Assignments, Values, assigned, listed_methods, set_path, tidy
+from study.file.overrides import Assignments, Values, assigned, listed_methods, normalised, set_path
 from study.file.yaml_values import parse_yaml, unshared
 from trainables.errors import InputError
 
@@ -36,7 +36,7 @@ def read_values(
     values = assigned(read, assignments)
     for given in data:
         set_path(values, given)
-    return tidy(values, Path.cwd(), listed_methods(values))
+    return normalised(values, Path.cwd(), listed_methods(values))
 
 
 def _read(path: Path, children: tuple[Path, ...]) -> Values:
@@ -57,7 +57,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Values:
 
 def _extended(values: Values, folder: Path, children: tuple[Path, ...], where: str = "") -> Values:
     if (parent := values.pop("extends", None)) is None:
-        return tidy(values, folder.absolute())
+        return normalised(values, folder.absolute())
     if not isinstance(parent, str):
         raise InputError(f"{where}`extends` takes the name of one file.")
     try:
@@ -65,7 +65,7 @@ def _extended(values: Values, folder: Path, children: tuple[Path, ...], where: s
     except InputError as error:
         raise InputError(f"{where}extends: {error}") from None
     base = _read(found, children)
-    return _merge(base, tidy(values, folder.absolute(), listed_methods(base)))
+    return _merge(base, normalised(values, folder.absolute(), listed_methods(base)))
 
 
 def _merge(base: Values, over: Values, depth: int = 0) -> Values:

@@ -88,7 +88,7 @@ def _one_text(data: CellData, cells: list[PlannedCell]) -> str | None:
     if data.own_text_features:
         texts = {row.tobytes() for split in splits for row in split.text_features}  # type: ignore[union-attr]
     else:
-        texts = {frozenset(texts) for split in splits for texts in split.texts}  # type: ignore[misc]
+        texts = {frozenset(texts) for split in splits for texts in split.texts}
     if reader is None or len(texts) > 1:
         return None
     return (

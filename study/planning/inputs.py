@@ -129,6 +129,7 @@ class Inputs:
         if len(split):
             fields["images"] = self._image_file(cell, name, split)
         if (table := self._table(cell.data.home(name), split)) is not split:
+            assert table.rows is not None and split.rows is not None
             fields["rows"] = np.searchsorted(table.rows, split.rows)
         return fields
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.records import Comparison, Manifest, Question
-from study.file.config import ROUND, Config
+from analysis.records import ROUND, Comparison, Manifest, Question
+from study.file.config import Config
 from study.file.names import method_name, unknown
 from study.planning.cell import PlannedCell
 from trainables.errors import InputError
@@ -18,7 +18,7 @@ def ask(config: Config, cells: Sequence[PlannedCell]) -> Question | None:
     counterparts = {cell.entry.name: cell.entry.method.counterpart for cell in cells}
     pairs = keys.compare or [
         [one, other] for one, other in counterparts.items() if other in counterparts
-    ]  # type: ignore[list-item]
+    ]
     if not pairs:
         raise InputError(
             "decide: no method has its counterpart without text in the study. Name the pairs, as "

@@ -11,8 +11,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from analysis.exports import Verdict
 from analysis.records import Point, Trial
+from analysis.wording.phrases import duration
 from study.driver import Driver
-from study.progress.estimate import Estimate, duration
+from study.progress.forecast import Forecast
 from study.scheduling.schedule import Job
 from trainables.methods.user_code import users_frames
 
@@ -78,9 +79,9 @@ class Display(logging.Handler):
             self._last_line = time.monotonic()
             self.say(f"{what}: {done:,}/{total:,}")
 
-    def begin(self, driver: Driver, estimate: Estimate, local: bool) -> None:
+    def begin(self, driver: Driver, forecast: Forecast, local: bool) -> None:
         """A local trial's output and errors reach the terminal by themselves."""
-        self._driver, self._estimate, self._local = driver, estimate, local
+        self._driver, self._forecast, self._local = driver, forecast, local
         self._forecast_due, self._left = 0.0, ""
         self._tally()
         self.looked(driver.verdicts)
@@ -94,7 +95,7 @@ class Display(logging.Handler):
     def ended(self, job: Job, trial: Trial) -> None:
         self._drop(job.key)
         self._failures += trial.failed
-        self._estimate.record(job, trial)
+        self._forecast.record(job, trial)
         tally = self._tally()
         if trial.status in ("crashed", "diverged"):
             self.say(f"[{tally}] {job.name}: {trial.status}: {trial.reason}")
@@ -143,7 +144,7 @@ class Display(logging.Handler):
         done, total = len(schedule.results), schedule.total
         if (began := time.monotonic()) >= self._forecast_due:
             until = " to the next look" * bool(self._driver.plan.question)
-            self._left = f", about {duration(self._estimate.seconds_left(schedule))} left{until}"
+            self._left = f", about {duration(self._forecast.seconds_left(schedule))} left{until}"
             spent = time.monotonic() - began
             self._forecast_due = began + max(SECONDS_BETWEEN_FORECASTS, 50 * spent)
         tally = f"{done}/{total} trials, {self._failures} failed{self._left * (done < total)}"

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
+from analysis.records import ROUND
 from analysis.wording.phrases import skipped_sentences
 from study.driver import Driver
-from study.file.config import ROUND
 from study.planning.data import CellData
 from study.planning.identity import code_versions
 from study.planning.plan import Plan

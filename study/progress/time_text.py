@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from analysis.records import ROUND
+from analysis.wording.phrases import duration
 from study.driver import Driver
-from study.file.config import ROUND
 from study.planning.inputs import Need
 from study.planning.preparation import text_encoding
-from study.progress.estimate import Estimate, duration
+from study.progress.forecast import Forecast
 from trainables import encoders
 from trainables.data.pool import Pictures
 
@@ -23,9 +24,9 @@ START_SECONDS = 10.0
 IMAGES_TIMED, TEXTS_TIMED, PARTS_TIMED = 18, 48, 3
 
 
-def time_text(driver: Driver, estimate: Estimate) -> str:
+def time_text(driver: Driver, forecast: Forecast) -> str:
     schedule, needs = driver.schedule, list(driver.schedule.needs())
-    searching, seeding = estimate.stages(schedule, schedule.searches)
+    searching, seeding = forecast.stages(schedule, schedule.searches)
     absent = {name for need in needs for name, _ in need.cell.encoders}
     absent = {name for name in absent if not encoders.model_state(name)}
     encoding = _image_seconds(driver, needs, absent) + _text_seconds(needs, absent)
@@ -38,14 +39,14 @@ def time_text(driver: Driver, estimate: Estimate) -> str:
     lines = [f"Not timed, since it is not downloaded: {name}." for name in sorted(absent)]
     if question := driver.plan.question:
         last = [search for search in schedule.searches if search.sample >= schedule.samples - ROUND]
-        each = sum(estimate.stages(schedule, last, afresh=True))
+        each = sum(forecast.stages(schedule, last, afresh=True))
         cap = total + each * (question.at_most - schedule.samples) / ROUND
         what = "Its next look"
         lines.append(
             f"Each further round takes about {duration(each)}, and reaching the cap of "
             f"{question.at_most} about {duration(cap)} in all."
         )
-    first = f"{what} takes about {duration(total)} here, {estimate.slots} at a time: {parts}."
+    first = f"{what} takes about {duration(total)} here, {forecast.slots} at a time: {parts}."
     return "\n".join([first, *lines])
 
 

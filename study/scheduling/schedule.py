@@ -8,9 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from analysis.records import Trial
+from analysis.records import ROUND, Trial
 from analysis.store import Store
-from study.file.config import ROUND
 from study.planning.cell import PlannedCell
 from study.planning.identity import Identity
 from study.planning.inputs import Need

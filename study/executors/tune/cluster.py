@@ -122,7 +122,7 @@ def _joined(address: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _private(temp: Path, size: dict[str, float]) -> Iterator[None]:
     import ray
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Or Ray writes one to ~/.ray.
     AuthenticationTokenLoader.instance().reset_cache()

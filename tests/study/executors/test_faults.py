@@ -5,7 +5,7 @@ import pytest
 from study.executors.tune.isolation import execute_in_child
 from study.executors.tune.watchdog import Watchdog
 from study.progress.display import Display
-from study.progress.estimate import Estimate
+from study.progress.forecast import Forecast
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.small_studies import FAULTY_LINE, features_study
 
@@ -90,7 +90,7 @@ def test_a_leak_gets_one_warning_and_a_whole_search_one_line(tmp_path, capsys):
     space = features_study(tmp_path, "query = query - query.mean(1, keepdim=True)")
     driver = open_in_process(space, tmp_path / "out")
     with Display() as display:
-        display.begin(driver, Estimate(driver.config, {}, slots=1), local=False)
+        display.begin(driver, Forecast(driver.config, {}, slots=1), local=False)
         driver.observers = [display]
         finish(driver)
     lines = capsys.readouterr().err.splitlines()

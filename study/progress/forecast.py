@@ -33,7 +33,7 @@ def timed_as(cell: PlannedCell) -> Hashable:
     return cell.network, protocol.shots, cell.language_use, inputs
 
 
-class Estimate:
+class Forecast:
     """Each finished trial corrects it for that trial's method."""
 
     def __init__(self, config: Config, timings: Mapping[Hashable, Timing], slots: int) -> None:
@@ -97,10 +97,3 @@ class Estimate:
             for part in ("val", "test")
         )
         return timing.build + steps * timing.step + validations * validation + tested * test
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60)):
-        if seconds >= 2 * size:
-            return f"{float(f'{seconds / size:.2g}'):g} {unit}s"
-    return f"{math.ceil(seconds)} second{'s' * (math.ceil(seconds) != 1)}"

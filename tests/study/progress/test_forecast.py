@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from study.executors.worker import execute
-from study.progress.estimate import MACHINERY_SECONDS, Estimate, duration, timed_as
+from study.progress.forecast import MACHINERY_SECONDS, Forecast, timed_as
 from study.run import carry_out, parse_arguments
 from tests.study.in_process import open_in_process
 from tests.study.small_studies import features_study
@@ -21,8 +21,8 @@ def test_a_seed_is_its_steps_its_validations_and_its_test_worked_by_hand(tmp_pat
     timings = {timed_as(driver.plan.cells[0]): Timing(build=7, step=2, episode=0.5, image=0.1)}
     validation, test = 4 * 0.5 + 4 * 6 * 0.1, 50 * 0.5 + 60 * 0.1  # The test split has 60 images.
     seed = 7 + 10 * 2 + 4 * validation + test + MACHINERY_SECONDS
-    estimate = Estimate(driver.config, timings, slots=2)
-    assert estimate.stages(driver.schedule, driver.schedule.searches) == pytest.approx(
+    forecast = Forecast(driver.config, timings, slots=2)
+    assert forecast.stages(driver.schedule, driver.schedule.searches) == pytest.approx(
         (0, 3 * seed / 2)
     )
 
@@ -37,15 +37,15 @@ def test_there_is_one_from_the_start_and_finished_trials_correct_it(tmp_path, sl
         dict(zip(methods, slower, strict=True)),
     )
     timings = {timed_as(cell): Timing(episode=10) for cell in driver.plan.cells}
-    estimate = Estimate(driver.config, timings, slots=1)
-    durations, estimates = [], [estimate.seconds_left(driver.schedule)]
+    forecast = Forecast(driver.config, timings, slots=1)
+    durations, estimates = [], [forecast.seconds_left(driver.schedule)]
     while taken := driver.next_batch(idle=1000):
         (job,), ((report,),) = taken[0].jobs, execute(taken[1], gpus=[])
         durations.append(slower[job.cell.entry.name] * 10 * (4 + 50 * (job.kind == "seed")))
         outcome = replace(report.outcome, seconds=durations[-1])
         driver.receive(taken[0], [replace(report, outcome=outcome)])
-        estimate.record(job, driver.schedule.results[job.key])
-        estimates.append(estimate.seconds_left(driver.schedule))
+        forecast.record(job, driver.schedule.results[job.key])
+        estimates.append(forecast.seconds_left(driver.schedule))
     assert estimates[0] == pytest.approx(2 * (4 * 40 + 5 * 540), rel=0.01)
     for done in range(3, len(durations)):
         assert estimates[done] == pytest.approx(sum(durations[done:]), rel=0.25)
@@ -68,8 +68,3 @@ def test_a_dry_run_gives_each_stage_and_for_a_question_a_round_and_the_cap(tmp_p
     )
     assert "Each further round takes about" in further and "the cap of 40" in further
     assert not (tmp_path / "out").exists()
-
-
-def test_durations_have_two_digits():
-    said = [duration(seconds) for seconds in (0.2, 119, 150, 5000, 40_000, 10**6)]
-    assert said == ["1 second", "119 seconds", "2.5 minutes", "83 minutes", "11 hours", "12 days"]
