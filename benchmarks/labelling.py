@@ -1,9 +1,9 @@
-"""How far labels made with no study can be trusted, and the memory that they take.
+"""How good labels made with no study are, how far they can be trusted, and what they cost.
 
-python -m benchmarks.labelling trust STUDY_FILE [--shots 5] [--draws 5]
-python -m benchmarks.labelling memory
+python -m benchmarks.labelling trust FEATURES.npz ... [--draws 10]
+python -m benchmarks.labelling memory [--photos 5000 50000]
 
-The study file names several data sets, with `protocol: all_classes` and one paired encoder.
+Each file is one data set, as `kind: features` reads it, with a `split`. No class's name is used.
 """
 
 import argparse
@@ -12,44 +12,38 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+if TYPE_CHECKING:
+    from study.labelling.classifier import FewShotClassifier
+
 _BINS = 10
+_POOL_SHARE = 0.8
 _HELD_OUT_SHARE = 0.2
 _MISLABELLED_SHARE = 0.05
-_IMAGE_COUNTS = (1000, 10_000)
+_LABELS_A_CLASS = (1, 2, 4)
+_SHOTS = 5
+_AUDITED, _AUDITS = 50, 50
+
+Figures = Iterator[tuple[str, float]]
 
 
 class LabelledFeatures(NamedTuple):
-    train: np.ndarray
-    train_labels: np.ndarray
-    test: np.ndarray
-    test_labels: np.ndarray
-    text: np.ndarray | None
+    rows: np.ndarray
+    labels: np.ndarray
 
+    def take(self, kept: np.ndarray) -> "LabelledFeatures":
+        return LabelledFeatures(self.rows[kept], self.labels[kept])
 
-def load(study_file: Path) -> dict[str, LabelledFeatures]:
-    from study.file.config import parse_config
-    from study.file.reading import read_values
-    from study.planning.data import load_data
-    from study.planning.preparation import class_text, image_array, text_choice
-    from trainables.encoders.download import no_progress
+    def fitted(self) -> "FewShotClassifier":
+        from study.labelling.classifier import FewShotClassifier
 
-    sets = {}
-    for data in load_data(parse_config(read_values(study_file))):
-        arrays = []
-        for split in (data.splits["train"], data.splits["test"]):
-            features = np.load(image_array(split, data.keys, False, no_progress))
-            labels = np.arange(len(split.classes)).repeat([*map(len, split.members)])
-            arrays += [features[np.concatenate(split.members)], labels]
-        choice = text_choice({"language": "names", "descriptions": None}, data.keys, 0, False)
-        text = class_text(data.splits["train"], choice, data.keys, no_progress)
-        sets[data.dataset] = LabelledFeatures._make([*arrays, text])
-    return sets
+        return FewShotClassifier().fit(*self)
 
 
 def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
@@ -57,68 +51,122 @@ def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, probability - right)).sum() / len(right))
 
 
-def one_draw(
-    data: LabelledFeatures, others: dict[str, LabelledFeatures], shots: int, seed: int
-) -> dict[str, float]:
-    from study.predict import FewShotClassifier
+def suggested(pool: LabelledFeatures) -> np.ndarray:
+    """The rows in the order that they are asked for: a round of C, and then rounds of C/2."""
+    from study.labelling.classifier import FewShotClassifier
 
-    rng, classes = np.random.default_rng(seed), np.unique(data.train_labels)
-    members = (np.flatnonzero(data.train_labels == label) for label in classes)
-    rows = np.concatenate([rng.choice(images, shots, replace=False) for images in members])
-    support, labels = data.train[rows], data.train_labels[rows]
-    classifier = FewShotClassifier().fit(support, labels, data.text)
-    assessment = classifier.assessment_
-    probabilities = classifier.predict_proba(data.test)
-    right = classes[probabilities.argmax(1)] == data.test_labels
-
-    held = rng.choice(classes, max(1, round(_HELD_OUT_SHARE * len(classes))), replace=False)
-    kept = ~np.isin(labels, held)
-    partial = FewShotClassifier().fit(support[kept], labels[kept])
-
-    swapped = rng.choice(len(rows), round(_MISLABELLED_SHARE * len(rows)), replace=False)
-    noisy = labels.copy()
-    noisy[swapped] = (noisy[swapped] + rng.integers(1, len(classes), len(swapped))) % len(classes)
-    misled = FewShotClassifier().fit(support, noisy, data.text).assessment_
-    assert assessment and misled
-    suspects = {suspect.image for suspect in misled.suspects}
-
-    low, high = assessment.interval
-    unknown = data.test[np.isin(data.test_labels, held)]
-    strangers = {name: classifier.unfamiliar(other.test).mean() for name, other in others.items()}
-    return {
-        "accuracy": right.mean(),
-        "estimate": assessment.accuracy,
-        "estimate's mean absolute error": abs(assessment.accuracy - right.mean()),
-        "interval holds the accuracy": low <= right.mean() <= high,
-        "calibration error": calibration_error(probabilities.max(1), right),
-        "unfamiliar: true images": classifier.unfamiliar(data.test).mean(),
-        "unfamiliar: other data sets": float(np.mean(list(strangers.values()))),
-        **{f"unfamiliar: {name}": share for name, share in strangers.items()},
-        "unfamiliar: held-out classes": partial.unfamiliar(unknown).mean(),
-        "suspected: wrong labels": np.mean([f"X[{row}]" in suspects for row in swapped]),
-        "suspected: right labels": len(assessment.suspects) / len(rows),
-    }
+    classes = len(set(pool.labels))
+    chosen = FewShotClassifier().suggest(pool.rows, classes)
+    for halves in range(3, 2 * max(_LABELS_A_CLASS) + 1):
+        count = halves * classes // 2 - len(chosen)
+        chosen = np.append(chosen, pool.take(chosen).fitted().suggest(pool.rows, count))
+    return chosen
 
 
-def trust(study_file: Path, shots: int, draws: int) -> None:
-    sets = load(study_file)
-    means = {}
-    for name, data in sets.items():
-        others = {other: each for other, each in sets.items() if other != name}
-        found = [one_draw(data, others, shots, seed) for seed in range(draws)]
-        means[name] = pd.DataFrame(found).astype(float).mean()
-    table = 100 * pd.DataFrame(means)
+def audits(guesses: np.ndarray, truth: np.ndarray, salt: int) -> Figures:
+    from study.labelling.loop.answers import Answer
+    from study.labelling.loop.audit import draw_audit, score_audit
+
+    for number in range(_AUDITS):
+        photos = [f"{salt}/{number}/{row}" for row in range(len(truth))]
+        drawn = zip(*draw_audit(photos, list(map(str, guesses)), _AUDITED), strict=True)
+        answers = [Answer(Path(), str(truth[at]), "", ticket, photos[at]) for at, ticket in drawn]
+        low, high = score_audit(answers, current=True).interval
+        yield "coverage", low <= np.mean(guesses == truth) <= high
+        yield "width", high - low
+
+
+def the_loop(pool: LabelledFeatures, rng: np.random.Generator) -> Figures:
+    size, classes = len(pool.labels), len(set(pool.labels))
+    for how, order in (("suggested", suggested(pool)), ("random", rng.permutation(size))):
+        for each in _LABELS_A_CLASS:
+            examples, rest = map(pool.take, np.split(_then_the_rest(order, size), [each * classes]))
+            classifier = examples.fitted()
+            guesses, case = classifier.predict(rest.rows), f"{how}, {each} a class"
+            right, probability = guesses == rest.labels, classifier.predict_proba(rest.rows).max(1)
+            yield f"accuracy on the pool: {case}", 1 - (~right).sum() / size
+            yield f"calibration error: {case}", calibration_error(probability, right)
+            for what, value in audits(guesses, rest.labels, int(rng.integers(2**31))):
+                yield f"audit's {what}: {how}", value
+            if assessment := classifier.assessment_:
+                yield f"right labels suspected: {how}", len(assessment.suspects) / (each * classes)
+
+
+def new_classes(
+    pool: LabelledFeatures,
+    test: LabelledFeatures,
+    others: dict[str, np.ndarray],
+    rng: np.random.Generator,
+) -> Figures:
+    classes = np.unique(pool.labels)
+    held = rng.choice(classes, round(_HELD_OUT_SHARE * len(classes)), replace=False)
+    known, new = pool.take(~np.isin(pool.labels, held)), np.isin(test.labels, held)
+    chosen = known.take(suggested(known))
+    for how, classifier in {
+        f"random, {_SHOTS} a class": _shots(known, rng).fitted(),
+        "suggested, not calibrated": chosen.fitted(),
+        "suggested": chosen.fitted().calibrate_unfamiliar(known.rows),
+    }.items():
+        marked = classifier.unfamiliar(test.rows)
+        yield f"unfamiliar, held-out classes: {how}", marked[new].mean()
+        yield f"unfamiliar, false alarms: {how}", marked[~new].mean()
+        for name, rows in others.items():
+            yield f"unfamiliar, all of {name}: {how}", classifier.unfamiliar(rows).mean()
+
+
+def wrong_labels(pool: LabelledFeatures, rng: np.random.Generator) -> Figures:
+    examples, classes = _shots(pool, rng), pool.labels.max() + 1
+    size = len(examples.labels)
+    swapped = rng.choice(size, round(_MISLABELLED_SHARE * size), replace=False)
+    examples.labels[swapped] += rng.integers(1, classes, len(swapped))
+    assessment = examples._replace(labels=examples.labels % classes).fitted().assessment_
+    assert assessment
+    suspects = {suspect.image for suspect in assessment.suspects}
+    yield "wrong labels suspected", float(np.mean([f"X[{row}]" in suspects for row in swapped]))
+
+
+def _then_the_rest(order: np.ndarray, size: int) -> np.ndarray:
+    return np.append(order, np.setdiff1d(range(size), order))
+
+
+def _shots(pool: LabelledFeatures, rng: np.random.Generator) -> LabelledFeatures:
+    members = (np.flatnonzero(pool.labels == label) for label in np.unique(pool.labels))
+    return pool.take(np.concatenate([rng.permutation(rows)[:_SHOTS] for rows in members]))
+
+
+def trust(files: list[Path], draws: int) -> None:
+    sets, figures = {}, []
+    for file in files:
+        arrays = np.load(file)
+        every = LabelledFeatures(arrays["features"].astype(np.float32), arrays["labels"])
+        sets[file.stem] = [every.take(arrays["split"] == part) for part in ("train", "test")]
+    for name, (train, test) in sets.items():
+        others = {other: parts[1].rows for other, parts in sets.items() if other != name}
+        for rng in map(np.random.default_rng, range(draws)):
+            size = len(train.labels)
+            pool = train.take(rng.permutation(size)[: round(_POOL_SHARE * size)])
+            parts = (
+                the_loop(pool, rng),
+                new_classes(pool, test, others, rng),
+                wrong_labels(pool, rng),
+            )
+            figures += [(what, name, 100.0 * value) for part in parts for what, value in part]
+    table = pd.DataFrame(figures).pivot_table(2, 0, 1).rename_axis(index=None, columns=None)
     print(table.assign(mean=table.mean(axis=1)).round(1).to_string(na_rep="–"))
 
 
 def _write_encoder(folder: Path) -> None:
+    """Tiny, but with features as wide as SigLIP base's."""
+    from transformers import CLIPConfig, CLIPModel
+
     from tests.trainables.encoders.models import write_model
 
-    write_model(folder, "clip")
+    config = CLIPConfig.from_pretrained(write_model(folder, "clip"), projection_dim=768)
+    CLIPModel(config).save_pretrained(folder)
 
 
-def memory() -> None:
-    """The whole command with a sheet, on generated 64-pixel images and a tiny random encoder."""
+def memory(counts: list[int]) -> None:
+    """The whole command, on generated 32-pixel images and a small random encoder."""
     from tests.trainables.data.layouts import write_folder
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -127,37 +175,39 @@ def memory() -> None:
         writer = multiprocessing.Process(target=_write_encoder, args=[encoder := root / "clip"])
         writer.start()
         writer.join()
-        support = write_folder(root / "support", classes=20, images=5, side=64)
-        for count in _IMAGE_COUNTS:
-            images = write_folder(root / str(count), 20, count // 20, 64, 0, seed=count)
-            flags = ["--encoder", encoder, "--support", support, "--sheet", root / "sheet.html"]
-            command = [sys.executable, "-m", "study.predict", *map(str, [*flags, images])]
+        support = write_folder(root / "support", classes=20, images=5, side=32, descriptions=0)
+        calls = {
+            "labels and a sheet, nothing cached": ["--sheet", str(root / "sheet.html")],
+            "--suggest 100, cached": ["--suggest", "100"],
+        }
+        for count in counts:
+            images = write_folder(root / str(count), 20, count // 20, 32, 0, seed=count)
+            given = map(str, ["--encoder", encoder, "--support", support, images])
+            command = [sys.executable, "-m", "study.predict", *given]
             environment = os.environ | {"FEWSHOT_STUDY_CACHE": str(root / f"cache-{count}")}
-            for call in ("first", "second"):
-                with (root / "labels.csv").open("w") as out:
-                    process = subprocess.Popen(
-                        command, stdout=out, stderr=subprocess.DEVNULL, env=environment
-                    )
-                    _, status, usage = os.wait4(process.pid, 0)
-                assert status == 0 and len(pd.read_csv(root / "labels.csv")) == count
+            for call, flags in calls.items():
+                quiet = subprocess.DEVNULL
+                run = subprocess.Popen(command + flags, stdout=quiet, stderr=quiet, env=environment)
+                _, status, usage = os.wait4(run.pid, 0)
+                assert status == 0
                 print(
-                    f"{count:,} images, {call} call: peak {usage.ru_maxrss / 1024:,.0f} MB, "
-                    f"{usage.ru_utime + usage.ru_stime:.1f} CPU seconds, "
-                    f"a sheet of {(root / 'sheet.html').stat().st_size / 1e6:.1f} MB"
+                    f"{count:,} images, {call}: peak {usage.ru_maxrss / 1024:,.0f} MB, "
+                    f"{usage.ru_utime + usage.ru_stime:.1f} CPU seconds"
                 )
+            print(f"The sheet is {(root / 'sheet.html').stat().st_size / 1e6:.0f} MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["trust", "memory"])
-    parser.add_argument("study_file", nargs="?", type=Path)
-    parser.add_argument("--shots", type=int, default=5)
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("features", nargs="*", type=Path)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--photos", type=int, nargs="+", default=[5000, 50_000])
     arguments = parser.parse_args()
     if arguments.what == "memory":
-        memory()
+        memory(arguments.photos)
     else:
-        trust(arguments.study_file, arguments.shots, arguments.draws)
+        trust(arguments.features, arguments.draws)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,10 @@ def predict(
     top: int = 1,
     min_probability: float = 0.0,
     sheet: _Path | None = None,
+    labels: _Path | Iterable[_Path] = (),
+    suggest: int | None = None,
+    audit: int | None = None,
+    sort: _Path | None = None,
 ) -> "DataFrame":
     """A row per image: `image`, `label`, `probability`, `p_<class>`, and more (docs/predict.md).
 
@@ -53,10 +57,13 @@ def predict(
     grid, as in `{"shots": 5}`. What is left open goes to the full-language cell nearest in shots,
     and the seed best on validation. The choice is printed on stderr, and kept in the frame's
     `attrs`. `data` holds keys of a study file's `data`.
+
+    `labels` are tables that a person filled in. With `suggest` or `audit`, the rows are instead so
+    many photos for a person to label.
     """
     from study.labelling.classifier import FewShotClassifier
-    from study.labelling.job import label_photos
     from study.labelling.learner import DEFAULT_METHOD
+    from study.labelling.loop.job import LabellingJob, label_photos
 
     if (study_dir is None) == (encoder is None):
         raise InputError("Give either a study's folder or --encoder, and not both.")
@@ -65,16 +72,29 @@ def predict(
     classifier = FewShotClassifier(
         encoder, method or DEFAULT_METHOD, descriptions, data, study_dir, cell, seed
     )
-    paths = list(map(Path, [images] if isinstance(images, _Path) else images))
-    page = None if sheet is None else Path(sheet)
-    return label_photos(classifier, support, paths, top, min_probability, page)
+    job = LabellingJob(
+        support=None if support is None else Path(support),
+        images=_paths(images),
+        labels=_paths(labels),
+        suggest=suggest,
+        audit=audit,
+        top=top,
+        min_probability=min_probability,
+        sheet=None if sheet is None else Path(sheet),
+        sort=None if sort is None else Path(sort),
+    )
+    return label_photos(classifier, job)
+
+
+def _paths(given: _Path | Iterable[_Path]) -> list[Path]:
+    return list(map(Path, [given] if isinstance(given, _Path) else given))
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m study.predict",
-        usage="%(prog)s --encoder NAME --support DIR [options] IMAGE_OR_DIR ...\n"
-        "       %(prog)s STUDY_DIR --method NAME --support DIR [options] IMAGE_OR_DIR ...",
+        usage="%(prog)s --encoder NAME [options] IMAGE_OR_DIR ...\n"
+        "       %(prog)s STUDY_DIR --method NAME [options] IMAGE_OR_DIR ...",
         description="Label images from a few examples of each class. Prints CSV.",
         epilog="Exit codes: 0 done, 2 bad input, 130 stopped.",
     )
@@ -84,6 +104,16 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--method", metavar="NAME", help="as the study file names it; with --encoder, text_gp")
     add("--support", type=Path, metavar="DIR", help="a subfolder of examples for each class")
     add("--descriptions", type=Path, metavar="FILE", help="default: descriptions.csv in --support")
+    add("--suggest", type=int, metavar="N", help="print the N photos to label next, not labels")
+    add(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a table of image and label that you filled in or corrected; it may repeat",
+    )
+    add("--audit", type=int, metavar="N", help="print N random photos to label, for the accuracy")
+    add("--sort", metavar="DIR", help="also copy the photos into a folder for each label")
     add("--top", type=int, default=1, metavar="K", help="also list the K likeliest classes")
     add(
         *("--min-probability", "--abstain"),
@@ -92,7 +122,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="P",
         help="leave the label empty below this probability",
     )
-    add("--sheet", type=Path, metavar="FILE.html", help="also write a contact sheet")
+    add("--sheet", type=Path, metavar="FILE.html", help="also write a page to label photos on")
     add(
         "--set",
         action="append",
@@ -127,8 +157,10 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _print(table: "DataFrame") -> None:
+    words = table.select_dtypes(exclude=["number", "bool"])
+    table = table.assign(**{name: words[name].map(escape_formula) for name in words})
     try:
-        table.map(escape_formula).to_csv(sys.stdout, index=False, lineterminator="\n")
+        table.to_csv(sys.stdout, index=False, lineterminator="\n", float_format="%.4f")
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -140,6 +172,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     def body() -> int:
         from study.labelling.encoding import assigned_keys
 
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
         data = assigned_keys(arguments.pop("set"))
         _print(predict(data=data, **arguments))
         return COMPLETE

@@ -1,6 +1,5 @@
 """A few-shot classifier for scikit-learn, from an encoder alone or from a study's model."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,41 +7,42 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 
-from study.file.config import DataKeys
-from study.labelling.assessment import assess
 from study.labelling.encoding import Preprocessing, layout_options
-from study.labelling.examples import Examples, Scorer, adapted
-from study.labelling.familiarity import Familiarity
-from study.labelling.inputs import as_images, as_pictures
+from study.labelling.fitted import CalibrationRule, Fitted
+from study.labelling.fitting.assessment import Assessment
+from study.labelling.fitting.examples import Examples
+from study.labelling.fitting.suggestion import doubt, suggestions
+from study.labelling.inputs import as_labels, as_pictures
 from study.labelling.learner import DEFAULT_METHOD, Learner, untrained_method
+from study.labelling.saving import Saved, read_classifier, write_classifier
 from study.labelling.stored_model import StoredModel, choose_model
-from study.labelling.support import Support, read_support
-from trainables import encoders
+from study.labelling.support import MOST_EXAMPLES, Support, read_support
 from trainables.data.names import printable
 from trainables.encoders.download import OnProgress, no_progress
 from trainables.errors import InputError
+from trainables.methods.base import Method
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
+
+class _UnfittedError(InputError, NotFittedError):
+    pass
 
 
 @dataclass(eq=False, repr=False)
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
     """Images are paths, PIL images, or rows of features. See docs/predict.md.
 
-    After `fit`, `classes_` are the labels in the order of `predict_proba`'s columns. `assessment_`
-    holds the estimated accuracy, confusions and suspect examples, or is None at one shot.
+    After `fit`, `classes_` are the labels in the order of `predict_proba`'s columns.
     """
 
     encoder: str | Path | None = None
     """A Hugging Face name or a folder. Features need none."""
-    method: str = DEFAULT_METHOD
+    method: str | type[Method] = DEFAULT_METHOD
     descriptions: Mapping[Any, str | Sequence[str]] | str | Path | None = None
     """By label, or in a file. A paired encoder reads these, or else the labels themselves."""
     data: Mapping[str, Any] | None = None
@@ -62,7 +62,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """
         options = layout_options(self.data or {}, with_encoder=self.study is None)
         support = read_support(X, y, self.descriptions, text, options)
-        stored, learner, steps = self._choose(support, progress)
+        stored, learner, steps = self.choose(len(support.images) / len(support.classes), progress)
         worded = support.descriptions is not None or support.classes.dtype.kind in "UO"
         has_text = text is not None or (steps.text_encoding is not None and worded)
         has_text &= learner.method.language == "always"
@@ -71,164 +71,171 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if has_text and text is not None:
             read, features = "their text's features", support.text_features(text)
         elif has_text:
-            read = "their descriptions" if (texts := support.texts()) else "their names"
-            features = steps.text(list(support.shots), texts, progress)
+            read, features = _class_text(support, learner, steps, progress)
         elif support.descriptions:
             log.warning("%s reads no text here, so the descriptions are not used.", learner.label)
-
-        kept, given = support.sample(), support.images
-        names, pictures = [f"X[{row}]" for row in kept], None
-        if isinstance(given, np.ndarray):
-            images = given[kept]
-        elif given:
-            pictures, scale = as_pictures([given[row] for row in kept], steps.pixel_range)
-            steps = replace(steps, pixel_range=scale)
-            images = np.array(steps.rows(pictures, progress))
-            if isinstance(given[0], str | Path):
-                names = [printable(given[row]) for row in kept]
-        else:
-            images = np.empty((0, 0 if features is None else features.shape[1]), np.float32)
-        shots = np.bincount(support.labels[kept], minlength=len(support.classes))
-        self._settle(learner, stored, support.classes, Examples(images, shots, features), names)
-        self.preprocessing_, self.pictures_, self.text_read_ = steps, pictures, read
-        self._checksum = self._encoder_checksum()
+        kept = support.sample(learner.method.max_support)
+        examples, names, steps = _encoded(support, kept, features, steps, progress)
+        fitted = Fitted.of(learner, examples, list(support.shots), names, CalibrationRule())
+        classes = support.classes
+        if stored:
+            fitted = replace(fitted, temperature=stored.trial.temperature or 1.0)
+            if stored.model.task.binary:
+                classes = np.append(classes, f"not {classes[0]}")
+        self.classes_, self.fitted_, self.preprocessing_ = classes, fitted, steps
+        self.stored_, self.text_read_ = stored, read
+        self._encoder_checksum = None if stored else steps.encoder_checksum()
         return self
 
+    @property
+    def assessment_(self) -> Assessment | None:
+        """Confused classes and suspect examples. None at one shot, and with a study's model."""
+        return self._fitted().assessment
+
+    @property
+    def n_features_in_(self) -> int:
+        trained = self._fitted().learner.trained
+        return trained.task.image_shape[0] if trained else self.fitted_.examples.images.shape[1]
+
     def decision_function(self, X: Any) -> np.ndarray:
-        """`[images, classes]`: the logits whose softmax is `predict_proba`."""
-        return self.logits(self._rows(X))
+        """The logits of `predict_proba`; with two classes, the second's less the first's."""
+        logits = self._logits(X)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self.decision_function(X), axis=1)
+        return softmax(self._logits(X), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.decision_function(X).argmax(1)
+        best = self._logits(X).argmax(1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Unlike scikit-learn's own, it takes bytes and dates as labels."""
+        found = self.predict(X)
+        return float(np.average(found == as_labels(y, len(found)), weights=sample_weight))
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """For each image, whether it is like none of the examples."""
-        rows = self._rows(X)
-        if self.familiarity_ is None:
-            raise InputError("Telling what is unfamiliar takes three different examples.")
-        return self.familiarity_.unfamiliar(rows)
+        if self._fitted().familiarity is None:
+            raise InputError("Telling what is unfamiliar takes three different examples' features.")
+        return self.fitted_.unfamiliar(self._rows(X))
 
-    def logits(self, rows: np.ndarray) -> np.ndarray:
-        """Calibrated, of what `preprocessing_` gives."""
-        expected = len(rows), len(self.classes_)
-        scores = self._scorer(rows) if len(rows) else np.empty(expected)
-        if scores.shape != expected or not np.isfinite(scores).all():
-            raise InputError(
-                f"{self.stored_ or self.method} did not give a finite score for each of "
-                f"{len(self.classes_)} classes. Use another model, or as many classes and examples "
-                "as it was made for."
-            )
-        return scores / self.temperature_
+    def calibrate_unfamiliar(self, X: Any) -> Self:
+        """Suit the limit of `unfamiliar` to unlabelled images, where the examples were chosen."""
+        self.fitted_ = self._fitted().among(self._rows(X))
+        return self
+
+    def suggest(self, X: Any, n: int) -> np.ndarray:
+        """The numbers of the n rows of X to label next, the best first. It works unfitted too.
+
+        It leaves out its own examples and copies, and so gives fewer if no more are left.
+        """
+        if not (isinstance(n, int | np.integer) and 1 <= n <= MOST_EXAMPLES):
+            raise InputError(f"{n!r} photos cannot be suggested. Ask for 1 to {MOST_EXAMPLES:,}.")
+        fitted = getattr(self, "fitted_", None)
+        steps = self.preprocessing_ if fitted else self.choose(1, no_progress)[2]
+        steps.require_features()
+        if not len(rows := self._rows(X) if fitted else steps.any_rows(X)):
+            return np.arange(0)
+        examples = fitted.examples.images if fitted and fitted.names else rows[:0]
+        judge = fitted and fitted.names and fitted.process
+        return suggestions(rows, examples, doubt(judge(rows)) if judge else None, n)
 
     def save(self, path: str | Path) -> None:
         """One safetensors file with the examples' features, and so no code and no photo."""
-        self._require_fitted()
-        if self.stored_:
+        if self._fitted().learner.trained:
             raise InputError("A study's model is kept in the study's folder. Fit it from there.")
-        arrays = {name: array for name, array in vars(self.examples_).items() if array is not None}
-        facts = {
-            "format": _FORMAT,
-            "parameters": self.get_params() | {"descriptions": None},
-            "classes": self.classes_.tolist(),
-            "names": self.example_names_,
-            "keys": (self.preprocessing_.keys or DataKeys()).model_dump(mode="json"),
-            "pixel_range": self.preprocessing_.pixel_range,
-            "encoder": self._checksum and [self._checksum],
-            "method_version": untrained_method(self.method).version,
-        }
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        metadata = {"classifier": json.dumps(facts, default=str)}
-        Path(path).write_bytes(safetensors.numpy.save(contiguous, metadata))
+        parts = self.classes_, self.preprocessing_, self._encoder_checksum, self.fitted_
+        write_classifier(Path(path), Saved(self.get_params(deep=False), *parts))
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """It refuses a file whose encoder has changed since."""
-        try:
-            with safe_open(path, "numpy") as file:
-                facts = json.loads(file.metadata()["classifier"])
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            if facts["format"] > _FORMAT:
-                raise InputError(f"A later release saved {path}. Upgrade fewshot-study.")
-            loaded = cls(**facts["parameters"])
-            examples = Examples(arrays["images"], arrays["shots"], arrays.get("text"))
-            keys, limits = DataKeys(**facts["keys"]), facts["pixel_range"]
-            classes, names = np.array(facts["classes"]), facts["names"]
-            state, version = facts["encoder"], facts["method_version"]
-            if not examples.shots.sum() == len(examples.images) == len(names):
-                raise ValueError("its arrays differ in length")
-        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not a saved classifier ({error}).") from None
-        scale = limits and (limits[0], limits[1])
-        loaded.preprocessing_ = Preprocessing(keys if state else None, pixel_range=scale)
-        loaded._checksum = loaded._encoder_checksum()
-        if state and loaded._checksum != state[0]:
+    def load(cls, path: str | Path, method: type[Method] | None = None) -> Self:
+        """It refuses a damaged file, or a changed encoder. `method` is for one of your own."""
+        parameters, classes, steps, checksum, fitted = read_classifier(Path(path), method)
+        if steps.encoder_checksum() != checksum:
             raise InputError(
-                f"The encoder {keys.image_encoder} has changed since {path} was saved, so new "
+                f"The encoder {parameters['encoder']} has changed since {path} was saved, so new "
                 "features would not match. Put the earlier model back, or fit again."
             )
-        if version != (method := untrained_method(loaded.method)).version:
-            log.warning("%s has changed since %s was saved: labels may too.", loaded.method, path)
-        loaded._settle(Learner(method), None, classes, examples, names)
+        loaded = cls(**parameters)
+        loaded.classes_, loaded.fitted_, loaded.preprocessing_ = classes, fitted, steps
+        loaded._encoder_checksum = checksum
         return loaded
 
-    def _choose(
-        self, support: Support, progress: OnProgress
+    def choose(
+        self, shots: float, progress: OnProgress
     ) -> tuple[StoredModel | None, Learner, Preprocessing]:
+        """What `fit` would use for so many examples a class."""
         if self.study is None:
             if self.cell or self.seed is not None:
                 raise InputError("--cell and --seed choose among a study's models. Remove them.")
             learner = Learner(untrained_method(self.method))
             return None, learner, Preprocessing.of_encoder(self.encoder, self.data or {}, progress)
-        shots = len(support.images) / len(support.classes)
+        if self.encoder:
+            raise InputError("A study has its own encoder. Give one or the other.")
         stored = choose_model(Path(self.study), self.method, shots, self.cell or {}, self.seed)
         learner = Learner(type(stored.model.method), stored.model)
         return stored, learner, stored.preprocessing(progress)
 
-    def _settle(
-        self,
-        learner: Learner,
-        stored: StoredModel | None,
-        classes: np.ndarray,
-        examples: Examples,
-        names: list[str],
-    ) -> None:
-        def fit(examples: Examples) -> Scorer:
-            return adapted(learner.model(examples), examples)
+    def _fitted(self) -> Fitted:
+        if not hasattr(self, "fitted_"):
+            raise _UnfittedError("This classifier has no classes yet. Call fit first.")
+        return self.fitted_
 
-        model = learner.model(examples)
-        assessment = None if stored else assess(examples, list(map(str, classes)), names, fit)
-        calibrated = stored.trial if stored else assessment
-        self._scorer, self._shape = adapted(model, examples), model.task.image_shape
-        self.temperature_ = (calibrated and calibrated.temperature) or 1.0
-        # Outside a binary task's concept, an image is rightly like no example.
-        comparable = not (model.pixels or model.task.binary)
-        self.familiarity_ = Familiarity.of(examples.images) if comparable else None
-        self.classes_ = np.append(classes, f"not {classes[0]}") if model.task.binary else classes
-        self.examples_, self.example_names_ = examples, names
-        self.assessment_, self.stored_ = assessment, stored
-
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "classes_"):
-            raise InputError("This classifier has no classes yet. Call fit first.")
-
-    def _encoder_checksum(self) -> str | None:
-        if self.study or (keys := self.preprocessing_.keys) is None:
-            return None
-        encoders.fetch(keys.image_encoder, "images", no_progress)
-        state = encoders.model_state(keys.image_encoder)
-        return state and state.checksum
+    def _logits(self, X: Any) -> np.ndarray:
+        rows = self._rows(X)
+        return self.fitted_.logits(rows) if len(rows) else np.empty((0, len(self.classes_)))
 
     def _rows(self, X: Any) -> np.ndarray:
-        self._require_fitted()
-        steps, width = self.preprocessing_, self._shape[0]
-        if isinstance(images := as_images(X), np.ndarray):
-            if images.shape[1:] != self._shape:
-                raise InputError(f"X is {images.shape[1]} wide, and the examples were {width}.")
-            return images
-        if not images:
+        width, rows = self.n_features_in_, self.preprocessing_.any_rows(X)
+        if not len(rows):
             return np.empty((0, width), np.float32)
-        return steps.rows(as_pictures(images, steps.pixel_range)[0], no_progress)
+        if rows.ndim == 2 and (rows.shape[1] != width or self.preprocessing_.pixels):
+            expected = "pixels" if self.preprocessing_.pixels else f"{width} features"
+            raise InputError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{expected} as input."
+            )
+        return rows
+
+
+def _class_text(
+    support: Support, learner: Learner, steps: Preprocessing, progress: OnProgress
+) -> tuple[str, np.ndarray | None]:
+    """What was read, and its features. Examples can do without names that cannot be read."""
+    texts = support.texts()
+    try:
+        features = steps.text(list(support.shots), texts, progress)
+    except InputError as error:
+        optional = learner.method.text_only_if_paired and not learner.trained
+        if texts or not (optional and all(support.shots.values())):
+            raise
+        log.warning("The classes' names are not used. %s", error)
+        return "no text", None
+    return "their descriptions" if texts else "their names", features
+
+
+def _encoded(
+    support: Support,
+    kept: np.ndarray,
+    text: np.ndarray | None,
+    steps: Preprocessing,
+    progress: OnProgress,
+) -> tuple[Examples, list[str], Preprocessing]:
+    """The examples, their names, and `steps` with the scale of any 16-bit or float images."""
+    given = support.images
+    names = [f"X[{row}]" for row in kept]
+    if isinstance(given, np.ndarray):
+        images = given[kept]
+    elif given:
+        pictures, scale = as_pictures([given[row] for row in kept], steps.pixel_range)
+        steps = replace(steps, pixel_range=scale)
+        images = np.array(steps.rows(pictures, progress))
+        if isinstance(given[0], str | Path):
+            names = [printable(given[row]) for row in kept]
+    else:
+        images = np.empty((0, 0 if text is None else text.shape[1]), np.float32)
+    if len(images) and not images.any():
+        raise InputError("The examples' features are all zero, so they tell no class apart.")
+    shots = np.bincount(support.labels[kept], minlength=len(support.classes))
+    return Examples(images, shots, text), names, steps

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from study.file.config import DataKeys, EncoderKeys, checked, checked_field, field_names
-from study.file.reading import assigned, unknown
+from study.file.names import unknown
+from study.file.overrides import assigned
+from study.labelling.inputs import as_images, as_pictures
 from study.planning.preparation import image_array, text_choice, text_encoding
 from trainables import encoders
 from trainables.data.folder import FolderOptions
 from trainables.data.images.levels import PixelRange
 from trainables.data.pool import Pictures, Pool, Split
+from trainables.encoders.download import no_progress
 from trainables.encoders.files import read_config
 from trainables.errors import InputError
 
@@ -59,6 +62,24 @@ class Preprocessing:
             raise InputError("Images need an encoder. Name one, or give rows of features.")
         split = Pool("", ("",), (np.arange(len(pictures)),), ((),), pictures).select([0])
         return np.load(image_array(split, self.keys, self.pixels, progress), mmap_mode="r")
+
+    def any_rows(self, given: Any) -> np.ndarray:
+        """Of paths, PIL images or features."""
+        if isinstance(images := as_images(given), np.ndarray) or not images:
+            return np.asarray(images)
+        return self.rows(as_pictures(images, self.pixel_range)[0], no_progress)
+
+    def require_features(self) -> None:
+        if self.pixels:
+            raise InputError("Photos are suggested by frozen features. Use --encoder for that.")
+
+    def encoder_checksum(self) -> str | None:
+        """Of the image encoder's weights."""
+        if self.keys is None:
+            return None
+        encoders.fetch(self.keys.image_encoder, "images", no_progress)
+        state = encoders.model_state(self.keys.image_encoder)
+        return state and state.checksum
 
     def text(
         self,

@@ -1,4 +1,4 @@
-"""What callers hand over as images: paths, PIL images or rows of features."""
+"""What callers hand over as images (paths, PIL images or rows of features) and as labels."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
+from scipy.sparse import issparse
+from sklearn.utils import check_array, column_or_1d
 
 from trainables.cache import digest
 from trainables.data.images.arrays import ImageArrays
@@ -24,22 +27,42 @@ _IMAGE = str | Path | Image.Image
 
 def as_features(given: Any, name: str) -> np.ndarray:
     try:
-        rows = np.asarray(given).astype(np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} is not paths, PIL images or rows of numbers ({error}).") from None
-    if rows.ndim != 2 or not rows.shape[1]:
+        rows = check_array(given, dtype=np.float32, ensure_all_finite=False, allow_nd=True)
+    except ValueError as error:
+        reason = f"{str(error).splitlines()[0][:200]} Reshape your data"
+        raise InputError(f"{name}: {reason} as paths, PIL images or [rows, width].") from None
+    if rows.ndim != 2:
         raise InputError(
             f"{name} has shape {list(rows.shape)}, and features are [rows, width]. Give pixels as "
             "PIL images."
         )
-    if not (finite := np.isfinite(rows).all(1)).all():
-        raise InputError(f"Row {finite.argmin()} of {name} is not finite.")
-    return rows
+    if not (finite := np.isfinite(np.einsum("ij,ij->i", rows, rows))).all():
+        raise InputError(
+            f"Row {finite.argmin()} of {name} is not finite: it holds NaN or inf, or its length "
+            "overflows."
+        )
+    return np.ascontiguousarray(rows)
+
+
+def as_labels(given: Any, count: int) -> np.ndarray:
+    if given is None and count:
+        raise InputError("This requires y to be passed, but the target y is None. Give labels.")
+    labels = np.asarray(() if given is None else given)
+    if labels.shape == (count, 1):
+        labels = column_or_1d(labels, warn=True)
+    if labels.shape != (count,):
+        raise InputError(f"y has shape {list(labels.shape)}. Give a label for each of {count}.")
+    # Among strings, NumPy would turn NaN into "nan".
+    if (missing := pd.isna(np.asarray(given, object) if count else labels).ravel()).any():
+        raise InputError(f"y[{missing.argmax()}] is NaN or None. Leave unlabelled images out.")
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise InputError("Unknown label type: y is continuous. Give whole numbers or names.")
+    return labels
 
 
 def as_images(given: Any) -> np.ndarray | list[Any]:
     """Rows of features, or else a list, even of one image."""
-    if getattr(given, "ndim", 1) > 1:
+    if issparse(given) or (hasattr(given, "__array__") and np.asarray(given).ndim > 1):
         return as_features(given, "X")
     images = [given] if isinstance(given, _IMAGE) else list(given)
     if images and not isinstance(images[0], _IMAGE):

@@ -1,18 +1,22 @@
 """A method that awaits its examples, and what it needs of them."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
-from study.file.reading import method_name, unknown
-from study.labelling.examples import Examples
+from study.file.names import method_name, unknown
+from study.labelling.fitting.examples import Examples, Scorer, adapted
 from study.labelling.support import Support
 from trainables.data.names import listed
 from trainables.errors import InputError
 from trainables.methods import BUILT_IN
 from trainables.methods.base import Method
 from trainables.methods.registry import MethodSource
+from trainables.methods.scoring import MethodError
 from trainables.task import Task
 from trainables.training.model import Model
 
@@ -22,11 +26,17 @@ DEFAULT_METHOD = "text_gp"
 _PAIRED = "a paired encoder, such as google/siglip-base-patch16-224"
 
 
-def untrained_method(name: str) -> type[Method]:
-    """A built-in method that needs no study."""
-    if (name := method_name(name)) not in BUILT_IN:
+def untrained_method(given: str | type[Method]) -> type[Method]:
+    """A method that needs no study: a built-in one by name, or the user's own class."""
+    if isinstance(given, type) and issubclass(given, Method):
+        method = MethodSource.from_class(name := given.__name__, given).load()
+    elif not isinstance(given, str):
+        raise InputError(f"The method {given!r} is neither a name nor a subclass of Method.")
+    elif (name := method_name(given)) in BUILT_IN:
+        method = MethodSource(name).load()
+    else:
         raise unknown("There is no built-in method", name, BUILT_IN)
-    if (method := MethodSource(name).load()).needs_training_classes():
+    if method.needs_training_classes() or method.reads_pixels(vars(method.Settings())):
         usable = [n for n in BUILT_IN if not MethodSource(n).load().needs_training_classes()]
         raise InputError(
             f"{name} learns from other classes, so it needs a study's folder. With an encoder "
@@ -44,6 +54,18 @@ class Learner:
     @property
     def label(self) -> str:
         return self.method.label or self.method.__name__
+
+    def scorer(self, examples: Examples) -> Scorer:
+        with self._blamed():
+            score = adapted(self.model(examples), examples)
+
+        def finite_scores(rows: np.ndarray) -> np.ndarray:
+            with self._blamed():
+                if not np.isfinite(scores := score(rows)).all():
+                    raise MethodError("Its scores are not finite.")
+            return scores
+
+        return finite_scores
 
     def usable(self, support: Support, has_text: bool) -> Support:
         """Refuse what it could not fit, before any image is encoded."""
@@ -95,6 +117,19 @@ class Learner:
         model.fit_scaling(torch.tensor(examples.images))
         return model
 
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except MethodError as error:
+            task = self.trained and self.trained.task
+            made = (
+                f" It was trained on {task.ways} classes of {task.shots} shot(s)." if task else ""
+            )
+            raise InputError(
+                f"{self.label} cannot label with these examples. {error}{made}"
+            ) from None
+
     def _check_ways(self, support: Support) -> None:
         task, count = self.trained and self.trained.task, len(support.classes)
         if task and task.binary:
@@ -104,7 +139,9 @@ class Learner:
                     f"an image shows it. Give a support with one class folder, not {count}."
                 )
         elif count < 2:
-            advice = f" {support.folder.advice}." if support.folder and len(support.images) else ""
+            advice = (
+                f" {support.folder.advice}." if support.folder and support.folder.advice else ""
+            )
             raise InputError(
                 f"There is only one class, {listed(support.shots)}. Give two or more.{advice}"
             )

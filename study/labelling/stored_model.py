@@ -10,16 +10,16 @@ import torch
 from safetensors import SafetensorError
 
 from analysis.records import Cell, Encoding, Manifest, Trial
-from analysis.store import METHOD_FILE, WEIGHTS, Store, StoreError
+from analysis.store import WEIGHTS, Store, StoreError
 from study.file.config import DataKeys, checked
-from study.file.reading import method_name, unknown
+from study.file.names import method_name, unknown
 from study.labelling.encoding import Preprocessing
 from study.planning.preparation import image_encoding, text_encoding
 from study.recording.encodings import require_unchanged
 from trainables.encoders.download import OnProgress
 from trainables.errors import InputError
-from trainables.methods import BUILT_IN
-from trainables.methods.registry import MethodSource
+from trainables.methods.base import Method
+from trainables.methods.registry import GIVEN_IN_PYTHON, MethodSource
 from trainables.task import Task
 from trainables.text.ablations import LANGUAGES
 from trainables.training.model import Model
@@ -57,7 +57,7 @@ class StoredModel:
 
 def choose_model(
     folder: Path,
-    method: str,
+    method: str | type[Method],
     shots: float,
     axes: Mapping[str, object],
     seed: int | None,
@@ -65,7 +65,8 @@ def choose_model(
     """The model that best suits this many shots, among those with these axes and this seed."""
     store = Store(folder)
     manifest = store.manifest()
-    method = method_name(method, manifest.methods)
+    given = method if isinstance(method, type) else None
+    method = _name_of(given, manifest) if given else method_name(method, manifest.methods)
     if method not in manifest.methods:
         raise unknown("The study has no method", method, manifest.methods)
     if seed is not None and seed not in manifest.seeds:
@@ -84,7 +85,8 @@ def choose_model(
         )
     cell, trials = min(finished, key=lambda found: _rank(found[0], found[1], shots))
     trial = max(trials, key=_validation)
-    model = _rebuild(store.trial_folder(trial.key), trial, manifest)
+    home, written = store.trial_folder(trial.key), manifest.config["methods"][method].get("source")
+    model = _rebuild(home, trial, given or MethodSource.stored(method, written, home).load())
     if model.method.captions_at_test:
         raise InputError(f"{label} is an upper bound for a study, and labels nothing. Use l3.")
     card, encoding = manifest.cards[cell.dataset], manifest.encoding(cell)
@@ -147,33 +149,23 @@ def _rank(cell: Cell, trials: list[Trial], shots: float) -> tuple[float, ...]:
     )
 
 
-def _rebuild(folder: Path, trial: Trial, manifest: Manifest) -> Model:
-    source = MethodSource(trial.method)
-    if written := manifest.config["methods"][trial.method].get("source"):
-        code = _read(folder / METHOD_FILE).decode()
-        source = MethodSource(trial.method, code, written.rpartition(":")[2])
-        source = source.with_stored_modules(folder)
-    elif trial.method not in BUILT_IN:
-        raise StoreError(f"This release has no method {trial.method!r}. Upgrade fewshot-study.")
-    method = source.load()
+def _name_of(given: type[Method], manifest: Manifest) -> str:
+    """The study's name for a method that it was given as this class."""
+    for name, keys in manifest.config["methods"].items():
+        if keys.get("source") == f"{GIVEN_IN_PYTHON}:{given.__name__}":
+            return name
+    raise InputError(f"The study was given no class {given.__name__}. Name one of its methods.")
+
+
+def _rebuild(folder: Path, trial: Trial, method: type[Method]) -> Model:
     task = {name: tuple(at) if isinstance(at, list) else at for name, at in trial.task.items()}
     try:
         with torch.random.fork_rng(devices=[]):
             model = Model(method, method.Settings(**trial.settings), Task(**task))  # type: ignore[arg-type]
-        model.load_state_dict(safetensors.torch.load(_read(folder / WEIGHTS)))
-    except (SafetensorError, RuntimeError, TypeError) as error:
+        model.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+    except (OSError, SafetensorError, RuntimeError, TypeError) as error:
         raise StoreError(
             f"The model in {folder} is damaged, or does not fit this release "
             f"({' '.join(str(error).split())[:200]}). Delete that folder and run the study again."
         ) from error
     return model.eval()
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise StoreError(
-            f"{path} cannot be read ({error.strerror}). Copy the study's folder whole, or delete "
-            f"{path.parent} and run the study again."
-        ) from error

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from study.labelling.inputs import as_features, as_images
+from study.labelling.inputs import as_features, as_images, as_labels
 from trainables.data.description_files import read_description_rows
 from trainables.data.descriptions import find_descriptions, plain, read_descriptions
 from trainables.data.folder import FolderClasses, FolderOptions, find_classes
@@ -37,6 +37,18 @@ class Support:
     descriptions: Mapping[Any, Any] | Path | None = None
     folder: FolderClasses | None = None
 
+    @classmethod
+    def of_folder(cls, found: FolderClasses) -> "Support":
+        if not found.kept:
+            raise InputError(
+                "There are no classes. Give --support a subfolder of examples for each, or "
+                "--labels, or --descriptions. To start from nothing, use --suggest 20."
+            )
+        classes = np.array([each.name for each in found.kept])
+        labels = np.arange(len(classes)).repeat([len(each.images) for each in found.kept])
+        paths = [path for each in found.kept for path in each.images]
+        return cls(classes, paths, labels, found.descriptions, found)
+
     @property
     def shots(self) -> dict[str, int]:
         counts = np.bincount(self.labels, minlength=len(self.classes)).tolist()
@@ -59,12 +71,13 @@ class Support:
             raise InputError(f"`text` has {len(features)} rows for {len(self.classes)} classes.")
         return features
 
-    def sample(self) -> np.ndarray:
+    def sample(self, max_support: int | None) -> np.ndarray:
         """The images to use, class by class: at most `MOST_EXAMPLES`, by thinning large classes."""
-        sizes, most = np.array(list(self.shots.values())), MOST_EXAMPLES
-        if np.count_nonzero(sizes) > most:
-            raise InputError(f"There are {len(sizes):,} classes, and the limit is {most:,}.")
-        while np.minimum(sizes, most).sum() > MOST_EXAMPLES:
+        sizes = np.array(list(self.shots.values()))
+        most = limit = min(MOST_EXAMPLES, max_support or MOST_EXAMPLES)
+        if np.count_nonzero(sizes) > limit:
+            raise InputError(f"There are {len(sizes):,} classes, and the limit is {limit:,}.")
+        while np.minimum(sizes, most).sum() > limit:
             most -= 1
         if most < sizes.max():
             log.warning("Of %d examples, a fixed sample of %d a class is used.", sizes.sum(), most)
@@ -75,6 +88,8 @@ class Support:
 
 def read_support(X: Any, y: Any, descriptions: Any, text: Any, options: FolderOptions) -> Support:
     """From the arguments of `FewShotClassifier.fit`."""
+    if isinstance(X, Support):
+        return X
     mapping = isinstance(descriptions, Mapping)
     if not mapping:
         descriptions = Path(descriptions) if descriptions else options.descriptions
@@ -83,14 +98,12 @@ def read_support(X: Any, y: Any, descriptions: Any, text: Any, options: FolderOp
     if folder or not (len(images) or mapping or text is not None):
         if mapping or text is not None:
             raise InputError("A folder needs its descriptions in a file.")
-        found = _find_classes(replace(options, path=folder, descriptions=descriptions))
-        classes = np.array([each.name for each in found.kept])
-        labels = np.arange(len(classes)).repeat([len(each.images) for each in found.kept])
-        paths = [path for each in found.kept for path in each.images]
-        return Support(classes, paths, labels, found.descriptions, found)
-    if (y := np.asarray(() if y is None else y)).shape != (len(images),):
-        raise InputError(f"y has shape {list(y.shape)}. Give a label for each of {len(images)}.")
-    classes, labels = np.unique(y, return_inverse=True)
+        found = support_classes(replace(options, path=folder, descriptions=descriptions))
+        return Support.of_folder(found)
+    try:
+        classes, labels = np.unique(as_labels(y, len(images)), return_inverse=True)
+    except TypeError:
+        raise InputError("Unknown label type: y mixes kinds. Give all names, or numbers.") from None
     if not len(classes):
         named = next((each for each in (text, descriptions) if isinstance(each, Mapping)), ())
         if not len(classes := np.array(sorted(named))):
@@ -98,7 +111,7 @@ def read_support(X: Any, y: Any, descriptions: Any, text: Any, options: FolderOp
     return Support(classes, images, labels, descriptions)
 
 
-def _find_classes(options: FolderOptions) -> FolderClasses:
+def support_classes(options: FolderOptions) -> FolderClasses:
     """Of a published split, only the training images are examples."""
     if (folder := options.path) is None:
         return _by_text([], options.descriptions)
@@ -122,10 +135,7 @@ def _by_text(folders: list[str], descriptions: Path | None) -> FolderClasses:
     names = sorted((unicodedata.normalize("NFC", name) for name in folders), key=name_key)
     if not names:
         if descriptions is None:
-            raise InputError(
-                "There are no classes. Give --support a folder with one subfolder of example "
-                "images per class or, to label by text alone, give --descriptions."
-            )
+            return FolderClasses([], [], None, "")
         spellings: dict[str, str] = {}
         for row in read_description_rows(descriptions, NameIndex([])):
             spellings.setdefault(name_key(row.name), row.name.strip())

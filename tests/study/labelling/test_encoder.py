@@ -3,8 +3,8 @@
 import csv
 import io
 import json
+import re
 import shutil
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -54,7 +54,8 @@ def test_a_folder_is_labelled_and_assessed_and_a_second_call_loads_no_model(
         assert [row["label_1"], row["label_2"]] == ranked[:2]
         assert row["probability_2"] == row[f"p_{ranked[1]}"]
         assert row["unfamiliar"] in ("True", "False")
-    assert "Estimated accuracy: 100.0% (95% interval 70.1% to 100.0%)" in notes
+    assert "ccuracy" not in notes and "%" not in notes and "--audit" in notes
+    assert all(re.fullmatch(r"[01]\.\d{4}", row["probability"]) for row in rows)
     monkeypatch.setattr(encoders.loading, "held", None)
     assert command(capsys, *words)[0] == rows
 
@@ -95,6 +96,32 @@ def test_many_photos_take_no_more_fits_than_few(photos, clip, monkeypatch):
     assert len(fits) == 3 + 1  # A fit for each left-out fold, and one to label.
 
 
+def test_a_black_or_white_photo_gets_a_problem_and_a_dim_one_a_label(photos, clip):
+    for name in ("black", "white"):
+        Image.new("RGB", (600, 600), name).save(f"new/{name}.jpg")
+    dim = np.random.default_rng(0).integers(0, 12, (16, 16, 3), np.uint8)
+    Image.fromarray(dim).save("new/dim.png")
+    frame = predict(support="support", images="new", encoder=clip).set_index("image")
+    assert frame.loc[frame["label"] == "", "problem"].to_dict() == {
+        "new/black.jpg": "reads as all black",
+        "new/white.jpg": "reads as all white",
+    }
+
+
+def test_redirected_output_is_utf_8_whatever_the_locale(photos, clip, monkeypatch):
+    (photos / "support/red").rename(photos / "support/żubr")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(content := io.BytesIO(), "cp1252"))
+    assert main(["--encoder", clip, "--support", "support", "new"]) == 0
+    assert "new/red.png,żubr,".encode() in content.getvalue()
+
+
+def test_names_that_the_encoder_cannot_read_leave_the_examples_to_decide(photos, clip, capsys):
+    for name, other in zip(NAMES, ["зубр", "сова", "лиса"], strict=True):
+        (photos / "support" / name).rename(photos / "support" / other)
+    rows, notes = command(capsys, "--encoder", clip, "--support", "support", "new")
+    assert [row["label"] for row in rows] == ["лиса", "сова", "зубр"] and "and no text" in notes
+
+
 def test_it_abstains_below_a_probability(photos, clip):
     frame = predict(support="support", images="new", encoder=clip)
     floor = frame["probability"].median()
@@ -132,6 +159,13 @@ def test_a_vast_support_is_thinned(photos, clip, capsys, monkeypatch):
         ("new --set data.exlude=red", "Did you mean 'exclude'?"),
         ("new --set data.exclude=[red,blue]", "only one class"),
         ("new --set data.paired=false --method zero_shot", "needs a paired encoder"),
+        ("new --suggest 0", "Give 1 to 5,000"),
+        ("new --suggest 2 --audit 2", "separate steps"),
+        ("new --sort support/sorted", "would make guesses examples"),
+        ("new --sort new", "Sort elsewhere"),
+        ("new --sort broken.png", "is a file"),
+        ("support --audit 2", "nothing to audit"),
+        ("new --labels missing.csv", "missing.csv cannot be read"),
         ("broken.png", "broken.png is damaged"),
     ],
 )
@@ -140,23 +174,6 @@ def test_bad_input_gets_one_message(photos, clip, capsys, words, message):
     assert main(["--encoder", clip, "--support", "support", *words.split()]) == 2
     out, err = capsys.readouterr()
     assert not out and message in err.splitlines()[-1]
-
-
-def test_the_sheet_shows_every_name_as_text_and_strangers_first(photos, clip):
-    hostile = '"><script>alert(1)<script> & \u202egnp.exe'
-    (photos / "support/red").rename(photos / "support/<b onclick='x'>")
-    Image.new("RGB", (16, 16), "white").save(photos / f"new/{hostile}.png")
-    (photos / "new/<i>.png").write_text("broken")
-    predict(support="support", images="new", encoder=clip, sheet="out/sheet.html")
-    tags, words, page = [], [], HTMLParser()
-    page.handle_starttag, page.handle_data = lambda *tag: tags.append(tag), words.append
-    page.feed((photos / "out/sheet.html").read_text(encoding="utf-8"))
-    attributes = [pair for _, pairs in tags for pair in pairs]
-    assert not {"script", "i"} & {tag for tag, _ in tags} and "onclick" not in dict(attributes)
-    assert all(to.startswith(("data:", "#")) for name, to in attributes if name in ("src", "href"))
-    assert attributes.count(("class", "photo")) == 4
-    assert next(value for name, value in attributes if name == "id") == "unfamiliar"
-    assert hostile.replace("\u202e", "\\u202e") + ".png" in words and "new/<i>.png" in words
 
 
 def test_paths_pil_images_and_a_folder_give_the_commands_probabilities(photos, clip):

@@ -12,14 +12,15 @@ import torch
 from PIL import Image
 
 from analysis.store import WEIGHTS, Store
-from study.execution.requests import make_request
-from study.execution.worker import map_file
+from study.lifecycle import open_study
 from study.predict import FewShotClassifier, main, predict
-from tests.study.in_process import run_in_process
+from study.run import parse_arguments
+from study.scheduling.requests import make_request
+from tests.study.in_process import finish, run_in_process
 from tests.trainables.data.layouts import write_folder, write_inat_anim
 from tests.trainables.encoders.models import write_model
+from trainables.api import Method
 from trainables.errors import InputError
-from trainables.protocols.base import SplitArrays
 from trainables.training.evaluation import Evaluator
 from trainables.training.trial import build_model
 
@@ -103,11 +104,8 @@ def study_episode(driver, method, axes, seed):
         if (job.cell.entry.name, job.seed) == (method, seed)
         and axes.items() <= job.cell.axes.items()
     ]
-    spec = make_request(job, driver.config, driver.schedule, driver.inputs, driver.store).spec
-    splits = {
-        name: SplitArrays(**{field: map_file(path) for field, path in files.items()})
-        for name, files in driver.inputs.files(job.need).items()
-    }
+    request = make_request(job, driver.config, driver.schedule, driver.inputs, driver.store)
+    spec, splits = request.spec, request.splits()
     model, _ = build_model(spec, splits["train"], CPU)
     weights = driver.store.trial_folder(job.key) / WEIGHTS
     model.load_state_dict(safetensors.torch.load_file(weights))
@@ -230,7 +228,7 @@ def test_the_command_prints_csv_in_which_names_stay_text(study, tmp_path, capsys
     out, err = capsys.readouterr()
     header, *rows = csv.reader(io.StringIO(out))
     assert header[:5] == ["image", "label", "probability", "p_=1+1", 'p_@a, "b"']
-    assert header[5:] == ["unfamiliar", "problem"]
+    assert header[5:] == ["unfamiliar", "problem", "guess", "checked"]
     assert len(rows) == 4
     assert "'+cmd.png" in [row[0] for row in rows]
     assert {row[1] for row in rows} <= {"'=1+1", '\'@a, "b"'}
@@ -292,6 +290,31 @@ def test_the_classifier_takes_a_studys_model(study, tmp_path):
     np.testing.assert_allclose(found, probabilities(frame), atol=1e-6)
 
 
+def test_a_built_in_under_another_name_and_a_transductive_class_label(study, tmp_path):
+    class Centred(Method):
+        transductive = True
+
+        def scores(self, episodes):
+            query = episodes.query - episodes.query.mean(1, keepdim=True)
+            return query @ episodes.class_means(episodes.support).mT
+
+    methods = {
+        "wide": {"source": "protonet", "width": 12, "label": "Wide", "train_queries": 1},
+        "mine": {"source": Centred},
+    }
+    data = study.data | {"path": str(study.photos)}
+    values = COMMON | {"data": data, "methods": methods, "grid": {"shots": 1}}
+    arguments = parse_arguments(["--space=unused", f"--out={(out := tmp_path / 'out')}"])
+    arguments.space = values
+    finish(open_study(arguments, lambda *progress: None))
+    folder = support(study, tmp_path / "support", {"a": 1, "b": 1}, described=False)
+    assert predict(out, "wide", folder, folder)["label"].tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="give the class to FewShotClassifier"):
+        predict(out, "mine", folder, folder)
+    classifier = FewShotClassifier(study=out, method=Centred).fit(folder)
+    assert classifier.predict(sorted(folder.glob("*/*"))).tolist() == ["a", "b"]
+
+
 def test_a_diverged_seed_labels_at_its_best_checkpoint(study, tmp_path):
     store = Store(shutil.copytree(study.out, tmp_path / "copy"))
     key = next(cell for cell in store.manifest().cells if cell.method == "fumi").trials[0]
@@ -328,7 +351,7 @@ def test_deep_images_are_read_on_the_studys_scale(study, tmp_path):
     np.testing.assert_allclose(*probabilities(frame), rtol=1e-6)
     Image.fromarray((4000 + greys).astype(np.uint16)).save(tmp_path / "beyond.png")
     frame = predict(store.folder, "meta", folder, [tmp_path / "8.png", tmp_path / "beyond.png"])
-    assert frame["label"][1] == "" and "all black or white" in frame["problem"][1]
+    assert frame["label"][1] == "" and "all white on the model's scale" in frame["problem"][1]
 
 
 def test_damaged_weights_are_named(study, tmp_path, capsys):

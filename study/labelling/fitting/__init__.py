@@ -1,0 +1,1 @@
+"""Arithmetic on rows of features: it knows no file, encoder or study."""
