@@ -69,10 +69,10 @@ def write_each(
             print(write(study))
         return studies
 
-    return exit_code(work)
+    return carry_out(work)
 
 
-def exit_code(work: Callable[[], Sequence[Study]]) -> int:
+def carry_out(work: Callable[[], Sequence[Study]]) -> int:
     """Do `work`, which returns the studies that it read, and give the exit code."""
     try:
         studies = work()

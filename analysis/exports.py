@@ -43,7 +43,7 @@ class Verdict:
     """Each look's samples, difference and half-width."""
 
 
-def verdicts(folder: Path, manifest: Manifest | None = None) -> list[Verdict]:
+def standings(folder: Path, manifest: Manifest | None = None) -> list[Verdict]:
     """In the question's order. `manifest` stands in for the stored one."""
     found = []
     for each in decisions(Study(folder, manifest=manifest)):

@@ -150,7 +150,7 @@ class Driver:
         """At the end of a round, read the verdicts and start another while any is open."""
         looked = False
         while self.plan.question and self.schedule.finished:
-            self.verdicts, looked = exports.verdicts(self.store.folder, self.manifest()), True
+            self.verdicts, looked = exports.standings(self.store.folder, self.manifest()), True
             if not any(verdict.open for verdict in self.verdicts):
                 break
             self.schedule.count(self.schedule.samples + ROUND)

@@ -5,8 +5,8 @@ from functools import partial
 
 from analysis.measures.decisions import Decision, decisions
 from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, add_legend, panels, wrap
+from analysis.records import ROUND
 from analysis.stats.results import Study
-from analysis.stats.sequential import ROUND
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, data_names, points
 from analysis.wording.verdicts import decision_name

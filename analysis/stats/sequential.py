@@ -11,10 +11,9 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr
 
+from analysis.records import ROUND
 from analysis.stats.intervals import Estimate, solve_rising
 
-ROUND = 5
-"""The samples from one look to the next."""
 UNDECIDED = "undecided"
 _CELLS = 400
 

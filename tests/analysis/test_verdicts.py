@@ -89,7 +89,7 @@ def test_a_part_of_the_study_is_not_given_the_wholes_verdict(closed):
     ],
 )
 def test_a_look_waits_for_its_whole_prefix(tmp_path, gains, samples, is_open, words):
-    (found,) = exports.verdicts(write(tmp_path, gains))
+    (found,) = exports.standings(write(tmp_path, gains))
     assert (found.samples, found.open, found.verdict) == (samples, is_open, "undecided")
     assert words in exports.answer(tmp_path)[0]
 
@@ -109,10 +109,10 @@ def test_a_manifest_in_memory_stands_in_and_a_leak_closes_the_question(tmp_path)
     manifest = Store(write(tmp_path, CLEAR)).manifest()
     manifest.question.samples = 5
     manifest.cells = [each for each in manifest.cells if each.class_split < 5]
-    (found,) = exports.verdicts(tmp_path, manifest)
+    (found,) = exports.standings(tmp_path, manifest)
     assert (found.open, found.history) == (True, [pytest.approx((5, 2.08, 4.769), abs=5e-4)])
     edit_trial(tmp_path, "cell10-1", leak="its order")
-    (found,) = exports.verdicts(tmp_path, manifest)
+    (found,) = exports.standings(tmp_path, manifest)
     assert (found.open, found.difference, found.verdict) == (False, None, "undecided")
 
 
