@@ -69,10 +69,10 @@ def write_each(
             print(write(study))
         return studies
 
-    return carry_out(work)
+    return analyse(work)
 
 
-def carry_out(work: Callable[[], Sequence[Study]]) -> int:
+def analyse(work: Callable[[], Sequence[Study]]) -> int:
     """Do `work`, which returns the studies that it read, and give the exit code."""
     try:
         studies = work()

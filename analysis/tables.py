@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_render(studies, asked).removesuffix("\n"))
         return studies
 
-    return command.carry_out(work)
+    return command.analyse(work)
 
 
 def _parser() -> argparse.ArgumentParser:
