@@ -3,7 +3,8 @@
 python -m benchmarks.labelling trust FEATURES.npz ... [--draws 10]
 python -m benchmarks.labelling memory [--photos 5000 50000]
 
-Each file is one data set, as `kind: features` reads it, with a `split`. No class's name is used.
+Each file is one data set, as `kind: features` reads it, with a `split`. Its `text` is used only
+in the rows that say so.
 """
 
 import argparse
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _BINS = 10
 _POOL_SHARE = 0.8
 _HELD_OUT_SHARE = 0.2
+_HELD_OUT_DRAWS = 8
+"""Which classes are held out moves a figure by 10 to 20 points, so each draw has several."""
 _MISLABELLED_SHARE = 0.05
 _LABELS_A_CLASS = (1, 2, 4)
 _SHOTS = 5
@@ -36,14 +39,16 @@ Figures = Iterator[tuple[str, float]]
 class LabelledFeatures(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
+    text: np.ndarray | None
 
     def take(self, kept: np.ndarray) -> "LabelledFeatures":
-        return LabelledFeatures(self.rows[kept], self.labels[kept])
+        return LabelledFeatures(self.rows[kept], self.labels[kept], self.text)
 
-    def fitted(self) -> "FewShotClassifier":
+    def fitted(self, with_text: bool = False) -> "FewShotClassifier":
         from study.labelling.classifier import FewShotClassifier
 
-        return FewShotClassifier().fit(*self)
+        text = self.text[np.unique(self.labels)] if with_text and self.text is not None else None
+        return FewShotClassifier().fit(self.rows, self.labels, text)
 
 
 def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
@@ -99,19 +104,21 @@ def new_classes(
     rng: np.random.Generator,
 ) -> Figures:
     classes = np.unique(pool.labels)
-    held = rng.choice(classes, round(_HELD_OUT_SHARE * len(classes)), replace=False)
-    known, new = pool.take(~np.isin(pool.labels, held)), np.isin(test.labels, held)
-    chosen = known.take(suggested(known))
-    for how, classifier in {
-        f"random, {_SHOTS} a class": _shots(known, rng).fitted(),
-        "suggested, not calibrated": chosen.fitted(),
-        "suggested": chosen.fitted().calibrate_unfamiliar(known.rows),
-    }.items():
-        marked = classifier.unfamiliar(test.rows)
-        yield f"unfamiliar, held-out classes: {how}", marked[new].mean()
-        yield f"unfamiliar, false alarms: {how}", marked[~new].mean()
-        for name, rows in others.items():
-            yield f"unfamiliar, all of {name}: {how}", classifier.unfamiliar(rows).mean()
+    for repeat in range(_HELD_OUT_DRAWS):
+        held = rng.choice(classes, round(_HELD_OUT_SHARE * len(classes)), replace=False)
+        known, new = pool.take(~np.isin(pool.labels, held)), np.isin(test.labels, held)
+        examples = _shots(known, rng)
+        cases = {"random": examples.fitted(), "random, with text": examples.fitted(with_text=True)}
+        if not repeat:
+            chosen = known.take(suggested(known))
+            cases["suggested, not calibrated"] = chosen.fitted()
+            cases["suggested"] = chosen.fitted().calibrate_unfamiliar(known.rows)
+        for how, classifier in cases.items():
+            marked = classifier.unfamiliar(test.rows)
+            yield f"unfamiliar, held-out classes: {how}", marked[new].mean()
+            yield f"unfamiliar, false alarms: {how}", marked[~new].mean()
+            for name, rows in () if repeat else others.items():
+                yield f"unfamiliar, all of {name}: {how}", classifier.unfamiliar(rows).mean()
 
 
 def wrong_labels(pool: LabelledFeatures, rng: np.random.Generator) -> Figures:
@@ -138,7 +145,8 @@ def trust(files: list[Path], draws: int) -> None:
     sets, figures = {}, []
     for file in files:
         arrays = np.load(file)
-        every = LabelledFeatures(arrays["features"].astype(np.float32), arrays["labels"])
+        rows = arrays["features"].astype(np.float32)
+        every = LabelledFeatures(rows, arrays["labels"], arrays.get("text"))
         sets[file.stem] = [every.take(arrays["split"] == part) for part in ("train", "test")]
     for name, (train, test) in sets.items():
         others = {other: parts[1].rows for other, parts in sets.items() if other != name}

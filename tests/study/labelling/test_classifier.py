@@ -18,6 +18,8 @@ from study.labelling.fitting import suggestion
 from study.predict import FewShotClassifier
 from trainables.api import Method
 from trainables.errors import InputError
+from trainables.methods import BUILT_IN
+from trainables.methods.registry import MethodSource
 
 CENTRES = np.random.default_rng(0).normal(size=(20, 32)) + 1
 
@@ -191,6 +193,17 @@ def test_a_fitted_one_can_be_pickled(method):
     classifier = FewShotClassifier(method=method).fit(*draw(2, 1.0, classes=3))
     expected = classifier.predict_proba(CENTRES)
     assert np.array_equal(pickle.loads(pickle.dumps(classifier)).predict_proba(CENTRES), expected)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_method_labels_uneven_examples_or_asks_for_a_study(name):
+    features, labels = draw(2, 0.2, classes=3)
+    classifier, given = FewShotClassifier(method=name), (features[:5], labels[:5], CENTRES[:3])
+    if MethodSource(name).load().needs_training_classes():
+        with pytest.raises(InputError, match="needs a study's folder"):
+            classifier.fit(*given)
+    else:
+        assert classifier.fit(*given).score(*draw(5, 0.2, seed=2, classes=3)) == 1
 
 
 def test_a_method_that_adapts_is_fitted_once_however_many_queries_come():

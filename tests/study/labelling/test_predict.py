@@ -315,6 +315,24 @@ def test_a_built_in_under_another_name_and_a_transductive_class_label(study, tmp
     assert classifier.predict(sorted(folder.glob("*/*"))).tolist() == ["a", "b"]
 
 
+def test_a_studys_model_takes_the_whole_loop(study, tmp_path):
+    def filled(name, frame):
+        labels = ["red" if "class_00" in image else "green" for image in frame["image"]]
+        frame.assign(label=labels).to_csv(name)
+        return name
+
+    images = [study.photos / "class_00", study.photos / "class_05"]
+    first = filled(tmp_path / "1.csv", predict(study.out, "fumi", None, images, suggest=5))
+    asked = predict(study.out, "fumi", None, images, labels=first, audit=50)
+    tables = [first, filled(tmp_path / "2.csv", asked)]
+    frame = predict(study.out, "fumi", None, images, labels=tables, sheet=tmp_path / "sheet.html")
+    audited = frame[frame["image"].isin(asked["image"])]
+    assert frame.attrs["audit"].current and len(audited) == 3
+    assert frame.attrs["audit"].right == (audited["guess"] == audited["label"]).sum()
+    with pytest.raises(InputError, match="suggested by frozen features"):
+        predict(study.out, "meta", None, images, suggest=2)
+
+
 def test_a_diverged_seed_labels_at_its_best_checkpoint(study, tmp_path):
     store = Store(shutil.copytree(study.out, tmp_path / "copy"))
     key = next(cell for cell in store.manifest().cells if cell.method == "fumi").trials[0]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from study.labelling import saving
 from study.predict import FewShotClassifier
 from tests.study.labelling.test_classifier import CENTRES, draw
 from trainables.errors import InputError
@@ -33,6 +34,14 @@ def test_format_1_loads_whole_and_labels_as_it_did(name, monkeypatch):
         assert loaded.assessment_.agreement == pytest.approx(assessed["accuracy"])
     else:
         assert loaded.assessment_ is None
+
+
+@pytest.mark.parametrize("change", [("IMAGE_VERSION", 2), ("has_projection", lambda folder: True)])
+def test_features_that_would_now_be_encoded_otherwise_are_refused(change, monkeypatch):
+    monkeypatch.chdir(FORMAT_1)
+    monkeypatch.setattr(saving, *change)
+    with pytest.raises(InputError, match="Encoding with clip has changed"):
+        FewShotClassifier.load("photos.safetensors")
 
 
 @pytest.mark.parametrize("method", ["text_gp", "simpleshot"])
