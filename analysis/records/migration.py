@@ -43,7 +43,7 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
     config.setdefault("class_splits", 1)
     config["search"].setdefault("finalists", 1)
     for keys in (config["data"], *(encoding["keys"] for encoding in manifest["encodings"])):
-        keys["caption_photos"] = keys.get("caption_photos") or 0
+        keys |= {"caption_photos": keys.get("caption_photos") or 0, "tower_projection": False}
     for name, info in manifest["methods"].items():
         info["own"] = "source" in config["methods"][name]
     for name, written in config["methods"].items():

@@ -115,6 +115,7 @@ class EncoderKeys(Section):
     precision: Literal["float32", "bfloat16"] = "float32"
     fast_jpeg: bool = False
     paired: bool | None = None
+    tower_projection: bool = True
 
 
 class DataKeys(EncoderKeys):

@@ -35,6 +35,7 @@ def image_encoding(keys: DataKeys) -> encoders.ImageEncoding:
         keys.image_grid,
         keys.precision,
         keys.fast_jpeg,
+        keys.tower_projection,
     )
 
 

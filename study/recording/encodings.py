@@ -8,7 +8,7 @@ from analysis import records
 from study.planning.data import CellData
 from trainables import encoders
 from trainables.data.pool import Pool
-from trainables.encoders.files import has_projection, read_config, user_folder
+from trainables.encoders.files import read_config, user_folder
 from trainables.errors import InputError
 
 _Encoding = TypeVar("_Encoding", encoders.ImageEncoding, encoders.TextEncoding)
@@ -85,9 +85,7 @@ def require_unchanged(
     else:
         config = read_config(folder)
         kind = str(config.get("model_type") or config.get("architecture"))
-        same = not re.match(_unlike_version_1(encoding), kind) and (
-            text or not has_projection(folder)
-        )
+        same = not re.match(_unlike_version_1(encoding), kind)
     if not same:
         raise InputError(
             f"Encoding with {encoding.name} has changed since this model was trained, so new "

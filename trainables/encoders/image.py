@@ -24,7 +24,8 @@ def image_rows(encoding: ImageEncoding) -> RowCache | None:
         return None
     settings = encoding.size, encoding.stage, encoding.grid, encoding.precision, encoding.fast_jpeg
     folder = files.local_folder(encoding.name)
-    kind = "projected image rows" if folder and files.has_projection(folder) else "image rows"
+    projected = encoding.tower_projection and folder and files.has_projection(folder)
+    kind = "projected image rows" if projected else "image rows"
     return RowCache(digest(kind, str(IMAGE_VERSION), content, settings))
 
 

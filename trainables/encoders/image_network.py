@@ -40,6 +40,8 @@ class ImageEncoding:
     precision: loading.Precision = "float32"
     fast_jpeg: bool = False
     """Decode a large JPEG at a reduced size."""
+    tower_projection: bool = True
+    """A tower that was saved alone, with its projection, gives that."""
 
 
 class ImageNetwork:
@@ -116,7 +118,7 @@ def _side(pixels: ModelInput) -> int:
 
 def _load_transformers(encoding: ImageEncoding, folder: Path) -> tuple[Preprocess, _Forward]:
     preprocess = preprocessing.load_preprocessing(encoding.name, folder, encoding.size)
-    model, pooler_is_trained = loading.load_model(encoding.name, folder)
+    model, pooler_is_trained = loading.load_model(encoding.name, folder, encoding.tower_projection)
     if encoding.stage is not None:
         stages = getattr(getattr(model, "encoder", None), "stages", [])
         _check_stage(encoding, len(stages))

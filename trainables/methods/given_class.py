@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import io
+import marshal
 import pickle
 import secrets
 import sys
@@ -42,11 +43,18 @@ class GivenClass:
         """With the user's modules by value, since a worker may be unable to import them."""
         import cloudpickle
 
+        class KeepingFileNames(cloudpickle.Pickler):  # For tracebacks.
+            def reducer_override(self, value: Any) -> Any:
+                if isinstance(value, CodeType):
+                    return marshal.loads, (marshal.dumps(value),)
+                return super().reducer_override(value)
+
         modules = {sys.modules[name] for name in self._modules}
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cloudpickle.dumps(self.method)
+            KeepingFileNames(content := io.BytesIO()).dump(self.method)
+            return content.getvalue()
         except Exception as error:
             raise InputError(
                 f"{self.method.__name__} cannot be sent to a worker ({error}). Use local=True."

@@ -85,4 +85,5 @@ def test_it_travels_to_where_its_module_is_unknown(define, monkeypatch):
     content = pickle.dumps(source)
     monkeypatch.delitem(sys.modules, "notebook")
     arrived = pickle.loads(content)
+    assert arrived.load().scores.__code__.co_filename.endswith("cell0.py")
     assert arrived.load().scores(None, None) == 12 and arrived.fingerprint == source.fingerprint
