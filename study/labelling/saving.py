@@ -26,8 +26,6 @@ from study.labelling.fitting.familiarity import Familiarity
 from study.labelling.learner import Learner, untrained_method
 from trainables.cache import write_whole
 from trainables.encoders import IMAGE_VERSION
-from trainables.encoders.download import fetch, no_progress
-from trainables.encoders.files import has_projection
 from trainables.errors import InputError
 from trainables.methods.base import Method
 from trainables.methods.text_gp import Posterior, TextGP
@@ -102,8 +100,9 @@ def read_classifier(path: Path, own_method: type[Method] | None) -> Saved:
     else:
         fitted = _restored(Fitted(learner, examples, facts["names"]), facts, arrays)
     state, limits = facts["encoder"], facts["pixel_range"]
-    keys = DataKeys(**facts["keys"]) if state else None
-    if keys and not _encodes_alike(keys.image_encoder, None if first else state[1]):
+    # Format 1's features are version 1's, without the projection of a tower saved alone.
+    keys = DataKeys(**{"tower_projection": False} | facts["keys"]) if state else None
+    if keys and (1 if first else state[1]) != IMAGE_VERSION:
         raise InputError(
             f"Encoding with {keys.image_encoder} has changed since {path} was saved, so new "
             "features would not match. Fit it again."
@@ -127,13 +126,6 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     if not whole or ((checksum or facts["format"] != 1) and checksum != _hash(text, arrays)):
         raise InputError(f"{path} is damaged. Restore it from a copy, or fit and save again.")
     return facts, arrays
-
-
-def _encodes_alike(encoder: str, version: int | None) -> bool:
-    """Format 1 has no such version. Its features are version 1's, but hold no lone projection."""
-    if version is None and has_projection(fetch(encoder, "images", no_progress)):
-        return False
-    return (version or 1) == IMAGE_VERSION
 
 
 def _restored(bare: Fitted, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fitted:

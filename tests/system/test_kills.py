@@ -2,12 +2,14 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import time
 
 import pytest
 
+from analysis import frames
 from analysis.store import Store
 from study.run import carry_out, parse_arguments
 from tests.study.in_process import run_in_process
@@ -19,6 +21,7 @@ from trainables.errors import InputError
 pytestmark = pytest.mark.slow
 
 KILLS = int(os.environ.get("FEWSHOT_STUDY_TEST_KILLS", "3"))
+SIMPLE = {"scaling": "unit", "distance": "cosine"}
 
 
 def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
@@ -56,28 +59,29 @@ def test_kill_9_changes_no_result(undisturbed, space, tmp_path, request):
     lab.assert_one_run_per_trial()
 
 
-def test_kill_9_changes_no_digit_of_a_search_with_halving_and_finalists(lab, tmp_path):
+def test_kill_9_changes_no_digit_of_a_search_or_of_a_verdict(lab, tmp_path):
     space = write_study(
         tmp_path / "study.yaml",
         data=write_features(tmp_path / "features.npz"),
-        episodes={"ways": 3, "queries": 5, "val": 20, "test": 20},
-        train={"steps": 90, "eval_every": 30, "checkpoint_seconds": 0},
-        seeds=2,
-        search={"trials": 9, "finalists": 3},
+        decide={"compare": ["protonet", "simpleshot"], "at_most": 10, "margin": 0},
+        episodes={"ways": 3, "queries": 5, "val": 10, "test": 20},
+        train={"steps": 18, "eval_every": 9, "checkpoint_seconds": 0},
+        search={"trials": 4, "finalists": 2, "reruns": 1},
         resources={"cpu": 0.5},
-        methods={"protonet": {"width": 4, "train_queries": 2}},
+        methods={"protonet": {"width": 4, "train_queries": 2}, "simpleshot": SIMPLE},
     )
     expected = run_in_process(space, tmp_path / "alone").schedule.results
-    process = lab.start(space)
-    wait_until(lambda: len(lab.trials()) >= 5, process)
+    process = lab.start(space, "--max-concurrent", "3")
+    wait_until(lambda: len(lab.trials()) >= 25, process)
     started = family(process)
     process.kill()
     process.wait()
     wait_until(lambda: not alive(started), patience=30)
     assert len(lab.trials()) < len(expected)
 
-    lab.run(space)
-    assert lab.trials() == set(expected)
+    _, errors = lab.run(space, "--local")
+    assert re.search(r"SimpleShot.*: [-+]\d+\.\d+ ± \d+\.\d+ after \d+, ", errors)
+    assert frames.verdicts(lab.study).equals(frames.verdicts(tmp_path / "alone"))
     assert "pruned" in {trial.status for trial in expected.values()}
     for key, trial in expected.items():
         found = Store(lab.study).trial(key)

@@ -104,6 +104,13 @@ def test_a_tower_saved_alone_keeps_its_projection(model, split):
     np.testing.assert_allclose(encode(split, model("clip_vision")), expected, atol=1e-4)
 
 
+def test_a_tower_can_give_the_features_that_stored_models_were_trained_on(model, split):
+    network = tf.CLIPVisionModel.from_pretrained(model("clip_vision"))
+    expected = network(pixels(split, 32, Image.Resampling.BILINEAR)).pooler_output
+    found = encode(split, model("clip_vision"), tower_projection=False)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
 def test_naflex_reads_each_image_in_its_own_shape(model, tmp_path):
     images = [sample_images()[0].resize(size) for size in [(90, 20), (30, 30), (25, 60)]]
     paths = [tmp_path / f"{number}.png" for number in range(3)]
