@@ -1,6 +1,7 @@
 """What Ray, Optuna and MLflow cost, and how a study scales with its data. Linux only.
 
 All parts but the last run the real command, two trials at a time, on generated features.
+`BESIDE=FOLDER` has the small study take turns with another checkout.
 """
 
 import argparse
@@ -11,11 +12,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -31,13 +33,16 @@ from trainables.training.steps import Trainer
 from trainables.training.synthetic import random_split
 from trainables.training.trial import build_model
 
+ROOT = Path(__file__).parents[1]
 SLOTS = 2
 SIZES = (19_560, 195_605)
 CPU = torch.device("cpu")
 IDLE = f"{Path(__file__).with_name('idle_method.py')}:Idle"
 
 
-def start(folder: Path, **study: Any) -> subprocess.Popen:
+def start(
+    folder: Path, code: Path = ROOT, flags: Sequence[str] = (), **study: Any
+) -> subprocess.Popen:
     study = {
         "name": "study",
         "data": {"kind": "inat_anim", "path": "data"},
@@ -45,11 +50,13 @@ def start(folder: Path, **study: Any) -> subprocess.Popen:
         **study,
     }
     (folder / "study.yaml").write_text(json.dumps(study))
-    paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    paths = [str(code), os.environ.get("PYTHONPATH", "")]
     env = {"FEWSHOT_STUDY_CACHE": str(folder / "cache"), "PYTHONPATH": os.pathsep.join(paths)}
     command = [sys.executable, "-m", "study.run", "--space=study.yaml", f"--max-concurrent={SLOTS}"]
     with (folder / "log").open("w") as log:
-        return subprocess.Popen(command, cwd=folder, env=os.environ | env, stdout=log, stderr=log)
+        return subprocess.Popen(
+            [*command, *flags], cwd=folder, env=os.environ | env, stdout=log, stderr=log
+        )
 
 
 def run(folder: Path, **study: Any) -> tuple[float, list[Trial]]:
@@ -82,6 +89,67 @@ def slow_trials(folder: Path) -> None:
     print(f"{len(trials)} trials of 10 s: {total:.0f} s, {1 - busy / total:.1%} outside the trials")
 
 
+def small_study(folder: Path) -> None:
+    """Three closed-form trials, from nothing: no cache, no MLflow store and no folder."""
+    rivals = {"Ray": (ROOT, ()), "--local": (ROOT, ("--local",))}
+    rivals |= {"beside": (Path(os.environ["BESIDE"]), ())} if "BESIDE" in os.environ else {}
+    seconds: dict[str, list[float]] = {name: [] for name in rivals}
+    for attempt, (name, (code, flags)) in product(range(3), rivals.items()):
+        (root := folder / f"{name}{attempt}").mkdir()
+        keys: dict[str, Any] = {
+            "protocol": "all_classes",
+            "data": write_features(root, 10, 100, 768),
+            "seeds": 1,
+        }
+        keys |= {"search": {"trials": 0}, "methods": ["simpleshot", "logistic", "text_gp"]}
+        began = time.time()
+        if start(root, code, flags, grid={"shots": 4}, **keys).wait():
+            raise SystemExit((root / "log").read_text())
+        seconds[name].append(time.time() - began)
+    print("Three trials:", ", ".join(f"{n} {median(at):.1f} s" for n, at in seconds.items()))
+
+
+def many_splits(folder: Path) -> None:
+    for splits in (100, 1000):
+        (root := folder / str(splits)).mkdir()
+        keys: dict[str, Any] = {
+            "data": write_features(root, 50, 40, 200),
+            "episodes": {"val": 10, "test": 20},
+        }
+        keys |= {"search": {"trials": 0}, "methods": ["simpleshot"]}
+        began, process = time.time(), start(root, class_splits=splits, **keys)
+        peaks = peak_memory(process, root)
+        cache = sum(file.stat().st_size for file in root.glob("cache/**/*.*"))
+        print(
+            f"{splits:,} splits: {time.time() - began:.0f} s, {peaks}, cache {cache / 1e6:.1f} MB"
+        )
+
+
+def write_features(folder: Path, classes: int, images: int, width: int) -> dict[str, str]:
+    rng, labels = np.random.default_rng(0), np.arange(classes).repeat(images)
+    features = 0.2 * rng.normal(size=(classes, width))[labels] + rng.normal(
+        size=(len(labels), width)
+    )
+    np.savez(folder / "features.npz", features=features.astype(np.float32), labels=labels)
+    return {"kind": "features", "path": "features.npz"}
+
+
+def peak_memory(process: subprocess.Popen, folder: Path) -> str:
+    """Until it ends."""
+    peaks: Counter[str] = Counter()
+    while process.poll() is None:
+        with suppress(psutil.Error, OSError, IndexError):  # One has ended.
+            command = psutil.Process(process.pid)
+            for member in (command, *command.children(recursive=True)):
+                status = Path(f"/proc/{member.pid}/status").read_text()
+                kind = "the command" if member is command else "any other process"
+                peaks[kind] = max(peaks[kind], int(status.split("VmHWM:")[1].split()[0]))
+        time.sleep(0.25)
+    if process.returncode:
+        raise SystemExit((folder / "log").read_text())
+    return ", ".join(f"{kind} {peak / 1e3:,.0f} MB" for kind, peak in peaks.items())
+
+
 def trivial_trials(folder: Path) -> None:
     study = idle_study(folder, 0, searches=4, trials=200, seeds=50)
     total, trials = run(folder, **study)
@@ -98,13 +166,10 @@ def trivial_trials(folder: Path) -> None:
 
 def seed_searches(folder: Path) -> None:
     """A fifth of 5 data sets x 5 shot counts x 7 methods x 3 seeds, with 20 search trials each."""
-    labels = np.arange(50).repeat(40)
-    features = np.random.default_rng(0).normal(size=(len(labels), 64)).astype(np.float32)
-    np.savez(folder / "features.npz", features=features, labels=labels)
     process = start(
         folder,
         protocol="all_classes",
-        data={"kind": "features", "path": "features.npz"},
+        data=write_features(folder, 50, 40, 64),
         grid={"shots": [1, 2, 4, 8, 16]},
         search={"trials": 20},
         seeds=3,
@@ -141,30 +206,16 @@ def cpu_seconds(process: subprocess.Popen) -> Counter[str]:
 
 
 def many_episodes(folder: Path) -> None:
-    labels = np.arange(500).repeat(25)
-    features = np.random.default_rng(0).normal(size=(len(labels), 16)).astype(np.float32)
-    np.savez(folder / "features.npz", features=features, labels=labels)
     for ways, episodes in ((100, 3000), (5, 1_000_000)):
         process = start(
             folder,
-            data={"kind": "features", "path": "features.npz"},
+            data=write_features(folder, 500, 25, 16),
             episodes={"ways": ways, "val": 10, "test": episodes},
             search={"trials": 0},
             seeds=1,
             methods=["simpleshot"],
         )
-        peaks: Counter[str] = Counter()
-        while process.poll() is None:
-            with suppress(psutil.Error, OSError, IndexError):  # One has ended.
-                command = psutil.Process(process.pid)
-                for member in (command, *command.children(recursive=True)):
-                    status = Path(f"/proc/{member.pid}/status").read_text()
-                    kind = "the command" if member is command else "any other process"
-                    peaks[kind] = max(peaks[kind], int(status.split("VmHWM:")[1].split()[0]))
-            time.sleep(0.25)
-        if process.returncode:
-            raise SystemExit((folder / "log").read_text())
-        found = ", ".join(f"{kind} {peak / 1e3:,.0f} MB" for kind, peak in peaks.items())
+        found = peak_memory(process, folder)
         print(f"Peak memory with {episodes:,} {ways}-way test episodes: {found}")
 
 
@@ -227,7 +278,8 @@ def worker_memory(process: subprocess.Popen) -> tuple[int, int]:
 
 
 def main() -> None:
-    functions = slow_trials, trivial_trials, seed_searches, many_episodes, more_images, step_times
+    functions = [small_study, slow_trials, trivial_trials, seed_searches, many_splits]
+    functions += [many_episodes, more_images, step_times]
     parts = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -45,8 +45,9 @@ def quiet(*_):
     pass
 
 
-def encode(split, *encoding):
-    return np.concatenate(list(encode_images(split.pictures, ImageEncoding(*encoding), quiet)))
+def encode(split, *encoding, **more):
+    blocks = encode_images(split.pictures, ImageEncoding(*encoding, **more), quiet)
+    return np.concatenate(list(blocks))
 
 
 def pixels(split, side, resample):
