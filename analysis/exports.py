@@ -62,7 +62,7 @@ def answer(folder: Path) -> list[str]:
 
 def cell_scores(folder: Path) -> dict[str, CellScore]:
     """By the cell's id, for each cell that has a result."""
-    study, scores = Study(folder, interval="seeds"), {}
+    study, scores = Study(folder, interval="seeds", plain=True), {}
     for cell in study.manifest.cells:
         result = Result(study, [cell])
         if found := result.estimate:

@@ -13,7 +13,6 @@ import pandas as pd
 
 from analysis.measures.comparisons import FULL_LANGUAGE, find_reference
 from analysis.measures.mistakes import run_mistakes
-from analysis.measures.overall import rankings
 from analysis.render.spreadsheet import Row, column_names
 from analysis.stats.results import Interval, Result, Run
 from analysis.stats.selection import Where, all_results, open_studies
@@ -76,7 +75,7 @@ def overall(
     """A row per method and setting across the data sets, as with `--overall --format csv`."""
     studies = open_studies(folders, split, where=where)
     reference = find_reference(studies, against, margin, overall=True)
-    frame = _frame(overall_rows(rankings(studies), reference, margin))
+    frame = _frame(overall_rows(studies, reference, margin))
     return frame.astype({"rank": "Float64"})
 
 

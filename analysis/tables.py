@@ -132,7 +132,7 @@ def _render(studies: Sequence[Study], asked: argparse.Namespace) -> str:
         tables = chosen_tables(pivot(studies, rows, columns), reference, margin, overall)
     elif form == "csv" and not keep:
         if overall:
-            return as_csv(overall_rows(rankings(studies), reference, margin))
+            return as_csv(overall_rows(studies, reference, margin))
         return as_csv(cell_rows(studies, reference, margin))
     elif overall:
         tables = overall_tables(rankings(studies), reference, margin)

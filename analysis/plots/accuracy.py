@@ -26,6 +26,7 @@ from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, listing
+from analysis.wording.protocols import measure_name
 
 _LEGIBLE_LINES = 5
 _AGAINST_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
@@ -56,7 +57,7 @@ def by_number(sweeps: Sequence[Sweep]) -> Plot:
         _scale(results, axis),
     )
     title = marks.title(results)
-    figure, grid = _panels(sweeps, title, scale, marks.ACCURACY)
+    figure, grid = _panels(sweeps, title, scale, marks.quantity(results))
     for axes, sweep in zip(grid, sweeps, strict=True):
         for number, method in enumerate(methods):
             points = {
@@ -67,7 +68,7 @@ def by_number(sweeps: Sequence[Sweep]) -> Plot:
             _line(axes, points, method_look(study, method))
     legend = {marks.legend_label(results, m): key(**method_look(study, m)) for m in methods}
     add_legend(figure, legend, marks.legend_note(results))
-    content = f"Test accuracy against {axis.title}. Dashed methods use no language."
+    content = f"{marks.quantity(results)} against {axis.title}. Dashed methods use no language."
     return Plot(marks.caption(title, content, results), figure)
 
 
@@ -78,7 +79,9 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
     methods = marks.methods(results)
     title = marks.title(results)
     height = 0.55 + (0.22 if len(sweeps) == 1 else 0.16) * len(methods)
-    figure, grid = panels(title, len(sweeps), height, sharey=True, labels=(marks.ACCURACY, ""))
+    figure, grid = panels(
+        title, len(sweeps), height, sharey=True, labels=(marks.quantity(results), "")
+    )
     for axes, sweep in zip(grid, sweeps, strict=True):
         for method, result in sweep.columns[shots].items():
             look: Look = method_look(study, method) | {"linestyle": "none"}
@@ -95,7 +98,7 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
         )
         axes.grid(axis="x")
     add_legend(figure, {}, marks.legend_note(results))
-    content = f"Test accuracy. Each small dot is a {notes.sample_noun(results)}."
+    content = f"{marks.quantity(results)}. Each small dot is a {notes.sample_noun(results)}."
     return Plot(marks.caption(title, content, results), figure)
 
 
@@ -132,8 +135,8 @@ def _gain(sweeps: Sequence[Sweep]) -> Plot:
     absent = f" Not shown, for lack of a control: {listing(others)}." if others else ""
     add_legend(figure, legend, marks.legend_note(results, "paired t") + absent)
     content = (
-        "Paired gain in test accuracy over the same model without language, or over itself with "
-        f"shuffled text. The intervals are not corrected for multiple comparisons.{absent}"
+        f"Paired gain in {measure_name(results)} over the same model without language, or over "
+        f"itself with shuffled text. The intervals are not corrected for multiplicity.{absent}"
     )
     return Plot(marks.caption(title, content, results), figure)
 

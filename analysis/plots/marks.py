@@ -10,9 +10,7 @@ from analysis.records import Value
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, condition, count, data_names, listing
-from analysis.wording.protocols import task_name
-
-ACCURACY = "Test accuracy (%)"
+from analysis.wording.protocols import measure_name, task_name
 
 
 class Scale:
@@ -40,6 +38,10 @@ class Scale:
 
 def fill(complete: bool, look: Look) -> Look:
     return {"markerfacecolor": look["color"] if complete else "white"}
+
+
+def quantity(results: Sequence[Result]) -> str:
+    return f"{capitalised(measure_name(results))} (%)"
 
 
 def title(results: Sequence[Result]) -> str:

@@ -102,13 +102,13 @@ def _bars(sweep: Sweep) -> Plot:
     floor, *others = {100 / max(result.cell.ways, 2) for result in results}  # Yes or no has 1 way.
     above = not others and all(r.estimate.mean > floor for r in results if r.estimate)
     axes.set_xlim(floor if above else 0, min(axes.get_xlim()[1], 100))
-    axes.set_xlabel(marks.ACCURACY + (", from chance" if above else ""))
+    axes.set_xlabel(marks.quantity(results) + (", from chance" if above else ""))
     names = [wrap(sweep.axis.heading(value), 11, 3) for value in sweep.columns]
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.45, -0.55), ylabel=wrap(sweep.axis.header, 20, 1))
     axes.grid(axis="x")
     add_legend(figure, legend, marks.legend_note(results))
-    content = f"Test accuracy by {sweep.axis.title}."
+    content = f"{marks.quantity(results)} by {sweep.axis.title}."
     if level:
         content += " A dashed line is the mean of a method that does not depend on it."
     return Plot(marks.caption(title, content, results), figure)

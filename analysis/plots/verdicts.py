@@ -9,6 +9,7 @@ from analysis.records import ROUND
 from analysis.stats.results import Study
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, data_names, points
+from analysis.wording.protocols import measure_name
 from analysis.wording.verdicts import decision_name
 
 
@@ -34,5 +35,5 @@ def _narrowing(found: Sequence[Decision]) -> Plot:
     grid[-1].set_xlabel(f"{capitalised(notes.sample_noun(results))}s")
     note = f"Error bars: 95% sequential interval. Shaded: within {points(margin)}."
     add_legend(figure, {}, note)
-    caption = f"{title}. The paired difference in test accuracy at each look. {note}"
+    caption = f"{title}. The paired difference in {measure_name(results)} at each look. {note}"
     return Plot(" ".join([caption, *notes.inputs(results)]), figure)

@@ -55,20 +55,20 @@ class Study:
         split: str | None = None,
         interval: Interval | None = None,
         where: Filter | None = None,
-        balanced: bool = False,
         manifest: Manifest | None = None,
+        plain: bool = False,
     ) -> None:
         self.store = Store(folder)
-        self.balanced = balanced
-        """Whether its results are the mean over classes, where test classes differ in size."""
         self.manifest = manifest or self.store.manifest()
+        self.balanced = not plain and any(map(_uneven, self.manifest.cards.values()))
+        """Whether its results are the mean over classes. `plain` asks for that over images."""
         self.name = self.manifest.name
         """In the names of its tables."""
         self.axes = grid_axes(self.manifest)
         self.all_axes = built_in_axes(self.manifest) | self.axes
         """With those that tables can be laid out along, though the grid lacks them."""
         self.where = where or {}
-        self._narrowed = bool(where or split or interval)
+        self._view, self._partial = (split, interval, where), any((split, interval, where, plain))
         self.test_splits = {name: self._test_splits(name, split) for name in self.manifest.cards}
         self._trials: dict[str, Trial | None] = {}
         self._search_trials: dict[str, SearchTrial | None] = {}
@@ -118,13 +118,13 @@ class Study:
 
     @cached_property
     def judged(self) -> "Study":
-        """What its answer goes by: every cell, and balanced accuracy if test classes are uneven."""
-        cards = (card for card in self.manifest.cards.values() if card.protocol == "all_classes")
-        sizes = ([size for size in card.splits["test"].images_per_class if size] for card in cards)
-        uneven = any(max(each) > UNEVEN * min(each) for each in sizes)
-        if uneven == self.balanced and not self._narrowed:
-            return self
-        return Study(self.store.folder, balanced=uneven, manifest=self.manifest)
+        """What its answer goes by, whatever part or view of it this is."""
+        return Study(self.store.folder, manifest=self.manifest) if self._partial else self
+
+    @cached_property
+    def plain(self) -> "Study":
+        """By plain accuracy, as the papers and the CSV have it."""
+        return Study(self.store.folder, *self._view, self.manifest, True) if self.balanced else self
 
     @property
     def source(self) -> Card | None:
@@ -313,11 +313,10 @@ class Result:
     def estimate(self) -> Estimate | None:
         return self.minus(None)
 
-    @property
-    def balanced(self) -> float | None:
-        scores = [
-            trial.test[name].balanced for trial in self.trials.values() for name in self.splits
-        ]
+    def score(self, balanced: bool) -> float | None:
+        """Its mean by either accuracy. Only a test of all classes at once has a balanced one."""
+        tests = (trial.test[name] for trial in self.trials.values() for name in self.splits)
+        scores = (test.balanced if balanced else test.mean for test in tests)
         known = [score for score in scores if score is not None]
         return 100 * fmean(known) if known else None
 
@@ -347,11 +346,16 @@ class Result:
 
     def episode_variances(self) -> list[float]:
         """For each model, what its episodes add to the variance of its accuracy."""
-        models = [[trial.test[name] for name in self.splits] for trial in self.trials.values()]
+
+        def variance(run: Run, split: str) -> float:
+            test = self.trials[run].test[split]
+            sd = self._task_accuracy[run][split].std(ddof=1) if self.study.balanced else test.sd
+            return (100 * float(sd) / len(self.splits)) ** 2 / test.episodes
+
         return [
-            sum((100 * test.sd) ** 2 / test.episodes for test in tests) / len(tests) ** 2
-            for tests in models
-            if all(test.episodes > 1 for test in tests)
+            sum(variance(run, split) for split in self.splits)
+            for run, trial in self.trials.items()
+            if all(trial.test[split].episodes > 1 for split in self.splits)
         ]
 
     def first_runs(self, samples: int) -> list[Run]:
@@ -414,6 +418,11 @@ class Result:
             return False
         statuses = [trial.status for _, trial in self.study.search_trials(search)]
         return len(statuses) >= search.budget and "complete" not in statuses
+
+
+def _uneven(card: Card) -> bool:
+    sizes = [size for size in card.splits["test"].images_per_class if size]
+    return card.protocol == "all_classes" and max(sizes) > UNEVEN * min(sizes)
 
 
 def _accuracy(test: Summary, balanced: bool) -> float:

@@ -132,7 +132,11 @@ def _table(
     """The caption is about `results`."""
     row_per_method = any(axis.name == "method" for axis in axes)
     ranks = _ranks(columns, row_per_method)
-    balanced = entries.unbalanced(results)
+    brackets = [
+        "plain" if result.study.balanced else "balanced"
+        for result, score in entries.other_accuracies(results).items()
+        if result.estimate and abs(score - result.estimate.mean) > 1e-6
+    ]
     by_row = [
         [r for c in columns if row in c.results for r in c.results[row].parts] for row in rows
     ]
@@ -142,7 +146,8 @@ def _table(
     for row, found, *trait in zip(rows, by_row, *traits.values(), strict=True):
         line = plain_row(*map(Axis.heading, axes, row), *trait)
         for number, column in enumerate(columns):
-            line.append(_entry(column.results.get(row), ranks.get((row, number), ""), balanced))
+            rank = ranks.get((row, number), "")
+            line.append(_entry(column.results.get(row), rank, bool(brackets)))
         task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
         language = row_per_method and not task and any(r.language_at_test for r in found)
         apart = row_per_method and any(result.info.transductive for result in found)
@@ -152,7 +157,7 @@ def _table(
         notes.uncertainty(results),
         *remarks,
         "Transductive methods are ranked apart." * ("Transductive" in traits),
-        "In brackets: balanced accuracy." * balanced,
+        f"In brackets: {listing(brackets, 'or')} accuracy." if brackets else "",
         notes.inheritance([result for result in results if result.trials]),
     ]
     grouped = any(column.group for column in columns)
@@ -169,10 +174,10 @@ def _table(
     )
 
 
-def _entry(found: Result | Pooled | None, rank: Rank, balanced: bool) -> TableEntry:
+def _entry(found: Result | Pooled | None, rank: Rank, brackets: bool) -> TableEntry:
     if found is None:
         return TableEntry("–")
-    entry = entries.accuracy_entry(found, balanced)
+    entry = entries.accuracy_entry(found, brackets)
     inherited = any(result.cell.inherited and result.trials for result in found.parts)
     return TableEntry(entry.text, rank, entry.suffix + "†" * inherited)
 

@@ -26,7 +26,7 @@ def sections(
         "verdicts": [None if study.where else verdict_table(study)],
         "results": [*result_tables(study), *split_tables(study)],
         "differences": [difference_table(found, each) for each, found in differences.items()],
-        "published": [published_table(study)],
+        "published": [published_table(study.plain)],
         "seeds": [variance_table(study) if study.class_splits > 1 or not brief else None],
         "search": [settings_table(study)],
     }

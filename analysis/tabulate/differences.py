@@ -51,7 +51,6 @@ def verdict_table(study: Study) -> Table | None:
         f"Paired mean ± 95% sequential interval, corrected over comparisons and looks, with at "
         f"most {count(question.at_most, noun)}. Within: smaller than {points(question.margin)}.",
         "New classes: Nadeau and Bengio's interval." * wider,
-        "It is of balanced accuracy." * results[0].study.balanced,
     ]
     return Table(
         f"{study.name} verdicts",

@@ -11,7 +11,7 @@ from analysis.wording import notes
 from analysis.wording.phrases import count, p_value, plus_minus, points, value_range
 
 
-def accuracy_entry(found: Result | Pooled, balanced: bool = False) -> TableEntry:
+def accuracy_entry(found: Result | Pooled, other_accuracy: bool = False) -> TableEntry:
     """A mean and its interval, with what is unusual about its runs."""
     results = found.parts
     if found.estimate is None:
@@ -20,8 +20,8 @@ def accuracy_entry(found: Result | Pooled, balanced: bool = False) -> TableEntry
     half_width = found.half_width if isinstance(found, Result) else found.estimate.half_width
     if len(results) > 1 and results[0].study.interval == "episodes":
         half_width = None
-    scores = [result.balanced for result in results if balanced and result.balanced is not None]
-    suffix = f" [{fmean(scores):.1f}]" if len(scores) == len(results) else ""
+    scores = other_accuracies(results) if other_accuracy else {}
+    suffix = f" [{fmean(scores.values()):.1f}]" if len(scores) == len(results) else ""
     text = f"{found.estimate.mean:.1f}{plus_minus(half_width)}"
     return TableEntry(text, suffix=suffix + _run_marks(results))
 
@@ -50,12 +50,9 @@ def traits(rows: Sequence[Sequence[Result]]) -> dict[str, list[str]]:
     return {header: column for header, column in found.items() if len(set(column)) > 1}
 
 
-def unbalanced(results: Iterable[Result]) -> bool:
-    """Whether balanced accuracy tells anything that accuracy does not."""
-    return any(
-        r.balanced is not None and r.estimate and abs(r.balanced - r.estimate.mean) > 1e-6
-        for r in results
-    )
+def other_accuracies(results: Iterable[Result]) -> dict[Result, float]:
+    """Balanced accuracy or, where a study goes by that, the plain one."""
+    return {r: score for r in results if (score := r.score(not r.study.balanced)) is not None}
 
 
 def latex_labels(results: Iterable[Result]) -> dict[str, str]:

@@ -5,7 +5,13 @@ from statistics import fmean
 
 from analysis.measures.comparisons import Contrast, Reference, families
 from analysis.measures.decisions import decisions
-from analysis.measures.overall import Ranking, first_of_each, overall_family, wilcoxon_tests
+from analysis.measures.overall import (
+    Ranking,
+    first_of_each,
+    overall_family,
+    rankings,
+    wilcoxon_tests,
+)
 from analysis.measures.searches import placed_searches
 from analysis.measures.variance import SOURCES, variance_components
 from analysis.records import Value
@@ -42,7 +48,7 @@ def cell_rows(
     studies: Sequence[Study], reference: Reference | None = None, margin: float | None = None
 ) -> list[Row]:
     rows = []
-    for study in studies:
+    for study in (each.plain for each in studies):
         found = families(study, reference, margin) if reference else []
         comparisons = first_of_each([contrast for family in found for contrast in family])
         for result in study.results:
@@ -55,11 +61,11 @@ def cell_rows(
 
 
 def overall_rows(
-    rankings: Sequence[Ranking], reference: Reference | None = None, margin: float | None = None
+    studies: Sequence[Study], reference: Reference | None = None, margin: float | None = None
 ) -> list[Row]:
-    rows = []
-    for ranking in rankings:
-        family = overall_family(ranking, rankings, reference, margin)
+    rows, ranked = [], rankings([study.plain for study in studies])
+    for ranking in ranked:
+        family = overall_family(ranking, ranked, reference, margin)
         compared, wilcoxon = first_of_each(family), wilcoxon_tests(family)
         for pooled in ranking.rows:
             cells = list(map(result_identity, pooled.parts))
@@ -129,7 +135,7 @@ def _class_measures(result: Result) -> Row:
     if not protocol_words(result).counts_labels:
         return {}
     labels = (int(result.axes["shots"] or 0) + result.cell.val_shots) * result.cell.ways
-    return {"balanced_accuracy": result.balanced, "labels_used": labels}
+    return {"balanced_accuracy": result.score(balanced=True), "labels_used": labels}
 
 
 def _variance_shares(result: Result) -> Row:
@@ -142,7 +148,7 @@ def _variance_shares(result: Result) -> Row:
 def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:
     results, found, parts = pooled.parts, pooled.estimate, list(map(_measures, pooled.parts))
     status = "complete" if pooled.complete else "seeds missing"
-    balanced = [result.balanced for result in results if result.balanced is not None]
+    balanced = [score for r in results if (score := r.score(balanced=True)) is not None]
     return {
         "mean": found.mean if found else None,
         "ci95": found.half_width if found else None,

@@ -8,7 +8,7 @@ from analysis.stats.results import DETAILED_RUNS, Result, Study
 from analysis.tabulate import entries
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, condition, data_names, place
-from analysis.wording.protocols import protocol_words
+from analysis.wording.protocols import measure_name, protocol_words
 
 
 def variance_table(study: Study) -> Table | None:
@@ -75,7 +75,7 @@ def seeds_table(results: Sequence[Result]) -> Table:
     ]
     return Table(
         f"{study.name} seeds",
-        f"Each run's test accuracy (%): {data_names(results)}",
+        f"Each run's {measure_name(results)} (%): {data_names(results)}",
         [f"Up to {DETAILED_RUNS} runs of {notes.sample(results)}.", *notes.inputs(results)],
         ["Method", "Cell", *(capitalised(", ".join(name)) for name in names)],
         "ll" + "r" * len(runs),

@@ -42,7 +42,6 @@ _BALANCED = " Test classes are far from even, so this goes by the mean of their 
 
 def answer_paragraphs(study: Study) -> list[str]:
     """Paragraphs of plain text."""
-    study = study.judged
     whole = [_pooled_column(study, point) for point in _answered_points(study)]
     leaking = [row for rows in whole for row in rows if row.leak]
     columns = [
@@ -108,8 +107,7 @@ def _best(rows: Sequence[Pooled]) -> str:
     if close and top.freedom:
         text += f", but not distinguished from {_labels(close)}"
     if study.balanced:
-        plain = (t.test["test"].mean for r in best[0].parts for t in r.trials.values())
-        text += f" (plain accuracy: {100 * fmean(plain):.1f}%)"
+        text += f" (plain accuracy: {fmean(r.score(False) or 0 for r in best[0].parts):.1f}%)"
     lacking = [row for row in rows if len(row.results) < len(row.datasets)]
     return f"{text}." + (
         f" Not ranked, for lack of a data set: {_labels(lacking)}." if lacking else ""

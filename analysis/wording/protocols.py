@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from analysis.records import Card
 from analysis.stats.results import Result
+from analysis.wording.phrases import data_names
 
 
 @dataclass(frozen=True)
@@ -41,5 +42,12 @@ def task_name(results: Sequence[Result]) -> str:
     return names.pop() if len(names) == 1 else ""
 
 
+def measure_name(results: Sequence[Result]) -> str:
+    balanced = [result for result in results if result.study.balanced]
+    if 0 < len(balanced) < len(results):
+        return f"test accuracy, balanced on {data_names(balanced)}"
+    return "balanced test accuracy" if balanced else "test accuracy"
+
+
 def accuracy_name(results: Sequence[Result]) -> str:
-    return f"{task_name(results)} test accuracy".strip()
+    return f"{task_name(results)} {measure_name(results)}".strip()

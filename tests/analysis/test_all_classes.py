@@ -1,13 +1,14 @@
 """The tables of a real study of all classes at once, against its stored predictions."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from analysis import exports, frames, tables
+from analysis import exports, figures, frames, tables
 from analysis.page.document import save_page
 from analysis.stats.results import Study
 from analysis.store import Store, StoreError
@@ -52,7 +53,8 @@ def test_accuracy_its_interval_and_balanced_accuracy_follow_from_the_predictions
     of_images = np.cov(right)[np.triu_indices(3, 1)].mean() / sum(TESTED)
     blend = of_seeds * stats.t.ppf(0.975, 2) + of_images * stats.norm.ppf(0.975)
     assert row["ci95"] == pytest.approx(blend / (of_seeds + of_images) ** 0.5)
-    assert f"[{row['balanced_accuracy']:.1f}]" in tables.summary(folder)
+    entry = rf"{row['balanced_accuracy']:.1f} ± [\d.]+[ *~]* \[{row['mean']:.1f}\]"
+    assert re.search(entry, tables.summary(folder))
     counted = images.groupby(["class", "predicted_class"]).size()
     stored = frames.confusions(folder, where=where).groupby(["class", "predicted_class"])
     assert stored["query_count"].sum().to_dict() == counted.to_dict()
@@ -68,7 +70,7 @@ def test_labels_used_in_all_and_the_gain_from_tuning(folder):
     assert "Tip-Adapter 3 " in printed.partition("Val. shots")[2]
 
 
-def test_with_uneven_test_classes_the_answer_goes_by_balanced_accuracy(folder, tmp_path):
+def test_with_uneven_test_classes_answer_and_tables_go_by_balanced_accuracy(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     store = Store(tmp_path)
     labels = np.arange(3).repeat(TESTED)
@@ -86,6 +88,18 @@ def test_with_uneven_test_classes_the_answer_goes_by_balanced_accuracy(folder, t
     half_width = 196 / 3 * sum(0.24 / (size - 1) for size in TESTED) ** 0.5 * (45 / 44) ** 0.5
     expected = f"by balanced accuracy: Text GP is best, at 60.0 ± {half_width:.1f}%"
     assert expected in exports.answer(tmp_path)[0]
+    for options in ({}, {"rows": "method"}, {"where": {"val_shots": 3}}):
+        printed = tables.table(tmp_path, format="markdown", **options)
+        assert printed.startswith("**All-class balanced test accuracy (%)")
+        assert set(re.findall(r"\| (\*+\d.*?) \|", printed)) == {
+            rf"**60.0 ± {half_width:.1f}** \[60.0\]"
+        }
+        assert r"| 33.3 ± 0.0 \[66.7\]" in printed and "In brackets: plain accuracy." in printed
+    assert re.search(r"Text GP.* 60.0 ± \S+ +1.00", tables.table(tmp_path, overall=True))
+    assert "−26.7" in tables.table(tmp_path, against="text_gp")
+    assert f"60.0 ± {half_width:.1f} *" in tables.table(tmp_path, interval="episodes")
+    assert frames.overall(tmp_path)["mean"].max() == pytest.approx(200 / 3)
+    assert figures.figure(tmp_path, "methods-2-shot").axes[0].get_xlabel().startswith("Balanced")
 
 
 def test_each_seed_has_its_search_and_the_page_shows_it(folder):
