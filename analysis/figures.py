@@ -5,23 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
 
 from analysis import command
+from analysis.plots.canvas import Sketch
+from analysis.plots.files import FigureCache, save_figures
+from analysis.plots.gallery import gallery
 from analysis.stats.results import Study
 from analysis.stats.selection import Where, find_name, open_studies
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from analysis.plots.canvas import Sketch
 
 __all__ = ["figure", "write_figures"]
 
 
 def figure(
     folder: str | Path, name: str, where: Where | None = None, width: str | float | None = None
-) -> "Figure":
+) -> Figure:
     """The matplotlib figure of this name, to restyle and save."""
     (study,) = open_studies([folder], where=where)
     return _sketches(study, [name], width)[0][1].draw().figure
@@ -50,17 +49,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _sketches(
     study: Study, only: str | Sequence[str], width: str | float | None
-) -> list[tuple[str, "Sketch"]]:
-    from analysis.plots.gallery import gallery
-
+) -> list[tuple[str, Sketch]]:
     points = command.width_in_points(width)
     found = {s.name: (section, replace(s, points=points)) for section, s in gallery(study)}
     return [found[find_name("figure", name, found)] for name in command.names(only) or found]
 
 
 def _write(study: Study, only: str | Sequence[str], width: str | float | None) -> list[Path]:
-    from analysis.plots.files import FigureCache, save_figures
-
     sketches = _sketches(study, only, width)
     return save_figures(study, starmap(FigureCache(study).drawing, sketches))
 

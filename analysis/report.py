@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from analysis import command
+from analysis.page.document import report_figures, save_page
 from analysis.stats.results import Study
 
 __all__ = ["write_report"]
@@ -21,8 +22,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _write(study: Study) -> Path:
-    from analysis.page.document import report_figures, save_page
-
     return save_page(study, *report_figures(study))
 
 

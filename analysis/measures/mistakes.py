@@ -28,12 +28,10 @@ class Mistakes:
         return {key: 100 * self.summed_accuracy[key] / n for key, n in self.episodes.items()}
 
     @property
-    def calibration_error(self) -> float | None:
+    def calibration_error(self) -> float:
         """The expected calibration error, in points."""
         queries, probability, right = self.calibration.T
-        return (
-            float(100 * abs(probability - right).sum() / queries.sum()) if queries.any() else None
-        )
+        return float(100 * abs(probability - right).sum() / queries.sum())
 
 
 def run_mistakes(result: Result, run: Run, into: Mistakes | None = None) -> Mistakes:

@@ -1,8 +1,8 @@
 """Where a result's uncertainty comes from, by a nested analysis of variance."""
 
-from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
+from typing import NamedTuple
 
 from analysis.stats.intervals import sample_variance
 from analysis.stats.results import Result
@@ -10,8 +10,7 @@ from analysis.stats.results import Result
 SOURCES = ("splits", "seeds", "episodes")
 
 
-@dataclass(frozen=True)
-class Component:
+class Component(NamedTuple):
     sd: float
     """In points: between splits, between one split's seeds, or from one seed's test episodes."""
     share: float

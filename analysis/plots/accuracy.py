@@ -1,26 +1,13 @@
 """Test accuracy and language's gain against shots, with a panel for each data set."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
 from analysis.measures.comparisons import controls, paired
 from analysis.plots import marks
-from analysis.plots.canvas import (
-    GREY,
-    Look,
-    Plot,
-    Sketch,
-    add_legend,
-    key,
-    method_look,
-    panels,
-    wrap,
-)
+from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, method_look, panels, wrap
 from analysis.records import Value
-from analysis.stats.axes import Axis
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep
@@ -29,7 +16,9 @@ from analysis.wording.phrases import capitalised, listing
 from analysis.wording.protocols import measure_name
 
 _LEGIBLE_LINES = 5
-_AGAINST_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
+_SHUFFLED: Look = {"linestyle": ":", "marker": "*", "ms": 5}
+_Line = tuple[Look, dict[Result, tuple[Estimate, bool]]]
+"""Each point is an estimate, and whether it has every run."""
 
 
 def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
@@ -52,128 +41,86 @@ def shots_sketches(sweeps: Sequence[Sweep]) -> Iterator[Sketch]:
 def by_number(sweeps: Sequence[Sweep]) -> Plot:
     """Lines along shots, or along D."""
     study, axis, results = sweeps[0].study, sweeps[0].axis, _results(sweeps)
-    methods, scale = (
-        marks.methods(results),
-        _scale(results, axis),
-    )
-    title = marks.title(results)
-    figure, grid = _panels(sweeps, title, scale, marks.quantity(results))
-    for axes, sweep in zip(grid, sweeps, strict=True):
-        for number, method in enumerate(methods):
-            points = {
-                scale.place(shots, number, len(methods)): (result.estimate, result.complete)
-                for shots, result in sweep.series(method).items()
-                if result.estimate
-            }
-            _line(axes, points, method_look(study, method))
-    legend = {marks.legend_label(results, m): key(**method_look(study, m)) for m in methods}
-    add_legend(figure, legend, marks.legend_note(results))
+    lines = {
+        marks.legend_label(results, method): (
+            method_look(study, method),
+            {r: (r.estimate, r.complete) for r in results if r.method == method and r.estimate},
+        )
+        for method in marks.methods(results)
+    }
     content = f"{marks.quantity(results)} against {axis.title}. Dashed methods use no language."
-    return Plot(marks.caption(title, content, results), figure)
+    return _line_plot(sweeps, lines, marks.quantity(results), content)
 
 
 def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
     sweeps = [sweep for sweep in sweeps if shots in sweep.columns]
-    study = sweeps[0].study
     results = [result for sweep in sweeps for result in sweep.columns[shots].values()]
-    methods = marks.methods(results)
-    title = marks.title(results)
+    methods, title, quantity = marks.methods(results), marks.title(results), marks.quantity(results)
     height = 0.55 + (0.22 if len(sweeps) == 1 else 0.16) * len(methods)
-    figure, grid = panels(
-        title, len(sweeps), height, sharey=True, labels=(marks.quantity(results), "")
-    )
+    figure, grid = panels(title, len(sweeps), height, sharey=True, labels=(quantity, ""))
     for axes, sweep in zip(grid, sweeps, strict=True):
         for method, result in sweep.columns[shots].items():
-            look: Look = method_look(study, method) | {"linestyle": "none"}
-            row, dots = methods.index(method), result.estimate.values if result.estimate else ()
-            axes.plot(dots, [row + 0.25] * len(dots), ".", c=look["color"], alpha=0.6, mew=0, ms=5)
             if found := result.estimate:
-                look |= marks.fill(result.complete, look)
-                axes.errorbar(found.mean, row, xerr=found.half_width, capsize=1.5, **look)
-        names = [wrap(marks.legend_label(results, method), 18) for method in methods]
-        axes.set_yticks(range(len(methods)), names)
-        axes.set(
-            ylim=(len(methods) - 0.4, -0.6),
-            title=marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)),
-        )
-        axes.grid(axis="x")
-    add_legend(figure, {}, marks.legend_note(results))
-    content = f"{marks.quantity(results)}. Each small dot is a {notes.sample_noun(results)}."
+                row, look = methods.index(method), method_look(sweep.study, method)
+                below = [row + 0.25] * found.samples
+                axes.plot(found.values, below, ".", c=look["color"], alpha=0.6, mew=0, ms=5)
+                marks.dot(axes, row, found, result.complete, look)
+        marks.label_rows(axes, [wrap(label, 18) for label in marks.legend(results)])
+        axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
+    content = f"{quantity}. Each small dot is a {notes.sample_noun(results)}."
     return Plot(marks.caption(title, content, results), figure)
 
 
 def _gain(sweeps: Sequence[Sweep]) -> Plot:
     study, results = sweeps[0].study, _results(sweeps)
-    pairs = [
-        (r, control, gain)
-        for r in results
-        for control in controls(r)
-        if (gain := paired(r, control))
-    ]
-    lines = {
-        (r.method, c.method): None for m in study.methods for r, c, _ in pairs if r.method == m
-    }
-    sweeps = [sweep for sweep in sweeps if any(result in sweep.results for result, _, _ in pairs)]
-    scale, title = _scale([result for result, _, _ in pairs], sweeps[0].axis), marks.title(results)
-    figure, grid = _panels(sweeps, title, scale, "Gain from language (points)")
-    legend = {}
-    for number, (method, control) in enumerate(lines):
-        look = method_look(study, method) | (_AGAINST_SHUFFLED if control == method else {})
-        for axes, sweep in zip(grid, sweeps, strict=True):
-            points = {
-                scale.place(r.axes["shots"], number, len(lines)): (gain, r.complete and c.complete)
-                for r, c, gain in pairs
-                if (r.method, c.method) == (method, control) and r in sweep.results
-            }
-            _line(axes, points, look)
-        against = "shuffled" if control == method else study.label(control)
-        legend[f"{marks.legend_label(results, method)} − {against}"] = key(**look)
-    for axes in grid:
-        axes.axhline(0, color=GREY, linewidth=0.7, zorder=1)
-    controlled = {method for method, _ in lines}
+    lines: dict[str, _Line] = {}
+    for result in sorted(results, key=lambda result: study.methods.index(result.method)):
+        for control in filter(result.shared_runs, controls(result)):
+            against = "shuffled" if control.reads_text else control.label
+            look = method_look(study, result.method) | (_SHUFFLED if control.reads_text else {})
+            _, points = lines.setdefault(f"{result.label} − {against}", (look, {}))
+            if gain := paired(result, control):
+                points[result] = gain, result.complete and control.complete
+    controlled = {result.method for _, points in lines.values() for result in points}
     others = [r.label for r in results if r.reads_text and r.method not in controlled]
-    absent = f" Not shown, for lack of a control: {listing(others)}." if others else ""
-    add_legend(figure, legend, marks.legend_note(results, "paired t") + absent)
     content = (
         f"Paired gain in {measure_name(results)} over the same model without language, or over "
-        f"itself with shuffled text. The intervals are not corrected for multiplicity.{absent}"
-    )
-    return Plot(marks.caption(title, content, results), figure)
+        "itself with shuffled text. The intervals are not corrected for multiplicity."
+    ) + (f" Not shown, for lack of a control: {listing(others)}." if others else "")
+    plot = _line_plot(sweeps, lines, "Gain from language\n(points)", content)
+    for axes in plot.figure.axes:
+        axes.axhline(0, color=GREY, linewidth=0.7, zorder=1)
+    return plot
 
 
-def _line(axes: Axes, points: Mapping[float, tuple[Estimate, bool]], look: Look) -> None:
-    """Each point is an estimate, and whether it has every seed."""
-    means = [found.mean for found, _ in points.values()]
-    axes.plot(list(points), means, **{**look, "marker": "none"})
-    for complete in (True, False):
-        if chosen := {x: found for x, (found, whole) in points.items() if whole == complete}:
-            axes.errorbar(
-                list(chosen),
-                [found.mean for found in chosen.values()],
-                yerr=[
-                    float("nan") if f.half_width is None else f.half_width for f in chosen.values()
-                ],
-                capsize=1.5,
-                elinewidth=0.8,
-                **{**look, "linestyle": "none", **marks.fill(complete, look)},
-            )
-
-
-def _panels(
-    sweeps: Sequence[Sweep], title: str, scale: marks.Scale, quantity: str
-) -> tuple[Figure, list[Axes]]:
-    alone = len(sweeps) == 1
-    labels = capitalised(sweeps[0].axis.title), quantity.replace(" from language" * (not alone), "")
-    figure, grid = panels(title, len(sweeps), 2.1 if alone else 1.6, labels=labels)
+def _line_plot(
+    sweeps: Sequence[Sweep], lines: Mapping[str, _Line], quantity: str, content: str
+) -> Plot:
+    """A panel for each sweep, and `lines` by their labels."""
+    axis, results = sweeps[0].axis, _results(sweeps)
+    values = axis.ordered(r.axes[axis.name] for _, points in lines.values() for r in points)
+    title, labels = marks.title(results), (capitalised(axis.title), quantity)
+    scale = marks.Scale(values or list(sweeps[0].columns))
+    figure, grid = panels(title, len(sweeps), 2.1 if len(sweeps) == 1 else 1.6, labels=labels)
     for axes, sweep in zip(grid, sweeps, strict=True):
         scale.label(axes)
         axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
-    return figure, grid
+        for number, (look, points) in enumerate(lines.values()):
+            placed = {
+                scale.place(value, number, len(lines)): points[result]
+                for value in scale.values
+                for result in sweep.columns.get(value, {}).values()
+                if result in points
+            }
+            means = [found.mean for found, _ in placed.values()]
+            widths = [found.half_width or math.nan for found, _ in placed.values()]
+            axes.errorbar(list(placed), means, widths, capsize=1.5, elinewidth=0.8, **look)
+            for x, (found, complete) in placed.items():
+                if not complete:
+                    axes.plot(x, found.mean, mfc="white", zorder=3, **look)
+    add_legend(figure, {label: look for label, (look, _) in lines.items()})
+    return Plot(marks.caption(title, content, results), figure)
 
 
 def _results(sweeps: Sequence[Sweep]) -> list[Result]:
     return [result for sweep in sweeps for result in sweep.results]
-
-
-def _scale(results: Sequence[Result], axis: Axis) -> marks.Scale:
-    return marks.Scale(axis.ordered(result.axes[axis.name] for result in results))

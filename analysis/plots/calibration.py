@@ -5,7 +5,7 @@ from functools import partial
 
 from analysis.measures.mistakes import mistakes
 from analysis.plots import marks
-from analysis.plots.canvas import GREY, Plot, Sketch, add_legend, key, method_look, panels
+from analysis.plots.canvas import GREY, Plot, Sketch, add_legend, method_look, panels
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 
@@ -14,16 +14,12 @@ _FEWEST_QUERIES = 20
 
 def calibration_sketches(study: Study) -> Iterator[Sketch]:
     columns = {
-        name: [result for result in column.values() if result.trials]
+        name: stored
         for name, column in study.by_dataset(study.headline).items()
+        if (stored := [result for result in column.values() if mistakes(result).calibration.any()])
     }
-    stored = {
-        name: column
-        for name, column in columns.items()
-        if any(mistakes(result).calibration.any() for result in column)
-    }
-    if stored:
-        yield Sketch("calibration", "calibration", partial(_reliability, study, stored))
+    if columns:
+        yield Sketch("calibration", "calibration", partial(_reliability, study, columns))
 
 
 def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
@@ -36,20 +32,15 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
         axes.plot([0, 100], [0, 100], color=GREY, linewidth=0.6)
         for result in column:
             found = mistakes(result)
-            if (error := found.calibration_error) is None:
-                continue
             queries, sure, right = found.calibration[found.calibration[:, 0] >= _FEWEST_QUERIES].T
             look = method_look(study, result.method)
             axes.plot(100 * sure / queries, 100 * right / queries, ms=2.5, clip_on=False, **look)
-            legend[result.label + f" ({error:.1f})" * (not several)] = key(**look)
+            legend[result.label + f" ({found.calibration_error:.1f})" * (not several)] = look
         axes.set(xlim=(0, 100), ylim=(0, 100))
         axes.set_title(marks.panel_title(study, dataset, len(columns)))
-    note = "Below the diagonal: too sure."
-    note += "" if several else " Brackets: calibration error, in points."
-    add_legend(figure, legend, note)
+    add_legend(figure, legend)
     content = (
-        "How often the chosen class is right, against the probability that the model's own "
-        f"softmax gives it, in ten bins over all finished seeds. A bin of fewer than "
-        f"{_FEWEST_QUERIES} queries is not drawn. {note}"
-    )
+        "How often the chosen class is right, against the model's own probability, in ten bins of "
+        f"{_FEWEST_QUERIES} queries or more. Below the diagonal: too sure."
+    ) + " Brackets: calibration error, in points." * (not several)
     return Plot(" ".join([f"{title}.", content, *notes.inputs(results)]), figure)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -48,7 +47,6 @@ _STYLE = {
     "axes.formatter.useoffset": False,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
-    "hatch.linewidth": 0.6,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
@@ -138,11 +136,6 @@ def method_look(study: Study, method: str) -> Look:
     return look(position) | {"linestyle": "-" if solid[method] else "--"}
 
 
-def key(**look: Any) -> Line2D:
-    """A legend's sample of `look`."""
-    return Line2D([], [], **look)
-
-
 def panels(
     title: str,
     number: int = 1,
@@ -167,21 +160,12 @@ def panels(
     return figure, grid[:number]
 
 
-def add_legend(figure: Figure, entries: Mapping[str, Artist], note: str = "") -> None:
+def add_legend(figure: Figure, entries: Mapping[str, Look]) -> None:
     """Below the panels, so that it hides no data. The figure grows to hold it."""
     labels = [wrap(label, letters(48)) for label in entries]
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     across = max(1, min(len(labels), letters(56) // (longest + 6)))
-    across = -(-len(labels) // -(-len(labels) // across)) if labels else 1  # Even columns.
-    note = wrap(note, letters(60), 6)
-    legend = figure.legend(
-        list(entries.values()) or [key(linestyle="none")],
-        labels or [""],
-        loc="outside lower center",
-        ncols=across,
-        title=note or None,
-        title_fontsize=6.5,
-    )
-    legend.get_title().set(color=GREY, multialignment="center")
-    height = legend.get_window_extent().height / figure.dpi
-    figure.set_figheight(figure.get_figheight() + height)
+    across = -(-len(labels) // -(-len(labels) // across))  # Even columns.
+    samples = [Line2D([], [], **each) for each in entries.values()]
+    legend = figure.legend(samples, labels, loc="outside lower center", ncols=across)
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, inches, letters, panels, wrap
+from analysis.plots import marks
+from analysis.plots.canvas import COLOURS, Plot, Sketch, inches, letters, panels, wrap
 from analysis.records import Card, SplitCard
 from analysis.stats.axes import data_name
 from analysis.wording.phrases import count
@@ -20,7 +20,8 @@ from analysis.wording.protocols import protocol_words
 
 _LINE = 0.125
 """Inches per line of text."""
-_MARGIN = 0.06
+_GAP = 0.3
+"""Between support and queries, in photos."""
 
 
 def card_sketches(card: Card) -> Iterator[Sketch]:
@@ -40,10 +41,8 @@ def images_per_class(split: SplitCard, fixed_tasks: bool) -> list[int]:
 
 
 def _data_card(card: Card) -> Plot:
-    splits, terms = (
-        {n: split for n, split in card.splits.items() if split.images},
-        protocol_words(card),
-    )
+    splits = {name: split for name, split in card.splits.items() if split.images}
+    terms = protocol_words(card)
     one, many = terms.one, terms.many.capitalize()
     if tasks := card.fixed_tasks and not terms.counts_labels:
         one, many = "task", "Tasks"
@@ -57,8 +56,8 @@ def _data_card(card: Card) -> Plot:
     sizes = [len(counts) for counts in members]
     bars = grid[0].barh(range(len(sizes)), sizes, color=COLOURS[0])
     grid[0].bar_label(bars, [f"{size:,}" for size in sizes], padding=2, fontsize=7)
-    grid[0].set_yticks(range(len(sizes)), [wrap(name, 14, 1) for name in splits])
-    grid[0].set(xlabel=many, xlim=(0, max(sizes) * 1.15), ylim=(len(sizes) - 0.4, -0.6))
+    marks.label_rows(grid[0], [wrap(name, 14, 1) for name in splits])
+    grid[0].set(xlabel=many, xlim=(0, max(sizes) * 1.15))
     grid[0].xaxis.set_major_locator(MaxNLocator(5, integer=True))
     images = Counter(number for counts in members for number in counts)
     _histogram(grid[1], images, f"Images per {one}", many)
@@ -74,47 +73,23 @@ def _data_card(card: Card) -> Plot:
 
 
 def _example_episode(card: Card) -> Plot:
-    example = card.example
-    supports = max(len(each.support) for each in example)
-    queries = max(len(each.query) for each in example)
-    side = min(0.62, (inches() - 2 * _MARGIN - 0.15) / (supports + queries))
-    figure = Figure()
-    title = wrap(data_name(card), letters(52), 3)
-    texts = ["" if each.text == each.name else wrap(each.text, letters(58), 4) for each in example]
-    names = [wrap(each.name, 48) for each in example]
-    lines = [len(f"{name}\n{text}".splitlines()) for name, text in zip(names, texts, strict=True)]
-    head = _LINE * (title.count("\n") + 3)
-    height = head + sum(number * _LINE + side + 0.1 for number in lines)
-    figure.set_size_inches(inches(), height)
-    figure.text(
-        inches() / 2,
-        height - 0.05,
-        title,
-        ha="center",
-        va="top",
-        size=8,
-        transform=figure.dpi_scale_trans,
-    )
-    starts = {"Support": _MARGIN, "Query": _MARGIN + supports * side + 0.15}
-    top = height - head
-    for label, left in starts.items():
-        figure.text(left, top + 0.05, label, color=GREY, size=7, transform=figure.dpi_scale_trans)
-    for each, name, text, number in zip(example, names, texts, lines, strict=True):
-        for start, thumbnails in zip(starts.values(), (each.support, each.query), strict=True):
-            for position, thumbnail in enumerate(thumbnails):
-                box = (start + position * side, top - side, side - 0.03, side - 0.03)
-                axes = figure.add_axes(tuple(np.divide(box, (inches(), height) * 2)))
-                image = Image.open(io.BytesIO(base64.b64decode(thumbnail))).convert("RGB")
-                axes.imshow(image, interpolation="none")  # The PDF then holds it unenlarged.
-                axes.set_axis_off()
-        top -= side + 0.03
-        below = top - _LINE * len(name.splitlines())
-        figure.text(
-            _MARGIN, top, name, va="top", size=7, weight="bold", transform=figure.dpi_scale_trans
-        )
-        figure.text(_MARGIN, below, text, va="top", size=7, transform=figure.dpi_scale_trans)
-        top -= number * _LINE + 0.07
-    return Plot(f"{data_name(card)}: {protocol_words(card).example}.", figure)
+    """A panel per class, in which a photo is one unit wide."""
+    supports = max(len(each.support) for each in card.example)
+    units = max(supports + _GAP + max(len(each.query) for each in card.example), inches() / 0.62)
+    texts = [wrap(e.text, letters(58), 4) * (e.text != e.name) for e in card.example]
+    height = inches() / units + 0.3 + _LINE * max(len(text.splitlines()) for text in texts)
+    figure, grid = panels(data_name(card), len(texts), height, across=0)
+    for axes, each, text in zip(grid, card.example, texts, strict=True):
+        for place, photo in (*enumerate(each.support), *enumerate(each.query, supports)):
+            left = place + _GAP * (place >= supports)
+            image = Image.open(io.BytesIO(base64.b64decode(photo))).convert("RGB")
+            # With no interpolation, the PDF holds it unenlarged.
+            axes.imshow(image, extent=(left, left + 0.95, 0, 0.95), interpolation="none")
+        axes.set(xlim=(0, units), xticks=[], yticks=[], frame_on=False)
+        axes.set_title(wrap(each.name, letters(48), 1), loc="left", weight="bold", pad=3)
+        axes.set_xlabel(text, loc="left", size=7, labelpad=2)
+    caption = f"{protocol_words(card).example}. Support is on the left, and queries on the right."
+    return Plot(f"{data_name(card)}: {caption}", figure)
 
 
 def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:

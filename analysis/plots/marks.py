@@ -1,12 +1,13 @@
 """What the figures of test accuracy share: how estimates are drawn, and their captions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from analysis.plots.canvas import Look, wrap
+from analysis.plots.canvas import Look, method_look, wrap
 from analysis.records import Value
+from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result, Study
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, condition, count, data_names, listing
@@ -17,6 +18,7 @@ class Scale:
     """To scale where the values are numbers whose labels would not collide, else evenly spaced."""
 
     def __init__(self, values: Sequence[Value]) -> None:
+        self.values = values
         numbers = [float(value) for value in values if isinstance(value, int)]
         spread = len(numbers) == len(values) and _gap(numbers) > 0.05 * (numbers[-1] - numbers[0])
         self._places = numbers if spread else [float(number) for number in range(len(values))]
@@ -30,14 +32,22 @@ class Scale:
 
     def label(self, axes: Axes) -> None:
         every = -(-len(self._places) // 12)
-        axes.set_xticks(self._places[::every], [str(value) for value in self._at][::every])
+        axes.set_xticks(self._places[::every], [str(value) for value in self.values][::every])
         margin = 0.08 * self._span or 0.5
         axes.set_xlim(self._places[0] - margin, self._places[-1] + margin)
         axes.grid(axis="y")
 
 
-def fill(complete: bool, look: Look) -> Look:
-    return {"markerfacecolor": look["color"] if complete else "white"}
+def dot(axes: Axes, row: float, found: Estimate, complete: bool, look: Look) -> None:
+    """With its interval, across a row."""
+    look = look | {"linestyle": "none", "mfc": look["color"] if complete else "white"}
+    axes.errorbar(found.mean, row, xerr=found.half_width, capsize=1.5, **look)
+
+
+def label_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="x")
 
 
 def quantity(results: Sequence[Result]) -> str:
@@ -61,27 +71,27 @@ def panel_title(study: Study, dataset: Value, panels: int) -> str:
     return wrap(study.axes["dataset"].heading(dataset), 22, 3) * (panels > 1)
 
 
-def legend_note(results: Sequence[Result], test: str = "t") -> str:
-    lacking = "" if all(r.complete for r in results) else " Hollow or absent: seeds are missing."
-    if notes.samples_planned(results[0]) == 1:
-        return f"One seed: no interval.{lacking}"
-    return f"Error bars: 95% {test} interval over {notes.sample(results)}.{lacking}"
-
-
 def caption(heading: str, content: str, results: Sequence[Result]) -> str:
-    """It names each of the study's methods that is not among `results`."""
-    study, present = results[0].study, {result.method for result in results}
-    absent = [study.label(method) for method in study.methods if method not in present]
     parts = [
-        f"{heading}.",
-        content,
-        f"Not shown, with no cell here: {listing(absent)}." if absent else "",
+        f"{heading}. {content}",
+        not_shown(results[0].study, methods(results), "cell"),
         notes.uncertainty(results),
+        "Hollow or absent: runs are missing." * any(result.missing for result in results),
         notes.inheritance(results, "Some settings"),
         *notes.inputs(results),
         *notes.failures(results),
     ]
     return " ".join(filter(None, parts))
+
+
+def not_shown(study: Study, drawn: Collection[str], lacking: str) -> str:
+    """No figure drops one of the study's methods silently."""
+    absent = [study.label(method) for method in study.methods if method not in drawn]
+    return f"Not shown, with no {lacking} here: {listing(absent)}." if absent else ""
+
+
+def legend(results: Sequence[Result]) -> dict[str, Look]:
+    return {legend_label(results, m): method_look(results[0].study, m) for m in methods(results)}
 
 
 def legend_label(results: Sequence[Result], method: str) -> str:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis.measures.overall import Ranking
 from analysis.plots import marks
-from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels, wrap
+from analysis.plots.canvas import Look, Plot, Sketch, method_look, panels, wrap
 from analysis.stats.pooled import Pooled
 from analysis.stats.ranks import cliques, datasets_needed
 from analysis.wording import notes
@@ -42,12 +42,10 @@ def _diagram(ranking: Ranking) -> Plot:
     axes.tick_params(axis="y", length=0)
     for side, spine in axes.spines.items():
         spine.set_visible(side == "top")
-    note = "A bar joins methods that Wilcoxon's test does not tell apart."
-    add_legend(figure, {}, note)
     unranked = [_name(row, ranking) for row in ranking.rows if row not in ranking.ranks]
     caption = [
-        f"{title}: {data_names(results)}. Average ranks, 1 being best. {note} Every pair is "
-        "tested at the 5% level, with Holm's correction.",
+        f"{title}: {data_names(results)}. Average ranks, 1 being best. A bar joins methods that "
+        "Wilcoxon's test does not tell apart, Holm-corrected over all pairs.",
         f"Not ranked: {listing(unranked)}." if unranked else "",
         *notes.inputs(results),
     ]

@@ -6,23 +6,21 @@ from itertools import accumulate
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
-from analysis.measures.searches import (
-    importance,
-    placed_searches,
-)
-from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, key, look, method_look, wrap
+from analysis.measures.searches import importance, placed_searches
+from analysis.plots import marks
+from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, look, method_look, wrap
 from analysis.plots.training import validation_panels
 from analysis.records import Search, Value
 from analysis.stats.results import DETAILED_RUNS, Study
-from analysis.stats.trials import SearchTrial
-from analysis.wording.phrases import listing, place, setting, where
+from analysis.wording.phrases import place, setting, where
 
 _Groups = dict[str, list[Search]]
 """By their place in the grid, which may have one for each class split and seed."""
 
 _FAILED: Look = {"marker": "x", "mew": 0.9, "ms": 4, "clip_on": False}
+_RING: Look = {"marker": "o", "ms": 7, "mfc": "none", "mec": GREY, "mew": 0.7}
 _MOST_PANELS = 8
 
 
@@ -73,27 +71,23 @@ def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
 def _progress(study: Study, title: str, groups: _Groups) -> Plot:
     shown, left = list(groups)[:_MOST_PANELS], list(groups)[_MOST_PANELS:]
     figure, grid = validation_panels(title, len(shown))
-    drawn = set()
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
             style: dict[str, Any] = method_look(study, search.method) | {"ms": 3}
             numbers, best = best_so_far(study, search)
             rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
             axes.step(numbers, best, where="post", markevery=rises, **style)
-            drawn.add(search.method)
         axes.set(title=wrap(name, 24), xlabel="Search trials")
         axes.set_xlim(0.5, max(search.budget for search in groups[name]) + 0.5)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-    legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
-    note = "The best complete trial so far. A line per search."
-    add_legend(figure, legend, note)
-    absent = [study.label(method) for method in study.methods if method not in drawn]
-    caption = (
-        f"{title}. Validation accuracy against the trials spent. {note}"
-        + (f" Not shown, with no search here: {listing(absent)}." if absent else "")
-        + (f" There is no room for {'; '.join(left)}." if left else "")
-    )
-    return Plot(caption, figure)
+    drawn = dict.fromkeys(search.method for name in shown for search in groups[name])
+    add_legend(figure, {study.label(method): method_look(study, method) for method in drawn})
+    caption = [
+        f"{title}. The best validation accuracy of a complete trial so far, a line per search.",
+        marks.not_shown(study, drawn, "search"),
+        f"There is no room for {'; '.join(left)}." * bool(left),
+    ]
+    return Plot(" ".join(filter(None, caption)), figure)
 
 
 def _settings(study: Study, title: str, groups: _Groups) -> Plot:
@@ -103,11 +97,10 @@ def _settings(study: Study, title: str, groups: _Groups) -> Plot:
     for axes, name in zip(grid, names, strict=True):
         _setting_panel(axes, study, groups, name)
         axes.set_xlabel(wrap(name, 18) + (f" ({shares[name]:.0%})" if name in shares else ""))
-    legend = {name: key(linestyle="none", **look(number)) for number, name in enumerate(groups)}
-    note = "Ringed: a winner. Hollow: pruned early. × on the axis: diverged or crashed."
-    add_legend(figure, legend, note)
+    add_legend(figure, {name: look(n) | {"linestyle": "none"} for n, name in enumerate(groups)})
     caption = (
-        f"{title}. Each searched setting against validation accuracy, a point per trial. {note}"
+        f"{title}. Each searched setting against validation accuracy, a point per trial. Ringed: a "
+        "winner. Hollow: pruned early. × on the axis: diverged or crashed."
     ) + " Brackets: the variance in the trials' ranks that it explains alone." * bool(shares)
     return Plot(caption, figure)
 
@@ -122,24 +115,20 @@ def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None
         listed = (choice for space in spaces for choice in space.get("choices", []))
         choices = list(dict.fromkeys([*listed, *(t.settings.get(name) for g in trials for t in g)]))
 
-    def draw(chosen: Sequence[SearchTrial], shift: float, style: Look) -> None:
-        values: list[Any] = [trial.settings.get(name) for trial in chosen]
-        places = [choices.index(value) + shift for value in values] if choices else values
-        if chosen:
-            axes.plot(places, [trial.score or 0.0 for trial in chosen], **style)
-
+    failed: Look = _FAILED | {"transform": axes.get_xaxis_transform()}
     for number, group in enumerate(trials):
         dot: Look = look(number) | {"linestyle": "none", "ms": 3, "mew": 0.6}
         shift = (number - (len(trials) - 1) / 2) * 0.4 / len(trials)
         scored = [trial for trial in group if trial.score is not None]
-        on_axis = {"transform": axes.get_xaxis_transform()}
-        draw([trial for trial in group if trial.score is None], shift, dot | _FAILED | on_axis)
-        draw([trial for trial in scored if trial.status == "complete"], shift, dot)
-        draw(
-            [trial for trial in scored if trial.status != "complete"], shift, dot | {"mfc": "white"}
-        )
-        ring = {"marker": "o", "ms": 7, "mfc": "none", "mec": GREY, "mew": 0.7}
-        draw([trial for trial in scored if trial.key in winners], shift, dot | ring)
+        for style, chosen in (
+            (failed, [trial for trial in group if trial.score is None]),
+            ({}, [trial for trial in scored if trial.status == "complete"]),
+            ({"mfc": "white"}, [trial for trial in scored if trial.status != "complete"]),
+            (_RING, [trial for trial in scored if trial.key in winners]),
+        ):
+            values: list[Any] = [trial.settings.get(name) for trial in chosen]
+            places = [choices.index(value) + shift for value in values] if choices else values
+            axes.plot(places, [trial.score or 0.0 for trial in chosen], **dot | style)
     axes.margins(y=0.12)
     if choices:
         labels = [wrap(setting(choice), 12, 1) for choice in choices]
@@ -153,21 +142,10 @@ def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None
 def _numeric_axis(axes: Axes, spaces: Sequence[Mapping[str, Any]]) -> None:
     """The whole range searched, so that a winner at its edge is seen to be."""
     low, high = min(space["low"] for space in spaces), max(space["high"] for space in spaces)
-    if all(space.get("log") for space in spaces) and low < high:
-        axes.set_xscale("log")
-        margin = (high / low) ** 0.08
-        axes.set_xlim(low / margin, high * margin)
-        axes.xaxis.set_major_locator(LogLocator(numticks=4))
-        axes.xaxis.set_minor_locator(NullLocator())
-        if high / low < 100:
-            axes.set_xticks([low, float(f"{(low * high) ** 0.5:.1g}"), high])
-    elif low < high:
-        axes.set_xlim(low - 0.08 * (high - low), high + 0.08 * (high - low))
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-    axes.xaxis.set_major_formatter(FuncFormatter(_short))
-
-
-def _short(value: float, _: int) -> str:
-    if 1e-12 < abs(value) < 0.01:
-        return f"{value:.1e}".replace(".0e", "e").replace("e-0", "e-")
-    return f"{round(value, 9):zg}"
+    log = all(space.get("log") for space in spaces)
+    ticks = [low, float(f"{(low * high) ** 0.5 if log else (low + high) / 2:.2g}"), high]
+    axes.set_xscale("log" if log else "linear")
+    axes.update_datalim([(low, 0), (high, 0)], updatey=False)
+    axes.margins(x=0.08)
+    axes.set_xticks(ticks, list(map(setting, ticks)))
+    axes.minorticks_off()

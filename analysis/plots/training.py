@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from analysis.plots.canvas import Look, Plot, Sketch, add_legend, key, method_look, panels, wrap
+from analysis.plots import marks
+from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels, wrap
 from analysis.records import Trial, Value
 from analysis.stats.results import DETAILED_RUNS, Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes
-from analysis.wording.phrases import condition, listing
+from analysis.wording.phrases import condition
 
 
 def curve_sketches(sweep: Sweep) -> Iterator[Sketch]:
@@ -37,25 +38,23 @@ def validation_panels(title: str, number: int, sharey: bool = False) -> tuple[Fi
 def _curves(sweep: Sweep, columns: Mapping[Value, Mapping[str, Result]]) -> Plot:
     study, title = sweep.study, condition(sweep.results, but=[sweep.axis.name])
     figure, grid = validation_panels(title, len(columns))
-    drawn = set()
     for axes, (value, column) in zip(grid, columns.items(), strict=True):
         for method, result in column.items():
-            if trials := [t for t in result.trials.values() if t.curve][:DETAILED_RUNS]:
-                _lines(axes, trials, method_look(study, method))
-                drawn.add(method)
+            trials = [trial for trial in result.trials.values() if trial.curve][:DETAILED_RUNS]
+            _lines(axes, trials, method_look(study, method))
         axes.set(title=wrap(sweep.axis.heading(value), 22, 3), xlabel="Training step")
         axes.xaxis.set_major_locator(MaxNLocator(3 if len(grid) > 1 else 6, integer=True))
         axes.set_xlim(left=-0.04 * axes.get_xlim()[1])
-    legend = {study.label(m): key(**method_look(study, m)) for m in study.methods if m in drawn}
-    add_legend(figure, legend, "A line per run. Markers: chosen checkpoints.")
-    absent = [study.label(method) for method in study.methods if method not in drawn]
+    results = [result for column in columns.values() for result in column.values()]
+    drawn = [r for r in results if any(trial.curve for trial in r.trials.values())]
+    add_legend(figure, marks.legend(drawn))
     caption = [
-        f"{title}, by {sweep.axis.title}. Validation accuracy during training, in up to",
-        f"{DETAILED_RUNS} runs. A marker is the checkpoint that was tested.",
-        *([f"Not shown, with no curve here: {listing(absent)}."] if absent else []),
+        f"{title}, by {sweep.axis.title}. Validation accuracy during training, a line for each of",
+        f"up to {DETAILED_RUNS} runs. A marker is the checkpoint that was tested.",
+        marks.not_shown(study, marks.methods(drawn), "curve"),
         *notes.failures(sweep.results),
     ]
-    return Plot(" ".join(caption), figure)
+    return Plot(" ".join(filter(None, caption)), figure)
 
 
 def _lines(axes: Axes, trials: list[Trial], look: Look) -> None:
@@ -67,7 +66,5 @@ def _lines(axes: Axes, trials: list[Trial], look: Look) -> None:
             axes.axhline(scores[0], **line)
         else:
             axes.plot(steps, scores, **line)
-    chosen = [trial.best for trial in trials if trial.best]
-    scores = [100 * point.val_accuracy for point in chosen]
-    dots: Look = look | {"linestyle": "none"}
-    axes.plot([point.step for point in chosen], scores, ms=3, **dots)
+        if trial.best:
+            axes.plot(trial.best.step, 100 * trial.best.val_accuracy, ms=3, **look)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from analysis.measures.decisions import Decision, decisions
-from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, add_legend, panels, wrap
+from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, panels, wrap
 from analysis.records import ROUND
 from analysis.stats.results import Study
 from analysis.wording import notes
@@ -33,7 +33,8 @@ def _narrowing(found: Sequence[Decision]) -> Plot:
         axes.set(xlim=(ROUND / 2, most + ROUND / 2), ylabel="Difference (points)")
         axes.set_title(wrap(f"{decision_name(each)}: {each.verdict}", 52, 3))
     grid[-1].set_xlabel(f"{capitalised(notes.sample_noun(results))}s")
-    note = f"Error bars: 95% sequential interval. Shaded: within {points(margin)}."
-    add_legend(figure, {}, note)
-    caption = f"{title}. The paired difference in {measure_name(results)} at each look. {note}"
+    caption = (
+        f"{title}. The paired difference in {measure_name(results)} at each look, with its 95% "
+        f"sequential interval. Shaded: within {points(margin)}."
+    )
     return Plot(" ".join([caption, *notes.inputs(results)]), figure)

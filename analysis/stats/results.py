@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -70,8 +70,8 @@ class Study:
         self.where = where or {}
         self._view, self._partial = (split, interval, where), any((split, interval, where, plain))
         self.test_splits = {name: self._test_splits(name, split) for name in self.manifest.cards}
-        self._trials: dict[str, Trial | None] = {}
-        self._search_trials: dict[str, SearchTrial | None] = {}
+        self.search_trial = cache(self._search_trial)
+        self.trial = cache(self._trial)
 
         grouped: dict[tuple[str, tuple[Value, ...]], list[Cell]] = {}
         for cell in filter(self._kept, self.manifest.cells):
@@ -173,12 +173,6 @@ class Study:
         found = {str(name): self.at({**point, "dataset": name}) for name in self.values["dataset"]}
         return {name: column for name, column in found.items() if column}
 
-    def trial(self, key: str) -> Trial | None:
-        """The finished trial, else its last crash, else None."""
-        if key not in self._trials:
-            self._trials[key] = self.store.trial(key) or self.store.crash(key)
-        return self._trials[key]
-
     def run_trials(self) -> dict[str, Trial]:
         """By key, those of every result's runs that have ended, well or not."""
         found = (result.trial(run) for result in self.results for run in result.runs)
@@ -191,12 +185,6 @@ class Study:
         """Where one of this cell's searches ran."""
         return self.point(cell.model_copy(update={"axes": search.axes}))
 
-    def search_trial(self, key: str) -> SearchTrial | None:
-        if key not in self._search_trials:
-            trial = self.store.trial(key) or self.store.crash(key)
-            self._search_trials[key] = SearchTrial.of(trial) if trial else None
-        return self._search_trials[key]
-
     def search_trials(self, search: Search) -> list[tuple[int, SearchTrial]]:
         """Those of a search's trials that have run, each with its number."""
         found = enumerate(map(self.search_trial, search.trials))
@@ -204,6 +192,13 @@ class Study:
 
     def winner(self, search: Search) -> SearchTrial | None:
         return self.search_trial(search.winner) if search.winner else None
+
+    def _trial(self, key: str) -> Trial | None:
+        """The finished trial, else its last crash, else None."""
+        return self.store.trial(key) or self.store.crash(key)
+
+    def _search_trial(self, key: str) -> SearchTrial | None:
+        return SearchTrial.of(trial) if (trial := self._trial(key)) else None
 
     def _kept(self, cell: Cell) -> bool:
         place = self.coordinates(cell) if self.where else {}
@@ -421,8 +416,10 @@ class Result:
 
 
 def _uneven(card: Card) -> bool:
+    if card.protocol != "all_classes":
+        return False
     sizes = [size for size in card.splits["test"].images_per_class if size]
-    return card.protocol == "all_classes" and max(sizes) > UNEVEN * min(sizes)
+    return max(sizes) > UNEVEN * min(sizes)
 
 
 def _accuracy(test: Summary, balanced: bool) -> float:

@@ -1,13 +1,16 @@
 """Where a study went badly: its hardest test classes, text's effect on each, and failed trials."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from statistics import fmean, median
 
 from analysis.measures.comparisons import controls
 from analysis.measures.mistakes import ClassKey, mistakes
 from analysis.measures.searches import placed_searches
 from analysis.records import Trial
-from analysis.render.layout import Table, plain_row
+from analysis.render.layout import Table, TableEntry, plain_row
 from analysis.stats.results import Result, Study
 from analysis.stats.trials import SearchTrial
 from analysis.tabulate import entries
@@ -19,91 +22,44 @@ from analysis.wording.searches import search_name
 _FAILED = ("diverged", "crashed")
 _HARDEST = 10
 _MOST_CHANGED = 5
+_Columns = dict[str, dict[ClassKey, float]]
 
 
 def hardest_classes(results: Sequence[Result], split: str) -> Table:
     """`results` have finished runs, and are at one point of the grid."""
-    words = protocol_words(results[0])
-    scores = {result: mistakes(result).accuracy() for result in results}
-    met = _met_often(results, split)
-    total = len({key for found in scores.values() for key in found if key[0] == split})
-    means = {key: fmean(found[key] for found in scores.values() if key in found) for key in met}
-    rows = [
-        plain_row(
-            key[1],
-            f"{met[key]:,}",
-            f"{means[key]:.1f}",
-            *(f"{found[key]:.1f}" if key in found else "–" for found in scores.values()),
-        )
-        for key in sorted(met, key=means.__getitem__)[:_HARDEST]
-    ]
+    many = protocol_words(results[0]).many
+    columns = {r.label + entries.leak_mark([r]): mistakes(r).accuracy() for r in results}
+    means = _means(results, columns, split)
+    hardest = sorted(means, key=means.__getitem__)[:_HARDEST]
     caption = (
-        f"Accuracy (%) on the {len(rows)} hardest of {total:,} {words.many}, leaving out any that "
-        "were seldom met. The lowest of many noisy means are too low."
+        f"Accuracy (%) on the hardest of the {len(means):,} {many} that were met often. The lowest "
+        "of many noisy means are too low."
     )
-    return Table(
-        f"hardest {data_names(results)} {split}",
-        f"Hardest {words.many}: {_where(results, split)}",
-        [caption, *notes.inputs(results)],
-        [words.one.capitalize(), _count_header(results[0]), "Mean"]
-        + [result.label + entries.leak_mark([result]) for result in results],
-        "lrr" + "r" * len(results),
-        [rows],
-        latex=entries.latex_labels(results),
-    )
+    return _class_table(f"Hardest {many}", caption, results, columns, [hardest], "{:.1f}".format)
 
 
 def text_effects(results: Sequence[Result], split: str) -> Table | None:
     """The classes that language helps and hurts most, over each method's first control."""
     pairs = {r: control for r in results for control in controls(r)[::-1] if r.shared_runs(control)}
-    if not pairs:
-        return None
-    changes: dict[Result, dict[ClassKey, float]] = {}
+    columns: _Columns = {}
     for result, control in pairs.items():
-        with_text, without = (
-            mistakes(result, control).accuracy(),
-            mistakes(control, result).accuracy(),
-        )
-        changes[result] = {key: with_text[key] - without[key] for key in with_text.keys() & without}
-    met = _met_often(list(pairs), split)
-    known = [key for key in met if any(key in found for found in changes.values())]
-    means = {key: fmean(found[key] for found in changes.values() if key in found) for key in known}
+        with_text = mistakes(result, control).accuracy()
+        without = mistakes(control, result).accuracy()
+        name = f"{result.label} − {'shuffled' if control.reads_text else control.label}"
+        columns[name] = {key: with_text[key] - without[key] for key in with_text.keys() & without}
+    means = _means(list(pairs), columns, split) if pairs else {}
     ranked = sorted(means, key=lambda key: -means[key])
-    helped = [key for key in ranked if means[key] > 0][:_MOST_CHANGED]
-    hurt = [key for key in ranked if means[key] < 0][-_MOST_CHANGED:]
+    helped, hurt = [k for k in ranked if means[k] > 0], [k for k in ranked if means[k] < 0]
     if not helped + hurt:
         return None
-    several = len(pairs) > 1
-    blocks = [
-        [
-            plain_row(
-                key[1],
-                f"{met[key]:,}",
-                *[signed(means[key])] * several,
-                *(signed(found[key]) if key in found else "–" for found in changes.values()),
-            )
-            for key in block
-        ]
-        for block in (helped, hurt)
-    ]
-    words, both = protocol_words(results[0]), [*pairs, *pairs.values()]
-    names = [
-        f"{result.label} − " + ("shuffled" if control.reads_text else control.label)
-        for result, control in pairs.items()
-    ]
+    many = protocol_words(results[0]).many
     caption = (
-        f"Change in accuracy (points). Of {len(means):,} {words.many}, language helps "
-        f"{sum(m > 0 for m in means.values()):,} and hurts {sum(m < 0 for m in means.values()):,}. "
-        "The extremes of many noisy differences are too large."
+        f"Change in accuracy (points). Of {len(means):,} {many}, language helps {len(helped):,} "
+        f"and hurts {len(hurt):,}. The extremes of many noisy differences are too large."
     )
-    return Table(
-        f"text effects {data_names(results)} {split}",
-        f"{words.many.capitalize()} that language helps and hurts most: {_where(results, split)}",
-        [caption, *notes.inputs(both)],
-        [words.one.capitalize(), _count_header(results[0]), *["Mean"] * several, *names],
-        "lr" + "r" * (several + len(names)),
-        [block for block in blocks if block],
-    )
+    title = f"{many.capitalize()} that language helps and hurts most"
+    blocks = filter(None, [helped[:_MOST_CHANGED], hurt[-_MOST_CHANGED:]])
+    return _class_table(title, caption, list(pairs), columns, list(blocks), signed)
 
 
 def failed_trials(study: Study) -> Table | None:
@@ -131,20 +87,41 @@ def failed_trials(study: Study) -> Table | None:
     )
 
 
-def _met_often(results: Sequence[Result], split: str) -> dict[ClassKey, int]:
-    """The extremes would otherwise belong to whichever classes were met once or twice."""
-    met: dict[ClassKey, int] = {}
-    for result in results:
-        for key, episodes in mistakes(result).episodes.items():
-            if key[0] == split:
-                met[key] = max(met.get(key, 0), episodes)
+def _met(results: Sequence[Result]) -> Counter[ClassKey]:
+    return reduce(or_, (mistakes(result).episodes for result in results))
+
+
+def _means(results: Sequence[Result], columns: _Columns, split: str) -> dict[ClassKey, float]:
+    """Of the classes met often: the extremes would otherwise be those met once or twice."""
+    met = {key: episodes for key, episodes in _met(results).items() if key[0] == split}
     usual = median(met.values()) / len(results[0].cells)
-    return {key: episodes for key, episodes in met.items() if episodes >= usual / 2}
+    scores = {key: [found[key] for found in columns.values() if key in found] for key in met}
+    return {key: fmean(found) for key, found in scores.items() if found and met[key] >= usual / 2}
 
 
-def _count_header(result: Result) -> str:
-    return "Images × seeds" if protocol_words(result).counts_labels else "Episodes"
+def _class_table(
+    title: str,
+    caption: str,
+    results: Sequence[Result],
+    columns: _Columns,
+    blocks: Sequence[Sequence[ClassKey]],
+    form: Callable[[float], str],
+) -> Table:
+    words, met, split = protocol_words(results[0]), _met(results), blocks[0][0][0]
+    where = condition(results) + f", split {split}" * (len(results[0].splits) > 1)
+    shown = [("Mean", _means(results, columns, split))] * (len(columns) > 1) + [*columns.items()]
+    counted = "Images × seeds" if words.counts_labels else "Episodes"
 
+    def row(key: ClassKey) -> list[TableEntry]:
+        scores = (form(found[key]) if key in found else "–" for _, found in shown)
+        return plain_row(key[1], f"{met[key]:,}", *scores)
 
-def _where(results: Sequence[Result], split: str) -> str:
-    return condition(results) + f", split {split}" * (len(results[0].splits) > 1)
+    return Table(
+        f"{title.split()[0]} {data_names(results)} {split}",
+        f"{title}: {where}",
+        [caption, *notes.inputs(results)],
+        [words.one.capitalize(), counted, *(name for name, _ in shown)],
+        "lr" + "r" * len(shown),
+        [list(map(row, block)) for block in blocks],
+        latex=entries.latex_labels(results),
+    )

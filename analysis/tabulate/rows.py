@@ -53,7 +53,13 @@ def cell_rows(
         comparisons = first_of_each([contrast for family in found for contrast in family])
         for result in study.results:
             row = joined(result_identity(result), _measures(result))
-            row |= _class_measures(result) | _variance_shares(result)
+            if protocol_words(result).counts_labels:
+                shots = int(result.axes["shots"] or 0) + result.cell.val_shots
+                row["balanced_accuracy"] = result.score(balanced=True)
+                row["labels_used"] = shots * result.cell.ways
+            if study.class_splits > 1:
+                shares = {name: part.share for name, part in variance_components(result).items()}
+                row |= {f"share_{name}": shares.get(name) for name in SOURCES}
             if reference:
                 row |= _comparison_row(comparisons.get(result), reference, margin, study)
             rows.append(row)
@@ -129,20 +135,6 @@ def _measures(result: Result) -> Row:
         "leak": result.leak,
         "diverged": result.diverged,
     }
-
-
-def _class_measures(result: Result) -> Row:
-    if not protocol_words(result).counts_labels:
-        return {}
-    labels = (int(result.axes["shots"] or 0) + result.cell.val_shots) * result.cell.ways
-    return {"balanced_accuracy": result.score(balanced=True), "labels_used": labels}
-
-
-def _variance_shares(result: Result) -> Row:
-    if result.study.class_splits == 1:
-        return {}
-    found = variance_components(result)
-    return {f"share_{name}": found[name].share if name in found else None for name in SOURCES}
 
 
 def _overall_measures(pooled: Pooled, ranking: Ranking) -> Row:

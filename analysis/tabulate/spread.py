@@ -28,17 +28,9 @@ def variance_table(study: Study) -> Table | None:
     several = len(datasets) > 1
 
     def row(result: Result) -> list[TableEntry]:
-        found = components[result]
-        return [
-            *plain_row(*[data_names([result])] * several),
-            TableEntry(result.label, suffix=entries.leak_mark([result])),
-            *plain_row(
-                *(
-                    f"{found[s].sd:.2f} ({found[s].share:.0%})" if s in found else "–"
-                    for s in sources
-                )
-            ),
-        ]
+        found = {n: f"{sd:.2f} ({share:.0%})" for n, (sd, share) in components[result].items()}
+        stub = *[data_names([result])] * several, result.label + entries.leak_mark([result])
+        return plain_row(*stub, *(found.get(source, "–") for source in sources))
 
     caption = [
         "Each source's standard deviation in points and, in brackets, its share of the mean's "
@@ -58,10 +50,8 @@ def variance_table(study: Study) -> Table | None:
 
 def seeds_table(results: Sequence[Result]) -> Table:
     """Of one study: a row per result, and a column per run."""
-    study, runs = (
-        results[0].study,
-        sorted({run for result in results for run in result.runs})[:DETAILED_RUNS],
-    )
+    study = results[0].study
+    runs = sorted({run for result in results for run in result.runs})[:DETAILED_RUNS]
     several, seeds = study.class_splits > 1, len(study.manifest.seeds) > 1
     blocks: dict[str, list[list[TableEntry]]] = {}
     for result in results:

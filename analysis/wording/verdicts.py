@@ -43,14 +43,9 @@ def _sentences(found: Decision) -> str:
             items = f"test {protocol_words(first).fixed_item}s"
             text += f" Most of that comes from the {items}, so add {items}."
     if wider := last.new_classes:
-        # This interval allows for no looks, so it can only confirm a verdict.
-        holds = verdict != UNDECIDED and verdict in read_verdict(wider, margin)
-        outcome = (
-            ""
-            if verdict == UNDECIDED
-            else ", so that holds too"
-            if holds
-            else ", so that is not shown"
-        )
-        text += f" For new classes it is{plus_minus(wider.half_width)}{outcome}."
+        text += f" For new classes it is{plus_minus(wider.half_width)}"
+        if verdict != UNDECIDED:  # This interval allows for no looks, so it can only confirm one.
+            holds = verdict in read_verdict(wider, margin)
+            text += ", so that holds too" if holds else ", so that is not shown"
+        text += "."
     return text

@@ -67,16 +67,20 @@ def test_against_d_the_baseline_is_level_and_dashed(plots):
     assert means == pytest.approx(np.mean([[MAML, MAML], [FEW, FUMI]], 2))
 
 
-def test_ablation_bars_are_the_means(plots):
-    bars = plots["ablations"].figure.axes[0].patches
-    assert [bar.get_width() for bar in bars] == pytest.approx([np.mean(FUMI), np.mean(FEW)])
+def test_an_ablation_has_a_row_per_value_and_a_line_for_the_baseline(plots):
+    axes = plots["ablations"].figure.axes[0]
+    dots = np.array([each.lines[0].get_xydata()[0] for each in axes.containers])
+    assert dots == pytest.approx(np.array([[np.mean(FUMI), 0], [np.mean(FEW), 1]]))
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["Full\nlanguage", "No colour"]
+    (line,) = (line for line in axes.lines if line.is_dashed())
+    assert line.get_xdata() == pytest.approx([np.mean(MAML)] * 2)
 
 
 def test_a_cell_that_lacks_a_seed_is_hollow(plots):
     lines = plots["shots"].figure.axes[0].lines
     hollow = [line.get_ydata()[0] for line in lines if line.get_markerfacecolor() == "white"]
     assert hollow == pytest.approx([80.5])
-    assert "1 diverged" in plots["shots"].caption
+    assert "1 diverged" in plots["shots"].caption and "Hollow" in plots["shots"].caption
 
 
 def test_a_pruned_trial_never_raises_the_best_so_far(study):
@@ -121,10 +125,10 @@ def test_no_figure_of_results_drops_a_method_silently(tmp_path):
     cells += [cell("ownA", 1, FEW, language="shuffled_captions"), cell("zero_shot", 0)]
     study = Study(write_study(tmp_path, cells))
     drawn = {s.name: s.draw() for _, s in gallery(study) if s.name in ("gain", "ablations")}
-    gain, bars = ([t.get_text() for t in p.figure.legends[0].texts] for p in drawn.values())
+    gain, ablations = ([t.get_text() for t in p.figure.legends[0].texts] for p in drawn.values())
     assert gain == ["FuMI − MAML", "ownA − shuffled"]
     assert "lack of a control: Zero-shot, ownB" in drawn["gain"].caption
-    assert set(bars) == {"ProtoNet", "MAML", "FuMI", *methods}
+    assert set(ablations) == {"ProtoNet", "MAML", "FuMI", *methods}
     assert "with no cell here: Zero-shot" in drawn["ablations"].caption
     looks = [method_look(study, method) for method in study.methods]
     assert len({look["marker"] for look in looks}) == 13

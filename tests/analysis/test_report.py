@@ -306,7 +306,7 @@ def test_hardest_concepts_are_grouped_by_name(tmp_path):
     card.splits["test"].classes = list("abcdefga")
     study = Study(write_study(tmp_path, [cell("meta")], card=card, episodes=8))
     table = hardest_classes(study.results, "test")
-    rows = [[entry.text for entry in row[:3]] for row in table.rows]
+    rows = [[entry.text for entry in row] for row in table.rows]
     assert rows[0] == ["b", "3", "38.0"]
     assert ["a", "6", "58.0"] in rows
 
