@@ -17,6 +17,8 @@ from analysis.stats.sweeps import Sweep, sweeps, sweeps_along
 
 AVERAGE = "Average"
 """In place of a data set's name, for the mean over them."""
+MARGIN = 1.0
+"""Points. A gain that is shown to be smaller is called none."""
 NO_LANGUAGE = "no-language"
 SHUFFLED = "shuffled_captions"
 WRONG_TEXT = (SHUFFLED, "mixed_captions")

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
-from analysis.measures.comparisons import CONTROLS
+from analysis.measures.comparisons import CONTROLS, MARGIN
 from analysis.measures.overall import rankings
 from analysis.measures.searches import search_seconds
 from analysis.page import embedding
@@ -29,7 +29,7 @@ from analysis.tabulate.overall import overall_tables
 from analysis.tabulate.rows import cell_rows, search_rows
 from analysis.tabulate.spread import seeds_table
 from analysis.wording import notes
-from analysis.wording.answer import MARGIN, answer_paragraphs
+from analysis.wording.answer import answer_paragraphs
 from analysis.wording.phrases import data_names, duration, skipped_sentences
 
 _MOST_OF_A_KIND = 2

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from analysis.records import LeftOut, Value
 from analysis.stats.axes import GridPoint, data_name
 from analysis.stats.intervals import Estimate
+from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study
 
 
@@ -79,6 +80,10 @@ def difference(estimate: Estimate) -> str:
     return signed(estimate.mean) + plus_minus(estimate.half_width)
 
 
+def new_classes(gap: Estimate) -> str:
+    return f";{plus_minus(gap.new_half_width)} for new classes" if gap.new_classes else ""
+
+
 def p_value(p: float | None) -> str:
     return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -118,6 +123,10 @@ def condition(results: Sequence[Result], but: Iterable[str] = ()) -> str:
 
 def cell_name(result: Result) -> str:
     return f"{result.label} ({place(result.study, result.axes)})"
+
+
+def labels(rows: Iterable[Pooled]) -> str:
+    return listing(row.first.label for row in rows)
 
 
 def data_names(results: Sequence[Result]) -> str:

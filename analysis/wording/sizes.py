@@ -9,7 +9,7 @@ from analysis.stats.intervals import samples_to_decide
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Study
 from analysis.wording import notes
-from analysis.wording.phrases import count, duration, listing, plus_minus, span
+from analysis.wording.phrases import count, duration, labels, plus_minus, span
 from analysis.wording.protocols import protocol_words
 
 _MOST = 1000
@@ -33,13 +33,13 @@ def what_would_decide(found: Sequence[Contrast[Pooled]], tests: int) -> Iterator
     noun, further = notes.sample_noun([first]), max(needed.values(), default=0)
     if needed:
         seconds = (further - notes.samples_planned(first)) * _seconds_a_sample(first.study)
-        which = f" for {listing(row.first.label for row in needed)}" * bool(hopeless)
+        which = f" for {labels(needed)}" * bool(hopeless)
         yield (
             f"About {span(needed.values(), noun)} in all would probably decide it{which}, in "
             f"{'up to ' * (len(set(needed.values())) > 1)}{duration(seconds)} more of trials."
         )
     if hopeless:
-        names = listing(row.first.label for row in hopeless)
+        names = labels(hopeless)
         if floor := 1.96 * math.sqrt(max(gap.task_variance for gap in hopeless.values())):
             items = f"test {protocol_words(first).fixed_item}s"
             yield (
