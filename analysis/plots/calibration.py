@@ -43,4 +43,4 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
         "How often the chosen class is right, against the model's own probability, in ten bins of "
         f"{_FEWEST_QUERIES} queries or more. Below the diagonal: too sure."
     ) + " Brackets: calibration error, in points." * (not several)
-    return Plot(" ".join([f"{title}.", content, *notes.inputs(results)]), figure)
+    return Plot(" ".join(filter(None, [f"{title}.", content, *notes.inputs(results)])), figure)

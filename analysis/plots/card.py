@@ -88,7 +88,7 @@ def _example_episode(card: Card) -> Plot:
         axes.set(xlim=(0, units), xticks=[], yticks=[], frame_on=False)
         axes.set_title(wrap(each.name, letters(48), 1), loc="left", weight="bold", pad=3)
         axes.set_xlabel(text, loc="left", size=7, labelpad=2)
-    caption = f"{protocol_words(card).example}. Support is on the left, and queries on the right."
+    caption = "training classes with their text, support on the left and queries on the right."
     return Plot(f"{data_name(card)}: {caption}", figure)
 
 

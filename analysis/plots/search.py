@@ -31,13 +31,13 @@ def search_sketches(study: Study) -> Iterator[Sketch]:
         for placed in placed_searches(study, DETAILED_RUNS)
         if any(trial.score is not None for _, trial in study.search_trials(placed.search))
     ]
-    begun.sort(key=lambda placed: int(placed.point["shots"] or 0))
     names: list[str] = [name for name in ("dataset", "encoder") if name in study.axes]
     headline = {name: study.headline[name] for name in names}
     progress: _Groups = {}
     sketches = []
     for method in study.methods:
         found = [placed for placed in begun if placed.search.method == method]
+        found.sort(key=lambda placed: int(placed.point["shots"] or 0))
         places = [{name: placed.point[name] for name in names} for placed in found]
         data = headline if headline in places else next(iter(places), headline)
         groups: _Groups = {}
@@ -69,7 +69,8 @@ def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
 
 
 def _progress(study: Study, title: str, groups: _Groups) -> Plot:
-    shown, left = list(groups)[:_MOST_PANELS], list(groups)[_MOST_PANELS:]
+    names = sorted(groups, key=lambda name: int(groups[name][0].axes["shots"] or 0))
+    shown, left = names[:_MOST_PANELS], names[_MOST_PANELS:]
     figure, grid = validation_panels(title, len(shown))
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
@@ -143,7 +144,7 @@ def _numeric_axis(axes: Axes, spaces: Sequence[Mapping[str, Any]]) -> None:
     """The whole range searched, so that a winner at its edge is seen to be."""
     low, high = min(space["low"] for space in spaces), max(space["high"] for space in spaces)
     log = all(space.get("log") for space in spaces)
-    ticks = [low, float(f"{(low * high) ** 0.5 if log else (low + high) / 2:.2g}"), high]
+    ticks = [low, float(f"{(low * high) ** 0.5:.1g}") if log else (low + high) / 2, high]
     axes.set_xscale("log" if log else "linear")
     axes.update_datalim([(low, 0), (high, 0)], updatey=False)
     axes.margins(x=0.08)

@@ -74,11 +74,12 @@ def as_latex(table: Table, room: float | None = None) -> str:
     room = room or (WIDTHS["column"] if needs[_SIZES[-2]] <= WIDTHS["column"] else _ARTICLE)
     size, scale, gap = next((each for each in _SIZES if needs[each] <= room), _SIZES[-2])
     natural = [scale * width for width in natural]
-    widths = _narrowed(natural, table.align, room - gap * len(natural[1:]))
-    if (
-        table.stub > 1
-        and sum(widths[: table.stub]) + gap * table.stub + max(widths[table.stub :]) > room
-    ):
+    longest = max(room / 4, 70)
+    widths = _narrowed(natural, table.align, room - gap * len(natural[1:]), longest)
+    stub = sum(width + gap for width in widths[: table.stub])
+    rest = sum(width + gap for width in widths[table.stub :])
+    saves_a_fold = longest + rest <= room < stub + rest - gap
+    if table.stub > 1 and (saves_a_fold or stub + max(widths[table.stub :]) > room):
         return as_latex(table.with_one_stub(), room)
     kinds = [
         f"p{{{width:.0f}pt}}" if width < whole else align.replace("p", "l")
@@ -135,11 +136,10 @@ def _width(entry: TableEntry) -> float:
     return max(letters * (1.14 if entry.rank == "best" else 1), 1)
 
 
-def _narrowed(widths: list[float], align: str, room: float) -> list[float]:
-    """Widths once long names wrap, and prose takes the room that is left."""
+def _narrowed(widths: list[float], align: str, room: float, longest: float) -> list[float]:
+    """Widths once names wrap at `longest`, and prose takes the room that is left."""
     if sum(widths) <= room:
         return widths
-    longest = max(room / 3.5, 70)
     widths = [min(w, longest) if kind == "l" else w for w, kind in zip(widths, align, strict=True)]
     if align[-1] == "p":
         widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), 65))

@@ -73,7 +73,7 @@ def verdict(comparison: Contrast, noun: str) -> str:
         parts.append(f"within {points(comparison.margin)}")
     if found.level:
         return f"{', '.join(parts) or 'undecided'} at {count(found.samples, noun)}, sequentially"
-    return ", ".join(parts) or f"not distinguished at {count(found.samples, noun)}"
+    return ", ".join(parts) or "not distinguished"
 
 
 def evidence_columns(comparisons: Sequence[Contrast]) -> dict[str, list[str]]:

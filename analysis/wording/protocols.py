@@ -15,7 +15,6 @@ class ProtocolWords:
     many: str = "classes"
     fixed_item: str = "task"
     """What every seed meets, where the test is fixed."""
-    example: str = "a training episode, with each class's text"
     counts_labels: bool = False
     """Its support and validation images are the only labels that a method gets."""
 
@@ -23,12 +22,7 @@ class ProtocolWords:
 _WORDS = {
     "episodes": ProtocolWords(),
     "yes_no": ProtocolWords(task="binary", one="concept", many="concepts"),
-    "all_classes": ProtocolWords(
-        task="all-class",
-        fixed_item="image",
-        example="training images of a few classes, with each one's text",
-        counts_labels=True,
-    ),
+    "all_classes": ProtocolWords(task="all-class", fixed_item="image", counts_labels=True),
 }
 
 

@@ -83,6 +83,11 @@ def test_a_cell_that_lacks_a_seed_is_hollow(plots):
     assert "1 diverged" in plots["shots"].caption and "Hollow" in plots["shots"].caption
 
 
+def test_the_searches_run_in_order_of_shots(plots):
+    titles = [axes.get_title() for axes in plots["search"].figure.axes]
+    assert titles == ["0-shot", "1-shot", "5-shot"]
+
+
 def test_a_pruned_trial_never_raises_the_best_so_far(study):
     search = study.manifest.searches[0]
     spent, best = best_so_far(study, search)

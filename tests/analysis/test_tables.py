@@ -99,7 +99,7 @@ def test_an_ablation_pairs_with_a_baseline_that_ignores_language(run, study):
     row = rows(run(study, "--format", "csv", "--against", "maml"))["fumi", "shuffled_captions"]
     assert float(row["p"]) == pytest.approx(stats.ttest_rel(SHUFFLED, MAML).pvalue)
     printed = flat(run(study, "--against", "maml"))
-    assert "Shuffled captions FuMI yes +0.2 ± 2.6 0.808 not distinguished at 3 seeds" in printed
+    assert "Shuffled captions FuMI yes +0.2 ± 2.6 0.808 not distinguished" in printed
 
 
 def test_an_ablation_pairs_with_its_own_full_language(run, study):

@@ -118,6 +118,17 @@ def test_a_papers_tables_compile_unedited(paper, tmp_path, options, width):
         assert body.count(r"\toprule") == body.count(r"\caption")
 
 
+@needs_tex
+def test_an_ablation_over_class_splits_stays_in_one_panel(tmp_path):
+    axes = {"dataset": DATASETS, "class_split": (0, 1, 2), "center": (True, False)}
+    cells = across_cells(["TextShrink (ours)", "TextShrink-L (ours)"], **axes)
+    folder = write_study(tmp_path / "study", cells, seeds=1, card=make_card(class_splits=3))
+    body = tables.table(folder, format="latex")
+    assert "New\\\\classes" in body
+    assert body.count(r"\toprule") == body.count(r"\caption")
+    assert "Overfull" not in compile_tex(tmp_path, body)
+
+
 @pytest.mark.parametrize("options", [{}, {"overall": True}, {"against": "no-language"}])
 def test_a_papers_captions_are_short_and_give_its_author_no_advice(paper, options):
     captions = re.findall(r"\\caption\{(.*)\}", tables.table(paper, format="latex", **options))
