@@ -119,13 +119,15 @@ def test_a_papers_tables_compile_unedited(paper, tmp_path, options, width):
 
 
 @needs_tex
-def test_an_ablation_over_class_splits_stays_in_one_panel(tmp_path):
-    axes = {"dataset": DATASETS, "class_split": (0, 1, 2), "center": (True, False)}
-    cells = across_cells(["TextShrink (ours)", "TextShrink-L (ours)"], **axes)
+@pytest.mark.parametrize("values", [(True, False), ("on the support", "on the training classes")])
+def test_an_ablation_over_class_splits_stays_in_one_panel(tmp_path, values):
+    axes = {"dataset": DATASETS, "class_split": (0, 1, 2), "center": values}
+    cells = across_cells(["TextShrink (ours)"], **axes)
     folder = write_study(tmp_path / "study", cells, seeds=1, card=make_card(class_splits=3))
     body = tables.table(folder, format="latex")
     assert "New\\\\classes" in body
     assert body.count(r"\toprule") == body.count(r"\caption")
+    assert (f"Average, {values[1]}, TextShrink" in body) == isinstance(values[1], str)
     assert "Overfull" not in compile_tex(tmp_path, body)
 
 
