@@ -21,7 +21,14 @@ WEIGHTS = "weights.safetensors"
 EPISODES = "episodes.json"
 DECODED = "decoded.json"
 PREDICTIONS = "predictions.json"
-_STUDY_PARTS = ("trials", "crashes", "images", "tables", "figures", "report.html", "manifest.json")
+_STUDY_PARTS = (
+    *(
+        "trials",
+        "crashes",
+        f"images/{20 * '[0-9a-f]'}*.json",
+    ),  # The user's photos may be there too.
+    *("tables", "figures", "report.html", "manifest.json"),
+)
 
 
 class StoreError(ValueError):
@@ -96,7 +103,9 @@ class Store:
         return _read(path, _PHOTOS) if path.is_file() else []
 
     def has_photos(self, fingerprint: str) -> bool:
-        return self._photos_file(fingerprint).is_file()
+        with contextlib.suppress(StoreError):
+            return bool(self.photos(fingerprint))
+        return False
 
     def save_photos(self, fingerprint: str, photos: list[list[str]]) -> None:
         self._replace(self._photos_file(fingerprint), json.dumps(photos).encode())
@@ -144,9 +153,9 @@ class Store:
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         kept = next(self.folder / n for n in names if not Store(self.folder / n).has_manifest())
         kept.mkdir(exist_ok=True)
-        for part in _STUDY_PARTS:
-            if (self.folder / part).exists():
-                (self.folder / part).rename(kept / part)
+        for path in [path for part in _STUDY_PARTS for path in self.folder.glob(part)]:
+            (moved := kept / path.relative_to(self.folder)).parent.mkdir(exist_ok=True)
+            path.rename(moved)
         return kept
 
     def _names_file(self, fingerprint: str) -> Path:

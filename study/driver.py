@@ -68,7 +68,7 @@ class Driver:
         identity = Identity(self.config)
         self.schedule = Schedule(self.plan, identity, self.store, self.config.search.lag)
         self.verdicts: Sequence[exports.Verdict] = ()
-        self._asked = looked_at(self.earlier, self.config)
+        self._asked = looked_at(self.earlier, self.plan.data)
         refuse_another(self._asked, self.plan.question, self.store.folder)
         self._look()
 

@@ -2,6 +2,7 @@
 
 import bdb
 import contextlib
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -23,7 +24,7 @@ from trainables.methods.user_code import users_frames
 from trainables.training.spec import Outcome
 from trainables.training.timing import Timing
 
-PATIENCE_SECONDS = 15.0
+PATIENCE_SECONDS = 12.0
 """A method that takes longer, or ends its process, is left for its trials to judge."""
 
 _Failure = tuple[Outcome, BaseException | None]
@@ -76,10 +77,10 @@ class Rehearsal:
             return zip(cells, map(_here, trials), strict=True)
         child = self._children.enter_context(contextlib.closing(Child()))
         child.send(_elsewhere, trials)
-        timer = threading.Timer(PATIENCE_SECONDS, child.process.kill)
-        self._children.callback(timer.cancel)
-        timer.start()
-        return zip(cells, _answers(child), strict=False)
+        return (
+            (cell, answer)
+            for answer, cell in zip(_answers(child, cells[0].entry.label), cells, strict=False)
+        )
 
     def _first_failure(self, results: _Results) -> tuple[PlannedCell, _Failure] | None:
         for cell, result in results:
@@ -106,13 +107,26 @@ def _here(trial: MadeUpTrial) -> Timing | _Failure:
 
 def _elsewhere(trials: Sequence[MadeUpTrial]) -> Iterator[Timing | _Failure]:
     refuse_breakpoints()
+    yield Timing()  # The imports are done, and the clock can start.
     for result in map(_attempt, trials):
         yield result if isinstance(result, Timing) else (result[0], None)
 
 
-def _answers(child: Child) -> Iterator[Timing | _Failure]:
-    with contextlib.suppress(EOFError, ChildError):
-        yield from child.answers()
+def _answers(child: Child, label: str) -> Iterator[Timing | _Failure]:
+    answers, timer = child.answers(), threading.Timer(PATIENCE_SECONDS, child.process.kill)
+    timer.daemon = True
+    try:
+        next(answers)
+        timer.start()
+        yield from answers
+    except (EOFError, ChildError):
+        logging.getLogger(__name__).warning(
+            "%s did not finish a made-up episode, so it is neither checked nor timed. If its "
+            "trials hang or crash, --local shows where.",
+            label,
+        )
+    finally:
+        timer.cancel()
 
 
 def _refusal(cell: PlannedCell, outcome: Outcome, error: BaseException | None) -> Exception:

@@ -239,6 +239,8 @@ class Config(Section):
 
 def parse_config(values: Mapping[str, Any]) -> Config:
     values = {key: value for key, value in values.items() if key != "grid" or value is not None}
+    if values.get("decide", {}) is None:
+        raise InputError("`decide` is blank. Write `decide: {}` for its defaults, or `false`.")
     if values.get("decide") is True:
         values["decide"] = {}
     elif values.get("decide") is False:

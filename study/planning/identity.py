@@ -64,7 +64,7 @@ class Identity:
                 name: self._images(cell, split) | self._language(cell, name, split, seed)
                 for name, split in splits.items()
             },
-            "seed": seed,
+            "seed": [seed, cell.data.class_split],
         }
 
     def _images(self, cell: PlannedCell, split: Split) -> dict[str, Any]:

@@ -179,7 +179,7 @@ def _protocol(
         val_shots = point.get("val_shots", sizes.val_shots)
         if val_shots in (None, AUTO) or not shots:
             val_shots = min(shots, MOST_VAL_SHOTS)
-        return AllClasses(shots, val_shots, data.keys.views)
+        return AllClasses(shots, val_shots, data.keys.views, data.keys.split_seed)
     ways, classes = point.get("test_ways", sizes.ways), len(data.splits["test"].classes)
     ways = classes if ways == ALL else ways
     if sizes.ways <= classes < ways:

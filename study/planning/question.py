@@ -7,6 +7,7 @@ from analysis.records import ROUND, Comparison, Manifest, Question
 from study.file.config import Config
 from study.file.names import method_name, unknown
 from study.planning.cell import PlannedCell
+from study.planning.data import CellData
 from trainables.errors import InputError
 
 _POOLED = ("dataset", "class_split")
@@ -41,11 +42,12 @@ def ask(config: Config, cells: Sequence[PlannedCell]) -> Question | None:
     )
 
 
-def looked_at(earlier: Manifest | None, config: Config) -> Question | None:
-    """The question of which this study's samples have had a look, if any."""
-    same_samples = earlier and earlier.config["data"]["split_seed"] == config.data.split_seed
-    question = earlier.question if earlier and same_samples else None
-    return question if question and question.looked else None
+def looked_at(earlier: Manifest | None, data: Sequence[CellData]) -> Question | None:
+    """The question of which some of these samples have had a look, if any."""
+    if not (earlier and earlier.question and earlier.question.looked):
+        return None
+    seeds = {encoding.keys["split_seed"] for encoding in earlier.encodings}
+    return earlier.question if any(each.keys.split_seed in seeds for each in data) else None
 
 
 def refuse_another(asked: Question | None, now: Question | None, folder: Path) -> None:

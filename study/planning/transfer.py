@@ -7,6 +7,7 @@ from study.file.config import Config
 from study.file.names import unknown
 from study.planning.data import CellData
 from study.planning.preparation import image_encoding, pixel_view, text_encoding
+from trainables.data.features import FeatureRows
 from trainables.data.names import name_as_text, name_key
 from trainables.data.pool import Pool, Split
 from trainables.errors import InputError
@@ -57,7 +58,9 @@ def _tests(source: CellData, target: CellData, ways: int) -> list[Split]:
 
 def _marks(split: Split) -> list[set[str]]:
     """What each class is known by: its images, and its name unless that is a mere number."""
-    ids = split.pictures.content_ids() if split.pictures else None
+    ids: Sequence[str] = split.pictures.content_ids() if split.pictures else ()
+    if isinstance(features := split.features, FeatureRows) and not ids:
+        ids = [features.ids[row] for row in features.rows]
     return [
         {ids[image] for image in images if ids}
         | ({name_key(name_as_text(name))} if any(map(str.isalpha, name)) else set())

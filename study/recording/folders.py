@@ -74,8 +74,11 @@ def _same_data_set(held: Manifest, encoding: Encoding, data: CellData) -> bool:
     if all(was[part].fingerprint == now[part].fingerprint for part in ("train", "test")):
         return True
     classes = [{name for part in splits.values() for name in part.classes} for splits in (was, now)]
-    place = encoding.keys["kind"], encoding.keys.get("path")
-    return place == (data.keys.kind, _path(data)) and bool(classes[0] & classes[1] or not place[1])
+    keys = data.keys.model_dump(mode="json")
+    places = [
+        (each["kind"], each.get("path"), each.get("seed", 0)) for each in (encoding.keys, keys)
+    ]
+    return places[0] == places[1] and bool(classes[0] & classes[1] or not keys.get("path"))
 
 
 def _path(data: CellData) -> str | None:

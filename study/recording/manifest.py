@@ -75,6 +75,7 @@ def _resolved(config: Config, plan: Plan) -> dict[str, Any]:
         if all(getattr(data, own) for data in plan.data) and key not in config.data.model_fields_set
     }
     values = config.model_dump(mode="json", exclude={"data": unused})
+    values["decide"] = values["decide"] or False
     for data in plan.data:
         if isinstance(data.pool, Pool) and (address := data.pool.origin.address):
             values["datasets"].get(data.dataset, values["data"])["path"] = address

@@ -16,13 +16,15 @@ from trainables.nn.pixels import stored_side
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.base import SplitArrays
 from trainables.protocols.n_way import NWayEpisodes
+from trainables.text.vocabulary import build_vocabulary
 from trainables.training.device import set_up_device
 from trainables.training.spec import TrialSpec
-from trainables.training.synthetic import random_split, vocabulary
+from trainables.training.synthetic import random_split
 from trainables.training.timing import Timing, time_trial
 
 GUESSED_WIDTH = 768
-WORDS, CAPTION_WORDS = 2000, 15
+CAPTION_WORDS = 15
+MOST_CLASSES, MOST_TRAINING_IMAGES = 1000, 8000
 MOST_SUPPORT, QUERIES_TIMED = 2000, 500
 """With all classes at once. The time that more take is extrapolated."""
 
@@ -36,6 +38,8 @@ class Widths(NamedTuple):
 class MadeUpTrial:
     spec: TrialSpec
     classes: int
+    images: int
+    """Of each training class, at least."""
     widths: Widths
     pixels: bool
     gpu: bool
@@ -50,8 +54,11 @@ class MadeUpTrial:
         if not isinstance(protocol, AllClasses):
             queries = protocol.queries if isinstance(protocol, NWayEpisodes) else 1
             trained = self.spec.settings.get("train_queries", 1) if self._trains else 1
-            sizes = {"train": protocol.shots + trained, "val": protocol.shots + queries}
-            return time_trial(self.spec, self._splits(self.classes, sizes), device, clock)
+            splits = self._splits(
+                self.classes, {"train": max(self.images, protocol.shots + trained)}
+            )
+            splits |= self._splits(max(2, protocol.ways(0)), {"val": protocol.shots + queries})
+            return time_trial(self.spec, splits, device, clock)
         shots = protocol.shots * (1 + protocol.views)
         classes = min(self.classes, max(2, MOST_SUPPORT // max(1, shots)))
         sizes = {"train": shots, "val": 1, "test": 2 + QUERIES_TIMED // classes}
@@ -78,11 +85,18 @@ class MadeUpTrial:
 
 
 def made_up(cell: PlannedCell, config: Config, widths: Widths | None, gpu: bool) -> MadeUpTrial:
-    words = vocabulary(WORDS) if cell.language_use == "training" else ()
+    train, words = cell.data.splits["train"], tuple[str, ...]()
+    if cell.language_use == "training" and (choice := cell.text_choice("train", 0)):
+        words = build_vocabulary(choice.texts(train))
+    classes, images = max(2, cell.protocol.ways(len(train.classes))), 0
+    if cell.protocol.has_training_classes and cell.entry.source.own:  # Its `fit` may need many.
+        classes = min(len(train.classes), MOST_CLASSES)
+        images = min(len(train) // classes, MOST_TRAINING_IMAGES // classes)
     image, text = widths or (GUESSED_WIDTH, GUESSED_WIDTH)
     return MadeUpTrial(
         trial_spec(cell, cell.space.start, 0, config, words),
-        max(2, cell.protocol.ways(len(cell.data.splits["train"].classes))),
+        classes,
+        images,
         Widths(image, text * (cell.language_use == "always")),
         cell.space.pixels,
         gpu,

@@ -35,7 +35,7 @@ def make_request(
         settings = (search.finalists or [])[rerun[0]].settings
     else:
         seen = search.seen_by(job.number)
-        settings = sampling.suggest(cell.space, job.number, seen)
+        settings = sampling.suggest(cell.space, job.number, seen, search.sample)
         rungs = rung_thresholds(steps(settings), seen, lambda trial: steps(trial.settings))
     spec = trial_spec(cell, settings, job.seed, config, inputs.vocabulary(cell, job.seed))
     spec = replace(spec, rungs=rungs, fresh_validation=rerun is not None)
@@ -63,4 +63,5 @@ def trial_spec(
         precision=train.precision if method.trains() else "float32",
         cuda_graph=train.cuda_graph,
         checkpoint_seconds=train.checkpoint_seconds,
+        class_split=cell.data.class_split,
     )

@@ -13,9 +13,10 @@ BEST_SEEN, LATEST_SEEN = 25, 75
 """TPE models the best and the latest trials, so that a long search does not slow down."""
 
 
-def suggest(space: Space, index: int, history: Sequence[Trial]) -> dict[str, Any]:
-    """Trial `index`'s settings: the defaults first, and then Optuna's choices."""
-    return space.with_values(_ask_optuna(space, index, history)) if index else space.start
+def suggest(space: Space, index: int, history: Sequence[Trial], sample: int = 0) -> dict[str, Any]:
+    """Trial `index`'s settings: the defaults first, and then Optuna's, anew in each sample."""
+    seed = index + 1_000_000 * sample
+    return space.with_values(_ask_optuna(space, seed % 2**32, history)) if index else space.start
 
 
 def _score(trial: Trial) -> float:
@@ -28,7 +29,7 @@ def _rounded(value: float, bounds: Range) -> float:
     return min(max(short, bounds["low"]), bounds["high"])
 
 
-def _ask_optuna(space: Space, index: int, history: Sequence[Trial]) -> dict[str, Any]:
+def _ask_optuna(space: Space, seed: int, history: Sequence[Trial]) -> dict[str, Any]:
     import optuna  # Not at the top: a finished study never needs it.
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -41,7 +42,7 @@ def _ask_optuna(space: Space, index: int, history: Sequence[Trial]) -> dict[str,
             kind = IntDistribution if isinstance(bounds["low"], int) else FloatDistribution
             distributions[name] = kind(bounds["low"], bounds["high"], log=bounds["log"])
 
-    sampler = optuna.samplers.TPESampler(seed=index, n_startup_trials=2, constant_liar=False)
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2, constant_liar=False)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     results = [trial for trial in history if trial.status != "crashed"]
     older = sorted(results[:-LATEST_SEEN], key=_score, reverse=True)[:BEST_SEEN]

@@ -152,6 +152,12 @@ def test_format_2_keeps_its_table_and_what_it_left_out(with_encoders):
     assert (left_out.method, left_out.reason) == ("FuMI", "at 0 shots, which it cannot run")
 
 
+def test_the_users_photos_in_its_folder_stay_where_they_are(format_2):
+    write_folder(format_2 / "images", classes=1, images=1)
+    Store(format_2).set_aside()
+    assert (format_2 / "images" / "class_00" / "0.png").is_file()
+
+
 def test_a_move_that_was_cut_short_is_finished_and_a_second_gets_its_own_folder(format_2):
     before = contents(format_2)
     (format_2 / "format-2").mkdir()

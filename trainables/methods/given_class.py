@@ -91,7 +91,9 @@ class _Walk(pickle.Pickler):
         if isinstance(value, CodeType):
             return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
         if not isinstance(value, type | FunctionType | ModuleType):
-            return None
+            # A wrapper, as from `functools.cache`, would be pickled by its name alone.
+            wrapped = inspect.getattr_static(value, "__wrapped__", None)
+            return None if wrapped is None else [type(value).__name__, wrapped]
         home = value.__name__ if isinstance(value, ModuleType) else value.__module__
         # What `exec` defines with no module of its own claims to be built in.
         if not (_is_users(home) or (home == "builtins" and _is_python(value))):
@@ -118,7 +120,8 @@ class _Walk(pickle.Pickler):
         used = {name: function.__globals__[name] for name in names if name in function.__globals__}
         imported = [sys.modules[name] for name in names if name in sys.modules.keys() - used.keys()]
         closed = [cell.cell_contents for cell in function.__closure__ or ()]
-        return [code, function.__defaults__, function.__kwdefaults__, closed, used, imported]
+        defaults = function.__defaults__, function.__kwdefaults__
+        return [code, defaults, vars(function), closed, used, imported]
 
 
 def _names(code: CodeType) -> Iterator[str]:

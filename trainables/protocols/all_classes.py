@@ -19,6 +19,8 @@ class AllClasses(Protocol):
     """Further images per class, for a search alone."""
     views: int = 0
     """Augmented views of each support image, beside the image itself."""
+    split_seed: int = 0
+    """Another gives other draws, also where the test images were published."""
 
     name = "all_classes"
     has_training_classes = False
@@ -59,6 +61,7 @@ class AllClasses(Protocol):
 
     def given(self, splits: Mapping[str, Split], seed: int, test: bool) -> dict[str, Split]:
         """The seed's support as `train`, with either the test images or its validation images."""
+        seed += self.split_seed << 32
         orders = _orders(splits["train"], seed)
         support = splits["train"].subset([order[: self.shots] for order in orders])
         given = {"train": with_views(support, self.views)}

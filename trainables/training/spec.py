@@ -30,6 +30,12 @@ class TrialSpec:
     """The chosen checkpoint is scored on validation episodes that had no part in choosing it."""
     cuda_graph: bool = True
     checkpoint_seconds: float = 60.0
+    class_split: int = 0
+
+    @property
+    def torch_seed(self) -> int:
+        """Each class split has its own, so that an interval over splits covers a lucky start."""
+        return self.seed + (self.class_split << 32)
 
 
 @dataclass(frozen=True)

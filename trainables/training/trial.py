@@ -47,7 +47,7 @@ def build_model(
         all_classes=not protocol.has_training_classes,
     )
     method = spec.method.load()
-    seed_torch(spec.seed, 0)
+    seed_torch(spec.torch_seed, 0)
     model = Model(method, method.Settings(**spec.settings), task).to(device)
     feed = TrainingFeed(model, train, spec, device)
     with torch.no_grad():
@@ -81,7 +81,9 @@ def run_trial(
         history.best_weights = model.state_dict()
     else:
         trainer = (
-            Trainer(model, feed, spec.seed, spec.cuda_graph) if model.method.trains() else None
+            Trainer(model, feed, spec.torch_seed, spec.cuda_graph)
+            if model.method.trains()
+            else None
         )
         if trainer and checkpoint:
             try:

@@ -9,6 +9,7 @@ import shutil
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -46,9 +47,10 @@ class Cluster:
 
         self.shared_disk = not (address or ray.is_initialized())
         self.temp = _temp_folder(study_folder)
+        self._left = threading.Event()
         self._stack, self._thread = contextlib.ExitStack(), ThreadPoolExecutor(1, "ray")
         self._stack.callback(shutil.rmtree, self.temp, ignore_errors=True)
-        joining = _joined(address) if address else _private(self.temp, size)
+        joining = _joined(address) if address else _private(self.temp, size, self._left)
         connection = contextlib.nullcontext() if ray.is_initialized() else joining
         self._started = self._thread.submit(self._stack.enter_context, connection)
         self._loaded = self._thread.submit(self._load_workers, size["CPU"] * self.shared_disk)
@@ -77,6 +79,7 @@ class Cluster:
 
     def leave(self) -> None:
         """Without waiting."""
+        self._left.set()
         self._thread.submit(self._stack.close)
 
     def __enter__(self) -> "Cluster":
@@ -120,7 +123,7 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _private(temp: Path, size: dict[str, float]) -> Iterator[None]:
+def _private(temp: Path, size: dict[str, float], left: threading.Event) -> Iterator[None]:
     import ray
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
@@ -135,7 +138,7 @@ def _private(temp: Path, size: dict[str, float]) -> Iterator[None]:
                 break
             except Exception as error:  # Its time-outs are of no special class.
                 ray.shutdown()
-                if attempt == STARTS:
+                if attempt == STARTS or left.is_set():
                     raise InputError(
                         f"Ray did not start in {STARTS} tries ({str(error).strip()[:200]}). If "
                         "this machine is overloaded, run the same command later. With --local it "

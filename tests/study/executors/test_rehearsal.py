@@ -72,11 +72,16 @@ def test_an_error_in_a_module_beside_it_shows_the_users_frames_alone(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_breakpoint_needs_local_and_a_dying_method_is_left_to_its_trials(tmp_path, monkeypatch):
+def test_a_breakpoint_needs_local_and_a_dying_method_is_left_to_its_trials(
+    tmp_path, monkeypatch, caplog
+):
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
     with pytest.raises(InputError, match=r"breakpoint\(\) can stop a trial only with --local"):
         dry_run(features_study(tmp_path, "breakpoint()"))
-    assert dry_run(features_study(tmp_path, "os._exit(3)"))[1] == 0
+    assert (
+        dry_run(features_study(tmp_path, "os._exit(3)"))[1] == 0
+        and "neither checked" in caplog.text
+    )
 
 
 @pytest.fixture
@@ -95,6 +100,15 @@ def test_it_takes_a_training_step_before_any_image_is_encoded(photos, tmp_path, 
     with pytest.raises(MethodCrash):
         carry_out(parse_arguments([*flags, f"--tracking-uri=sqlite:///{tmp_path}/a.db"]))
     assert "Encoding" not in capsys.readouterr().err and not list(tmp_path.glob("out/trials/*"))
+
+
+def test_fit_meets_a_training_split_of_the_real_size_and_the_real_words(photos, tmp_path):
+    code = TRAINED.format(width="task.image_shape[0]", loss="super().loss(episodes)")
+    fit = "    language = 'training'\n    def fit(self, train):\n"
+    fit += "        assert len(torch.cat([*train.classes()])) == 18\n"
+    fit += "        assert 'red' in self.task.vocabulary\n"
+    (tmp_path / "mine.py").write_text(code + fit)
+    assert dry_run(photos, "--local")[1] == 0
 
 
 def test_a_method_may_insist_on_its_encoders_width(photos, tmp_path):

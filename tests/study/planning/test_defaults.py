@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pytest
+import torch
 
 from analysis import frames
 from tests.study.in_process import open_in_process, run_in_process
 from tests.study.small_studies import MINE, write_features
 from tests.trainables.data.layouts import write_cub, write_folder
 from trainables.errors import InputError
+from trainables.training.trial import build_model
 
 SMALL = ["episodes={ways: 2, queries: 2}", "methods={am3: {train_queries: 2}}"]
 
@@ -55,6 +57,17 @@ def test_the_splits_and_seeds_follow_from_the_data(tmp_path, kind, sets, splits,
     config = driver.manifest().config
     assert (config["class_splits"], config["seeds"]) == (splits, seeds)
     assert (len(driver.plan.data), driver.plan.seeds) == (splits, seeds)
+
+
+def test_each_class_split_samples_the_initial_weights_and_the_search(tmp_path):
+    space = shortest(tmp_path, **write_features(tmp_path / "features.npz"))
+    driver = open_in_process(space, tmp_path / "out", SMALL[0], "methods=[protonet]")
+    starts, rates = set(), set()
+    for _, (request,) in iter(driver.next_batch, None):
+        model, _ = build_model(request.spec, request.splits()["train"], torch.device("cpu"))
+        starts.add(model.method.project.bias[0].item())
+        rates.add(request.spec.settings["lr"])
+    assert len(starts) == 5 and len(rates) == 1 + 5
 
 
 @pytest.fixture

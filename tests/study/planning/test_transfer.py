@@ -85,6 +85,13 @@ def test_classes_that_are_mere_numbers_share_nothing(space, tmp_path):
     assert len(zoo.splits["test"].classes) == 3
 
 
+def test_the_sources_own_rows_are_not_tested_under_any_name(space, tmp_path):
+    for name in "bz":
+        write_set(tmp_path / f"{name}.npz", list(range(15)), 0)
+    for data in open_in_process(space, tmp_path, "datasets.zoo.split_seed=1").plan.data[-2:]:
+        assert data.splits["test"].classes == data.source.splits["test"].classes
+
+
 def test_a_mistake_is_named(space, tmp_path):
     with pytest.raises(InputError, match="Did you mean 'birds'"):
         open_in_process(space, tmp_path, "train_on=bird")

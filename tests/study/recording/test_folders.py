@@ -8,6 +8,7 @@ from study.lifecycle import open_study
 from study.run import parse_arguments
 from tests.study.in_process import finish
 from tests.study.small_studies import features_study, write_features
+from tests.study.study_files import write_study
 from trainables.errors import InputError
 
 
@@ -62,6 +63,17 @@ def test_a_data_set_may_be_added_but_its_name_not_given_to_another(run):
     assert run(one) == ("small", 1)
     assert run(one, two) == ("small", 1)
     assert run(one, two, "--data=two=b/cats.npz") == ("small-cats", 2)
+
+
+def test_data_that_another_seed_generates_is_other_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    space = write_study(tmp_path / "study.yaml", episodes={"queries": 2})
+    for sets, folder in [([], "small"), (["data.images=30"], "small"), (["data.seed=2"], "small-")]:
+        driver = open_study(
+            parse_arguments([f"--space={space}", *(f"--set={s}" for s in sets)]), print
+        )
+        driver.save_manifest()
+        assert driver.store.folder.name.removesuffix("shapeworld_classes") == folder
 
 
 def test_two_names_never_share_a_default_folder(run):

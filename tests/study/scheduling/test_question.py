@@ -98,6 +98,16 @@ def test_with_all_classes_it_adds_draws_of_the_support(space, tmp_path):
     assert all(list(cell.trials) == manifest.seeds for cell in manifest.cells)
 
 
+def test_new_samples_are_new_draws_too(space, tmp_path):
+    def support(*sets):
+        sets = ["protocol=all_classes", "episodes={}", *sets]
+        cell = open_in_process(space, tmp_path / "out", *sets).plan.cells[0]
+        return cell.protocol.given(published, 0, True)["train"].fingerprint
+
+    published = open_in_process(space, tmp_path, "protocol=all_classes").plan.data[0].splits
+    assert support() != support("data.split_seed=1")
+
+
 def test_the_question_is_fixed_by_its_first_look(space, tmp_path):
     changes = ["decide.at_most=20", "decide.margin=2", "decide.compare=[sharp, twin]"]
     changes += ["grid.shots=[1, 2]", "decide=false"]
@@ -149,6 +159,7 @@ def test_by_default_each_method_meets_its_counterpart_at_each_shared_point(tmp_p
     ("change", "message"),
     [
         ("decide={}", "no method has its counterpart"),
+        ("decide=", "`decide` is blank"),
         ("decide.at_most=12", "multiple of 5"),
         ("decide.at_most=5", "greater than or equal to 10"),
         ("decide.compare=[sharp, twine]", "Did you mean 'twin'"),

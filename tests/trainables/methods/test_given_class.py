@@ -10,13 +10,16 @@ from trainables.methods.registry import MethodSource
 
 CELL = """
 from dataclasses import dataclass
-import torch
+import functools, torch
 from trainables.api import Method, Settings, bounded
 
 SCALE, WEIGHTS = 2, torch.ones(2)
 
+@torch.no_grad()
 def helper(x, power=1):
-    return SCALE * x**power * WEIGHTS[0].item()
+    return SCALE * x**power * WEIGHTS[0].item() * helper.gain
+
+helper.gain = 1
 
 @dataclass(frozen=True)
 class MineSettings(Settings):
@@ -67,6 +70,7 @@ def test_the_same_code_run_again_or_moved_down_is_the_same_method(define):
         ("power=1", "power=2"),
         ("SCALE * x", "SCALE + x"),
         ("return 0", "return 1"),
+        ("helper.gain = 1", "helper.gain = 2"),
         ("make(10)", "make(11)"),
         ("(1,)", "(2,)"),
         ("bounded(0.5", "bounded(0.6"),
@@ -74,6 +78,12 @@ def test_the_same_code_run_again_or_moved_down_is_the_same_method(define):
 )
 def test_any_change_that_it_can_reach_makes_another(define, old, new):
     assert define(CELL).fingerprint != define(CELL.replace(old, new)).fingerprint
+
+
+def test_a_cached_helpers_body_counts(define):
+    cell = f"{CELL}\n@functools.cache\ndef gain():\n    return 7\nMine.gain = staticmethod(gain)"
+    assert define(cell).fingerprint == define(cell).fingerprint
+    assert define(cell).fingerprint != define(cell.replace("return 7", "return 8")).fingerprint
 
 
 def test_a_class_whose_source_cannot_be_found_is_new_each_time(define):
