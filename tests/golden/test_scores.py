@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from study.planning.identity import raised_versions
-from tests.trainables.methods.test_contract import CASES, CPU, SOURCES, trial
-from trainables.training.trial import run_trial
+from tests.trainables.methods.test_contract import CASES, SOURCES, trained_outcome, trial
 
 FILE = Path(__file__).with_name("scores.json")
 BUILT_IN_CASES = [case for case in CASES if not case.startswith("gated")]
@@ -23,7 +22,7 @@ def entry(case):
 
 
 def scores(case):
-    *_, outcome = run_trial(*trial(case, signal=0.5), CPU)
+    outcome = trained_outcome(*trial(case, signal=0.5))
     test, curve = outcome.test["test"], outcome.curve[1:] or outcome.curve
     return {
         "train_loss": [point.train_loss or 0.0 for point in curve],

@@ -29,18 +29,19 @@ def reaper(temp: Path) -> Iterator[Callable[[], object]]:
 
 
 def _watch(command: psutil.Process, temp: str) -> None:
-    this, descendants = psutil.Process(), set()
+    this, rays = psutil.Process(), set()
     starting = threading.Thread(target=sys.stdin.readline)
     starting.start()
-    with contextlib.suppress(psutil.NoSuchProcess):
-        while starting.is_alive():
-            starting.join(SECONDS_BETWEEN_LOOKS)
-            descendants.update(command.children(recursive=True))
+    while starting.is_alive():
+        starting.join(SECONDS_BETWEEN_LOOKS)
+        with contextlib.suppress(psutil.Error):  # One has ended.
+            for child in command.children():
+                if child != this and temp in " ".join(child.cmdline()):
+                    rays.update([child, *child.children(recursive=True)])  # These take new titles.
     sys.stdin.read()
-    for process in descendants - {this}:
+    for process in rays:
         with contextlib.suppress(psutil.Error):  # It has ended. psutil never hits a reused id.
-            if temp in " ".join(process.cmdline()):
-                process.kill()
+            process.kill()
 
 
 if __name__ == "__main__":

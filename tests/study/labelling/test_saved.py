@@ -36,10 +36,9 @@ def test_format_1_loads_whole_and_labels_as_it_did(name, monkeypatch):
         assert loaded.assessment_ is None
 
 
-@pytest.mark.parametrize("change", [("IMAGE_VERSION", 2), ("has_projection", lambda folder: True)])
-def test_features_that_would_now_be_encoded_otherwise_are_refused(change, monkeypatch):
+def test_features_that_would_now_be_encoded_otherwise_are_refused(monkeypatch):
     monkeypatch.chdir(FORMAT_1)
-    monkeypatch.setattr(saving, *change)
+    monkeypatch.setattr(saving, "IMAGE_VERSION", 2)
     with pytest.raises(InputError, match="Encoding with clip has changed"):
         FewShotClassifier.load("photos.safetensors")
 

@@ -94,7 +94,7 @@ def test_a_larger_draw_extends_a_smaller_and_every_method_meets_the_same(shop):
 
 def test_each_seed_has_its_own_search_and_the_labels_used_are_stored(shop):
     manifest = shop.driver.store.manifest()
-    assert [(s.axes["shots"], s.seed, len(s.trials)) for s in manifest.searches] == [
+    assert sorted((s.axes["shots"], s.seed, len(s.trials)) for s in manifest.searches) == [
         (shots, seed, 3) for shots in (1, 2) for seed in (0, 1)
     ]
     assert [cell.val_shots for cell in manifest.cells] == [0, 1, 2, 0, 0]

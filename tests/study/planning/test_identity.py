@@ -183,5 +183,5 @@ def test_an_own_methods_settings_mean_nothing_to_the_study_whatever_their_names(
     driver = run_in_process(animals, tmp_path / "out", method, "grid={test_ways: 99, encoder: b}")
     (cell,) = driver.plan.cells
     assert driver.schedule.complete and not cell.space.pixels and "backbone" in cell.space.ranges
-    assert dataclasses.astuple(cell.protocol) == (1, 3, 2, 4, 4, None)
+    assert dataclasses.astuple(cell.protocol) == (1, 3, 2, 4, 4, None, None, None)
     assert driver.manifest().setting_axes == ["test_ways", "encoder"]

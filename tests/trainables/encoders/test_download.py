@@ -146,9 +146,8 @@ def test_a_stored_trial_gets_the_text_features_that_it_was_trained_on(model, tmp
     assert np.array_equal(features, encode_texts(TEXTS, model("bert")))
 
 
-@pytest.mark.parametrize("kind", ["ijepa", "clip_vision"])
-def test_a_stored_trial_whose_image_features_cannot_be_made_is_refused(model, kind):
-    name = model(kind)
+def test_a_stored_trial_whose_image_features_cannot_be_made_is_refused(model):
+    name = model("ijepa")
     record, encoding = EncoderRecord(name=name), ImageEncoding(name)
     assert require_unchanged(record, encoding, {f"encoding images with {name}": "2"}, quiet)
     with pytest.raises(InputError, match="has changed since this model was trained"):

@@ -4,6 +4,7 @@ import functools
 import json
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from trainables.protocols.sampler import Draw
 from trainables.protocols.yes_no import YesNoTasks
 from trainables.task import Task
 from trainables.text.vocabulary import END, SPECIAL, START
+from trainables.training import trial as training
 from trainables.training.evaluation import Evaluator
 from trainables.training.model import Model
 from trainables.training.spec import TrialSpec
@@ -112,13 +114,20 @@ def short_run(case):
     return spec, splits, list(run_trial(spec, splits, CPU))
 
 
+def trained_outcome(spec, splits):
+    """The untrained checkpoint can win on so few episodes, and would hide what is learnt."""
+    best = training._best
+    with mock.patch.object(training, "_best", lambda curve, spec: best(curve[1:] or curve, spec)):
+        *_, outcome = run_trial(spec, splits, CPU)
+    return outcome
+
+
 @functools.cache
 def trained(case):
     spec, splits = trial(case, signal=3.0)
     steps = 60 if case.endswith("pixels") else 30
     spec = replace(spec, steps=steps, eval_every=steps)
-    *_, outcome = run_trial(spec, splits, CPU)
-    return spec, splits, rebuild(spec, outcome)
+    return spec, splits, rebuild(spec, trained_outcome(spec, splits))
 
 
 def episodes_of(arrays, spec, count, seed=0):
