@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import math
 import shlex
 from argparse import Namespace
@@ -168,6 +169,8 @@ def _run_trials(
     try:
         if cluster is None:
             return run_locally(driver, placement)
+        for needed_later in ("pandas", "analysis.page.document"):  # While Ray starts.
+            importlib.import_module(needed_later)
         cluster.nodes()
         from study.executors.tune.tuner import run_on_tune
 

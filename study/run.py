@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import shlex
 import signal
@@ -14,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 from study.command import COMPLETE, INCOMPLETE, MethodCrash, exit_code
+from study.imports import quick_imports
 from study.tracking.location import tracking_uri as checked_uri
 from study.tracking.process import MlflowProcess
 from trainables.errors import InputError
@@ -57,7 +59,7 @@ def run(
     raise error
 
 
-def carry_out(arguments: argparse.Namespace) -> tuple[Path, int]:
+def carry_out(arguments: argparse.Namespace, own_process: bool = False) -> tuple[Path, int]:
     """The study's folder, and the exit code."""
     if arguments.max_concurrent is not None and arguments.max_concurrent < 1:
         raise InputError("--max-concurrent must be 1 or more.")
@@ -66,8 +68,8 @@ def carry_out(arguments: argparse.Namespace) -> tuple[Path, int]:
     with contextlib.closing(MlflowProcess(checked_uri(arguments.tracking_uri))) as mlflow:
         if not arguments.dry_run:
             mlflow.warm_up()
-        from study.lifecycle import run_study  # Only now, since torch takes seconds.
-
+        with quick_imports() if own_process else contextlib.nullcontext():
+            from study.lifecycle import run_study  # Only now, since torch takes seconds.
         driver = run_study(arguments, mlflow)
     complete = arguments.dry_run or driver.schedule.complete
     return driver.store.folder, COMPLETE if complete else INCOMPLETE
@@ -132,13 +134,15 @@ def main() -> int:
 
     def body() -> int:
         try:
-            return carry_out(arguments)[1]
+            return carry_out(arguments, own_process=True)[1]
         except MethodCrash as crash:
             traceback.print_exception(crash.error)
             return INCOMPLETE
 
     again = shlex.join(["python", "-m", "study.run", *sys.argv[1:]])
-    return exit_code(body, f"Stopped. Finished trials are kept. To resume, run again:\n  {again}")
+    code = exit_code(body, f"Stopped. Finished trials are kept. To resume, run again:\n  {again}")
+    gc.freeze()  # Or the exit takes a second, to free what the system frees anyway.
+    return code
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
+import gc
 import os
 
 import pytest
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", MLFLOW_MODEL_CATALOG_URI="")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+gc.set_threshold(50_000)  # With so many libraries loaded, each full collection takes a second.
 
 
 def pytest_collection_modifyitems(items):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from study.child import Child
+from study.imports import quick_imports
 from study.tracking.experiment import Destination, empty_database
 from study.tracking.location import database_file
 from study.tracking.mlflow_copy import MlflowCopy
@@ -20,7 +21,7 @@ class MlflowProcess:
         """Where the store has yet to be made, make a start on it. Nothing is written there."""
         if (file := database_file(self.uri)) and not file.exists():
             self._child, self._warming = Child(), True
-            self._child.send(empty_database)
+            self._child.send(_warm_up)
 
     def connect(self, destination: Destination) -> str:
         """Gives the experiment's id."""
@@ -46,8 +47,14 @@ class MlflowProcess:
         return self._child.call(*call)
 
 
+def _warm_up() -> None:
+    with quick_imports():
+        empty_database()
+
+
 def _connect(destination: Destination) -> str:
-    _connections[:] = [MlflowCopy(destination)]
+    with quick_imports():
+        _connections[:] = [MlflowCopy(destination)]
     return _connections[0].experiment
 
 

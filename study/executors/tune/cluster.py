@@ -1,7 +1,6 @@
 """Starting a private Ray on loopback, or joining a cluster, while the caller gets on."""
 
 import contextlib
-import importlib
 import logging
 import os
 import secrets
@@ -33,7 +32,6 @@ LONGEST_TEMP_PATH = 43
 """Ray's sockets live under it, and their paths are limited. On Windows it has none."""
 STARTS = 3
 """Ray gives each 30 seconds."""
-LOADING_SECONDS = 60
 _QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
@@ -53,7 +51,6 @@ class Cluster:
         joining = _joined(address) if address else _private(self.temp, size, self._left)
         connection = contextlib.nullcontext() if ray.is_initialized() else joining
         self._started = self._thread.submit(self._stack.enter_context, connection)
-        self._loaded = self._thread.submit(self._load_workers, size["CPU"] * self.shared_disk)
 
     def nodes(self) -> list[Node]:
         """Once it is up."""
@@ -62,25 +59,10 @@ class Cluster:
         self._started.result()
         return ray.nodes()
 
-    def wait_for_workers(self) -> None:
-        """Or Ray would start others beside them."""
-        import ray
-
-        if loading := self._loaded.result():
-            ray.wait(loading, num_returns=len(loading), timeout=LOADING_SECONDS)
-
-    def _load_workers(self, count: float) -> list[Any]:
-        """Ray starts a process for each CPU. These import what trials need, ahead of the first."""
-        import ray
-
-        self._started.result()
-        load = ray.remote(lambda: bool(importlib.import_module("study.executors.tune.actor")))
-        return [load.remote() for _ in range(int(count))]
-
     def leave(self) -> None:
-        """Without waiting."""
+        """It waits: Ray ends a process that drops one of its objects while it shuts down."""
         self._left.set()
-        self._thread.submit(self._stack.close)
+        self._thread.submit(self._stack.close).result()
 
     def __enter__(self) -> "Cluster":
         return self
@@ -167,6 +149,9 @@ def _start(temp: Path, size: dict[str, float]) -> None:
             num_gpus=int(size["GPU"]),
             include_dashboard=False,
             _temp_dir=str(temp),
+            _system_config={
+                "preload_python_modules": ["torch", "ray.tune"]
+            },  # While images encode.
             **_QUIET,
         )
 

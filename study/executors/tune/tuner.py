@@ -11,9 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 from ray import tune
+from ray.air._internal import usage
+from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
@@ -160,9 +163,15 @@ class _Callback(tune.Callback):
 
 def run_on_tune(driver: Driver, placement: Placement, cluster: Cluster) -> None:
     os.environ.update(TUNE_SETTINGS)
-    cluster.wait_for_workers()
     dispatch = _Dispatch(driver, placement, cluster.shared_disk)
-    with warnings.catch_warnings():
+    with (
+        warnings.catch_warnings(),
+        # With a variable of its own, an actor could not take a worker that has loaded torch.
+        mock.patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()),
+        mock.patch.object(
+            usage, "tag_callbacks"
+        ),  # It imports MLflow, for statistics that are off.
+    ):
         warnings.filterwarnings("ignore", module="ray")
         tuner = tune.Tuner(
             TrialActor,
