@@ -118,7 +118,7 @@ def _dry_run(driver: Driver, arguments: Namespace) -> None:
     print(plan_text(driver), flush=True)
     if not driver.schedule.finished:
         here = _placement_here(driver, arguments, strict=False)
-        with _rehearsal(driver, here, arguments.local) as rehearsal, using_gpu(bool(here.cards)):
+        with _rehearsal(driver, here, arguments) as rehearsal, using_gpu(bool(here.cards)):
             rehearsal.check_own_methods()
             print(
                 time_text(
@@ -142,7 +142,7 @@ def _run_trials(
     stack.enter_context(using_gpu(arguments.local and bool(placement.cards)))
     stack.callback(driver.inputs.encoding.release)
     driver.inputs.encoding.apart = bool(placement.cards) and not arguments.local
-    with _rehearsal(driver, placement, arguments.local) as rehearsal:
+    with _rehearsal(driver, placement, arguments) as rehearsal:
         if not arguments.local:
             left = math.inf if driver.plan.question else schedule.total - len(schedule.results)
             cores = math.ceil(min(placement.slots, left) * placement.cpu)
@@ -190,10 +190,12 @@ def _placement_here(driver: Driver, arguments: Namespace, strict: bool) -> Place
 
 
 def _rehearsal(
-    driver: Driver, placement: Placement, local: bool
+    driver: Driver, placement: Placement, arguments: Namespace
 ) -> contextlib.AbstractContextManager[Rehearsal]:
-    cells = [need.cell for need in driver.schedule.needs()]
-    return contextlib.closing(Rehearsal(cells, driver.config, placement, local))
+    needs = list(driver.schedule.needs())
+    hurried = not (arguments.dry_run or any(driver.inputs.to_encode(needs)))
+    cells = [need.cell for need in needs]
+    return contextlib.closing(Rehearsal(cells, driver.config, placement, arguments.local, hurried))
 
 
 def _command(arguments: Namespace) -> str:

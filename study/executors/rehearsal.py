@@ -26,6 +26,8 @@ from trainables.training.timing import Timing
 
 PATIENCE_SECONDS = 12.0
 """A method that takes longer, or ends its process, is left for its trials to judge."""
+HURRIED_SECONDS = 3.0
+"""Where no encoding comes first, its trials show an error as soon as a longer wait would."""
 
 _Failure = tuple[Outcome, BaseException | None]
 _Results = Iterator[tuple[PlannedCell, Timing | _Failure]]
@@ -35,9 +37,15 @@ class Rehearsal:
     """Own methods start at once, each in a process of its own unless the study is local."""
 
     def __init__(
-        self, cells: Sequence[PlannedCell], config: Config, placement: Placement, local: bool
+        self,
+        cells: Sequence[PlannedCell],
+        config: Config,
+        placement: Placement,
+        local: bool,
+        hurried: bool = False,
     ) -> None:
         self._config, self._placement, self._local = config, placement, local
+        self._hurried = hurried
         self._timings: dict[Hashable, Timing] = {}
         self._children = contextlib.ExitStack()
         by_code = defaultdict(list)
@@ -77,10 +85,8 @@ class Rehearsal:
             return zip(cells, map(_here, trials), strict=True)
         child = self._children.enter_context(contextlib.closing(Child()))
         child.send(_elsewhere, trials)
-        return (
-            (cell, answer)
-            for answer, cell in zip(_answers(child, cells[0].entry.label), cells, strict=False)
-        )
+        answers = _answers(child, cells[0].entry.label, self._hurried and not trials[0].gpu)
+        return ((cell, answer) for answer, cell in zip(answers, cells, strict=False))
 
     def _first_failure(self, results: _Results) -> tuple[PlannedCell, _Failure] | None:
         for cell, result in results:
@@ -112,15 +118,17 @@ def _elsewhere(trials: Sequence[MadeUpTrial]) -> Iterator[Timing | _Failure]:
         yield result if isinstance(result, Timing) else (result[0], None)
 
 
-def _answers(child: Child, label: str) -> Iterator[Timing | _Failure]:
-    answers, timer = child.answers(), threading.Timer(PATIENCE_SECONDS, child.process.kill)
+def _answers(child: Child, label: str, hurried: bool) -> Iterator[Timing | _Failure]:
+    patience = HURRIED_SECONDS if hurried else PATIENCE_SECONDS
+    answers, timer = child.answers(), threading.Timer(patience, child.process.kill)
     timer.daemon = True
     try:
         next(answers)
         timer.start()
         yield from answers
     except (EOFError, ChildError):
-        logging.getLogger(__name__).warning(
+        logging.getLogger(__name__).log(
+            logging.DEBUG if hurried else logging.WARNING,
             "%s did not finish a made-up episode, so it is neither checked nor timed. If its "
             "trials hang or crash, --local shows where.",
             label,
