@@ -1,7 +1,10 @@
+import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.system.lab import Lab
 from tests.trainables.data.layouts import write_cub
@@ -22,23 +25,34 @@ methods:
 
 
 @pytest.fixture(scope="session")
-def space(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("inputs")
-    write_cub(folder / "birds", classes=16, images=5, captions=2)
-    for kind in ("resnet", "bert"):
-        write_model(folder / kind, kind)
-    shutil.copy(Path(__file__).with_name("probe.py"), folder)
-    (folder / "small.yaml").write_text(STUDY)
+def common(tmp_path_factory):
+    """A folder that all of this run's test processes share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def space(common):
+    folder = common / "inputs"
+    with FileLock(common / "inputs.lock"):
+        if not folder.exists():
+            write_cub(folder / "birds", classes=16, images=5, captions=2)
+            for kind in ("resnet", "bert"):
+                write_model(folder / kind, kind)
+            shutil.copy(Path(__file__).with_name("probe.py"), folder)
+            (folder / "small.yaml").write_text(STUDY)
     return folder / "small.yaml"
 
 
 @pytest.fixture(scope="session")
-def undisturbed(space, tmp_path_factory):
+def undisturbed(space, common):
     """The study, run once from start to end, one trial at a time."""
-    lab = Lab(tmp_path_factory.mktemp("undisturbed"), space.parent / "cache")
+    lab = Lab(common / "undisturbed", space.parent / "cache")
     try:
-        lab.output, lab.errors = lab.run(space, "--max-concurrent", "1")
-        lab.table = lab.csv()
+        with FileLock(common / "undisturbed.lock"):
+            if not (said := common / "undisturbed.json").exists():
+                said.write_text(json.dumps([*lab.run(space, "--max-concurrent", "1"), lab.csv()]))
+        lab.output, lab.errors, lab.table = json.loads(said.read_text())
         yield lab
     finally:
         lab.close()

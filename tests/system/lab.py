@@ -21,6 +21,7 @@ from analysis.store import Store
 from study.executors.tune.cluster import LOOPBACK_RAY, QUIET_RAY
 
 ROOT = Path(__file__).parents[2]
+STARTUP = Path(__file__).with_name("startup")
 PATIENCE = 240
 
 
@@ -29,7 +30,7 @@ def wait_until(condition, process=None, patience=PATIENCE):
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         assert process is None or process.poll() is None, process.log.read_text()
-        time.sleep(0.01)
+        time.sleep(0.05)
     return found
 
 
@@ -77,12 +78,14 @@ class Lab:
 
     def __init__(self, folder, cache):
         self.folder, self.signals = folder / "work", folder / "signals"
-        self.folder.mkdir()
-        self.signals.mkdir()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.signals.mkdir(exist_ok=True)
         self.study = self.folder / "runs" / "small"
         self.env = {
             **os.environ,
-            "PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]),
+            "PYTHONPATH": os.pathsep.join(
+                [str(ROOT), str(STARTUP), os.environ.get("PYTHONPATH", "")]
+            ),
             "FEWSHOT_STUDY_CACHE": str(cache),
             "PROBE_SIGNALS": str(self.signals),
             "CUDA_VISIBLE_DEVICES": "",
