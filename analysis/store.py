@@ -22,11 +22,8 @@ EPISODES = "episodes.json"
 DECODED = "decoded.json"
 PREDICTIONS = "predictions.json"
 _STUDY_PARTS = (
-    *(
-        "trials",
-        "crashes",
-        f"images/{20 * '[0-9a-f]'}*.json",
-    ),  # The user's photos may be there too.
+    *("trials", "crashes"),
+    f"images/{20 * '[0-9a-f]'}*.json",  # The user's photos may be there too.
     *("tables", "figures", "report.html", "manifest.json"),
 )
 

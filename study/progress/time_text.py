@@ -18,6 +18,7 @@ from study.planning.preparation import text_encoding
 from study.progress.forecast import Forecast
 from trainables import encoders
 from trainables.data.pool import Pictures
+from trainables.encoders.download import no_progress
 
 START_SECONDS = 10.0
 """About what the imports, Ray's start and the report take."""
@@ -81,11 +82,11 @@ def _text_seconds(needs: Sequence[Need], absent: set[str]) -> float:
 
 
 def _encode_images(pictures: Pictures, encoding: encoders.ImageEncoding, rows: list[int]) -> None:
-    list(encoders.encode_images(pictures.take(np.array(rows)), encoding, lambda *progress: None))
+    list(encoders.encode_images(pictures.take(np.array(rows)), encoding, no_progress))
 
 
 def _encode_texts(encoding: encoders.TextEncoding, texts: list[str]) -> None:
-    encoders.class_text_features([texts], encoding, lambda *progress: None)
+    encoders.class_text_features([texts], encoding, no_progress)
 
 
 def _extrapolated(encode: Callable[[list[Any]], None], sample: list[Any], count: int) -> float:

@@ -12,6 +12,7 @@ from study.planning.cell import PlannedCell
 from study.planning.preparation import class_text, image_array
 from study.scheduling.requests import trial_spec
 from trainables import encoders
+from trainables.encoders.download import no_progress
 from trainables.nn.pixels import stored_side
 from trainables.protocols.all_classes import AllClasses
 from trainables.protocols.base import SplitArrays
@@ -122,9 +123,9 @@ def true_widths(cell: PlannedCell) -> Widths:
         image = next(split.features.blocks()).shape[1]
     elif not cell.space.pixels:
         one = replace(split, captioned=None).subset([np.arange(1)])
-        image = np.load(image_array(one, keys, False, lambda *progress: None)).shape[1]
+        image = np.load(image_array(one, keys, False, no_progress)).shape[1]
     if cell.language_use == "always" and (choice := cell.text_choice("test", 0)):
         first = replace(split, classes=split.classes[:1], texts=split.texts[:1])
         plain = replace(choice, language="full", count=1)
-        text = class_text(first, plain, keys, lambda *progress: None).shape[1]
+        text = class_text(first, plain, keys, no_progress).shape[1]
     return Widths(image, text)

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 
 from analysis import exports
-from analysis.records import Trial
+from analysis.records import Manifest, Trial
+from analysis.store import Store
 from study.driver import Driver
 from study.tracking.experiment import Destination
 from study.tracking.location import database_file
@@ -54,10 +55,10 @@ def publish(
     say: Callable[[str], None],
 ) -> str | None:
     """Gives the experiment's id, if MLflow has ever answered."""
-    store = driver.store
+    store, manifest = driver.store, driver.manifest()
     starts = {key: trial.started for key, trial in _counted(driver).items()}
     photos = database_file(uri) is not None  # Any other store may be on another machine.
-    mark = digest(driver.manifest().model_dump(), starts, photos)
+    mark = digest(manifest.model_dump(), starts, photos)
     receipt_file = store.scratch / "published.json"
     try:
         receipt = _Receipt.model_validate_json(receipt_file.read_bytes())
@@ -68,10 +69,10 @@ def publish(
         return receipt.experiment
 
     tracker = tracked()
-    _copy_results(driver, tracker, answer)
+    _copy_results(driver, tracker, answer, len(manifest.seeds))
     if not written:
         say("Writing the report")
-        files = [*exports.write_outputs(store.folder, photos), _write_study_file(driver)]
+        files = [*exports.write_outputs(store.folder, photos), _write_study_file(store, manifest)]
         receipt = _Receipt(mark=mark, files=[str(f.relative_to(store.folder)) for f in files])
         receipt_file.write_text(receipt.model_dump_json(), encoding="utf-8")
     for name in receipt.files:
@@ -96,12 +97,11 @@ def _ended_runs(driver: Driver) -> list[MlflowRun]:
     return [run for key, trial in _counted(driver).items() if (run := ended_run(jobs[key], trial))]
 
 
-def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
+def _copy_results(driver: Driver, tracker: Tracker, answer: list[str], seeds_planned: int) -> None:
     trials = _ended_runs(driver)  # Again, now that the searches' winners are known.
     by_key, by_cell = {run.key: run for run in trials}, defaultdict(list)
     for run in trials:
         by_cell[run.parent and run.parent.key].append(run)
-    seeds_planned = len(driver.manifest().seeds)
     scores, cells = exports.cell_scores(driver.store.folder), []
     for cell in driver.plan.cells:
         # Two cells can be one experiment, whose runs are under the first.
@@ -118,11 +118,11 @@ def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
     tracker.add("description", "describe", "\n\n".join(map(_markdown, answer)))
 
 
-def _write_study_file(driver: Driver) -> Path:
+def _write_study_file(store: Store, manifest: Manifest) -> Path:
     """With `extends`, `--set` and the defaults applied. Never where the user's own file may be."""
     text = io.StringIO()
-    YAML().dump(driver.manifest().config, text)
-    file = driver.store.scratch / "study.yaml"
+    YAML().dump(manifest.config, text)
+    file = store.scratch / "study.yaml"
     file.write_text(text.getvalue(), encoding="utf-8")
     return file
 

@@ -59,16 +59,17 @@ def read_inat_anim(options: InatAnimOptions) -> Pool:
     texts = tuple((_text(index, category, options.text),) for category in categories)
     table = _Embeddings(file, len(labels))
     memo = remembered("rows", [index, file], lambda: " ".join(FeatureRows.of(table, str(file)).ids))
+    ids = memo.split()
     pool = Pool(
         label="iNat-Anim",
         classes=tuple(category["name"] for category in categories),
         members=tuple(np.flatnonzero(labels == number) for number in range(len(categories))),
         texts=texts,
         origin=Origin(str(index), "its authors' seed"),
-        features=FeatureRows(table, np.arange(len(labels)), memo.split()),
+        features=FeatureRows(table, np.arange(len(labels)), ids),
         class_split=_authors_split(len(categories)),
     )
-    return without_copies(pool, memo.split())
+    return without_copies(pool, ids)
 
 
 def _authors_split(classes: int) -> dict[str, list[int]]:

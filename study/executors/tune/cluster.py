@@ -149,9 +149,8 @@ def _start(temp: Path, size: dict[str, float]) -> None:
             num_gpus=int(size["GPU"]),
             include_dashboard=False,
             _temp_dir=str(temp),
-            _system_config={
-                "preload_python_modules": ["torch", "ray.tune"]
-            },  # While images encode.
+            # Its first workers import these while images are encoded.
+            _system_config={"preload_python_modules": ["torch", "ray.tune"]},
             **_QUIET,
         )
 

@@ -168,9 +168,8 @@ def run_on_tune(driver: Driver, placement: Placement, cluster: Cluster) -> None:
         warnings.catch_warnings(),
         # With a variable of its own, an actor could not take a worker that has loaded torch.
         mock.patch.multiple(class_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()),
-        mock.patch.object(
-            usage, "tag_callbacks"
-        ),  # It imports MLflow, for statistics that are off.
+        # This would import MLflow, for statistics that are off.
+        mock.patch.object(usage, "tag_callbacks"),
     ):
         warnings.filterwarnings("ignore", module="ray")
         tuner = tune.Tuner(

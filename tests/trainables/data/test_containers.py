@@ -3,9 +3,7 @@ import hashlib
 import io
 import json
 import tarfile
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,6 +22,7 @@ from tests.trainables.data.published import (
     split,
     write,
 )
+from tests.trainables.hub import serving
 from trainables.cache import cache_folder
 from trainables.data.containers import unpacking
 from trainables.data.pool import PARTS
@@ -176,43 +175,29 @@ def hub(tmp_path, monkeypatch):
 
     hub = SimpleNamespace(main="a" * 40, revisions={}, requests=[])
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            hub.requests.append(self.path)
-            steps = self.path.partition("?")[0].strip("/").split("/")
-            sha = next((step for step in steps if step in hub.revisions), hub.main)
-            files = hub.revisions[sha]
-            oids = {name: hashlib.sha1(held).hexdigest() for name, held in files.items()}
-            if "owner" not in steps:
-                return self.send_error(404)
-            if steps[0] != "api":
-                body = files["/".join(steps[5:])]
-            elif "tree" in steps:
-                entries = [
-                    {"type": "file", "path": n, "size": len(files[n]), "oid": oids[n]}
-                    for n in files
-                ]
-                body = json.dumps(entries).encode()
-            else:
-                siblings = [{"rfilename": name, "size": len(held)} for name, held in files.items()]
-                body = json.dumps(
-                    {"id": "/".join(steps[2:4]), "sha": sha, "siblings": siblings}
-                ).encode()
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", sha)
-            self.send_header("ETag", hashlib.sha1(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            return self.command == "GET" and self.wfile.write(body)
+    def answer(path):
+        steps = path.partition("?")[0].strip("/").split("/")
+        sha = next((step for step in steps if step in hub.revisions), hub.main)
+        files = hub.revisions[sha]
+        oids = {name: hashlib.sha1(held).hexdigest() for name, held in files.items()}
+        if "owner" not in steps:
+            return 404
+        if steps[0] != "api":
+            body = files["/".join(steps[5:])]
+        elif "tree" in steps:
+            entries = [
+                {"type": "file", "path": n, "size": len(files[n]), "oid": oids[n]} for n in files
+            ]
+            body = json.dumps(entries).encode()
+        else:
+            siblings = [{"rfilename": name, "size": len(held)} for name, held in files.items()]
+            body = json.dumps(
+                {"id": "/".join(steps[2:4]), "sha": sha, "siblings": siblings}
+            ).encode()
+        return sha, body
 
-        do_GET = do_HEAD
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        local = {"endpoint": f"http://127.0.0.1:{server.server_port}", "token": False}
+    with serving(answer, hub.requests) as endpoint:
+        local = {"endpoint": endpoint, "token": False}
         download = functools.partial(huggingface_hub.snapshot_download, **local)
         monkeypatch.setattr(
             huggingface_hub, "dataset_info", huggingface_hub.HfApi(**local).dataset_info
@@ -221,7 +206,6 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
         yield hub
-        server.shutdown()
 
 
 def test_a_data_set_on_the_hub_keeps_its_revision(hub):

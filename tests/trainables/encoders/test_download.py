@@ -1,10 +1,7 @@
 """Hugging Face's real client, against a small hub on loopback."""
 
-import hashlib
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +15,7 @@ from analysis.records import EncoderRecord
 from study.recording.encodings import current_record, require_unchanged
 from tests.trainables.encoders.models import encode_texts
 from tests.trainables.encoders.test_text import quiet, with_recipe
+from tests.trainables.hub import serving
 from trainables import encoders
 from trainables.encoders import ImageEncoding, TextEncoding
 from trainables.errors import InputError
@@ -31,44 +29,29 @@ def hub(tmp_path, monkeypatch):
     """It serves the files in `hub.folder` as `NAME`."""
     hub = SimpleNamespace(folder=None, revision="a" * 40, requests=[], cache=tmp_path / "hub")
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            hub.requests.append(self.path)
-            if hub.folder is None:
-                return self.send_error(403)
-            if self.path.startswith("/api/"):
-                files = {
-                    file.relative_to(hub.folder).as_posix(): file.stat().st_size
-                    for file in Path(hub.folder).rglob("*.*")
-                }
-                tree = [{"type": "file", "path": f, "size": n, "oid": f} for f, n in files.items()]
-                siblings = [{"rfilename": file} for file in files]
-                info = {"id": NAME, "sha": hub.revision, "siblings": siblings}
-                body = json.dumps(tree if "/tree/" in self.path else info).encode()
-            else:
-                body = Path(hub.folder, self.path.split("/", 5)[5]).read_bytes()
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", hub.revision)
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            return self.command == "GET" and self.wfile.write(body)
+    def answer(path):
+        if hub.folder is None:
+            return 403
+        if path.startswith("/api/"):
+            files = {
+                file.relative_to(hub.folder).as_posix(): file.stat().st_size
+                for file in Path(hub.folder).rglob("*.*")
+            }
+            tree = [{"type": "file", "path": f, "size": n, "oid": f} for f, n in files.items()]
+            siblings = [{"rfilename": file} for file in files]
+            info = {"id": NAME, "sha": hub.revision, "siblings": siblings}
+            body = json.dumps(tree if "/tree/" in path else info).encode()
+        else:
+            body = Path(hub.folder, path.split("/", 5)[5]).read_bytes()
+        return hub.revision, body
 
-        do_GET = do_HEAD
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
+    with serving(answer, hub.requests) as endpoint:
         api = huggingface_hub.HfApi(endpoint, token=False)
         for call in ("model_info", "hf_hub_download", "snapshot_download"):
             monkeypatch.setattr(huggingface_hub, call, getattr(api, call))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(hub.cache))
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
         yield hub
-        server.shutdown()
 
 
 def partly_downloaded(*names):

@@ -9,6 +9,7 @@ import numpy as np
 from trainables.data.arrays.files import SAVING, feature_files, load_arrays
 from trainables.data.names import distinct_names, listed
 from trainables.data.parts import divided
+from trainables.data.pool import PARTS
 from trainables.data.tables.columns import Columns
 from trainables.data.tables.roles import ColumnKeys, labels_in, no_split, single_labels, split_in
 from trainables.errors import InputError
@@ -201,7 +202,7 @@ def _columns(path: Path, arrays: _Arrays, rows: int) -> Columns:
     if numbers and np.array_equal(np.sort(np.concatenate(numbers)), np.arange(rows)):
         split = np.empty(rows, object)
         for name, array in lists.items():
-            split[array] = ("train", "val", "test")[divided(name)[0] or 0]
+            split[array] = PARTS[divided(name)[0] or 0]
         cells[" and ".join(lists)] = _words(split)
     return Columns([f"{path}, row {row}" for row in range(rows)], cells)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from trainables.data.images.scanning import is_hidden, is_image
 from trainables.data.parts import divided
+from trainables.data.pool import PARTS
 from trainables.data.tables.reading import load_json
 from trainables.errors import InputError
 
@@ -32,7 +33,7 @@ def extract(file: Path, beside: Path, spend: Callable[[int], None]) -> list[dict
             shard = ".cls" in notes or (loose and ".json" in notes)
             part = divided(re.sub(r"[\W_]*\d+$", "", stem))[0]
             if shard:
-                within = "" if part is None else ("train", "val", "test")[part]
+                within = "" if part is None else PARTS[part]
                 folder = beside / within / f"{stem} shard 0"
             else:  # Its name may be a class or a split, or say only that it is one of several.
                 folder = beside / stem if loose or part is not None else beside
