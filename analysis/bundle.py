@@ -14,7 +14,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from analysis import command
-from analysis.records import FORMAT, Trial
+from analysis.records.trial import FORMAT, Trial
 from analysis.render.layout import slug
 from analysis.stats.results import Result, Study, UsageError
 from analysis.store import EPISODES

@@ -1,58 +1,13 @@
 """What a run prints, and copies to MLflow, when it ends."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.measures.decisions import decisions
-from analysis.records import Manifest, Value
 from analysis.render.latex import as_latex
 from analysis.render.spreadsheet import as_csv
 from analysis.stats.results import Result, Study
 from analysis.tabulate.choice import default_tables
 from analysis.tabulate.rows import cell_rows
 from analysis.wording.answer import answer_paragraphs
-from analysis.wording.verdicts import decision_name
-
-
-@dataclass(frozen=True)
-class CellScore:
-    """One of the manifest's cells, so one split of the classes. Accuracies are percent."""
-
-    mean: float
-    ci95: float | None
-    """Half the width of the interval over its seeds. None for one seed."""
-    seeds: int
-    settings: dict[str, Value]
-    """Those on which all its seeds agree."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """Where one comparison of `decide` stands at its last look. Differences are in points."""
-
-    name: str
-    difference: float | None
-    half_width: float | None
-    new_classes: float | None
-    """Half the width of the interval for new classes."""
-    samples: int
-    verdict: str
-    open: bool
-    """One more round could decide it."""
-    history: list[tuple[int, float, float | None]]
-    """Each look's samples, difference and half-width."""
-
-
-def standings(folder: Path, manifest: Manifest | None = None) -> list[Verdict]:
-    """In the question's order. `manifest` stands in for the stored one."""
-    found = []
-    for each in decisions(Study(folder, manifest=manifest)):
-        history = [(look.samples, look.mean, look.half_width) for look in each.looks]
-        _, mean, half_width = history[-1] if history else (0, None, None)
-        wider = each.last.new_half_width if each.last else None
-        state = each.samples, each.verdict, each.open
-        found.append(Verdict(decision_name(each), mean, half_width, wider, *state, history))
-    return found
 
 
 def answer(folder: Path) -> list[str]:
@@ -60,16 +15,10 @@ def answer(folder: Path) -> list[str]:
     return answer_paragraphs(Study(folder))
 
 
-def cell_scores(folder: Path) -> dict[str, CellScore]:
-    """By the cell's id, for each cell that has a result."""
-    study, scores = Study(folder, interval="seeds", plain=True), {}
-    for cell in study.manifest.cells:
-        result = Result(study, [cell])
-        if found := result.estimate:
-            first, *others = (trial.settings for trial in result.trials.values())
-            shared = {n: at for n, at in first.items() if all(o.get(n) == at for o in others)}
-            scores[cell.id] = CellScore(found.mean, found.half_width, found.samples, shared)
-    return scores
+def cell_results(folder: Path) -> dict[str, Result]:
+    """By id, for each of the manifest's cells: one split of the classes, over its seeds."""
+    study = Study(folder, interval="seeds", plain=True)
+    return {cell.id: Result(study, [cell]) for cell in study.manifest.cells}
 
 
 def write_outputs(folder: Path, photos: bool = True) -> list[Path]:

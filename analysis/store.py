@@ -11,9 +11,10 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from analysis.records import FORMAT, Decoded, EpisodeScores, ImagePredictions, Manifest, Trial
 from analysis.records.arrays import EpisodeArrays, episode_arrays
+from analysis.records.manifest import Manifest
 from analysis.records.migration import migrated_manifest, migrated_trial
+from analysis.records.trial import FORMAT, Decoded, EpisodeScores, ImagePredictions, Trial
 
 T = TypeVar("T")
 

@@ -139,7 +139,7 @@ def _render(studies: Sequence[Study], asked: argparse.Namespace) -> str:
     else:
         tables = default_tables(studies, reference, margin)
     if keep:
-        headers = [text for each in tables for text in (*each.groups, *each.header) if text]
+        headers = [text for t in tables for c in t.columns for text in (c.group, c.header) if text]
         wanted = [find_name("column", name, headers).casefold() for name in keep]
         tables = [kept for each in tables if (kept := each.keeping(wanted))]
     return "\n\n".join(as_latex(t, width) if form == "latex" else _FORMATS[form](t) for t in tables)

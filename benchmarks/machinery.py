@@ -24,7 +24,7 @@ import numpy as np
 import psutil
 import torch
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 from analysis.store import Store
 from benchmarks.timing import paper_spec, side_by_side
 from tests.trainables.data.layouts import write_inat_anim

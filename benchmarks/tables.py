@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from analysis import records
+from analysis.records.manifest import Cell, Manifest, Search, SplitCard
+from analysis.records.trial import Point, Summary, Trial, Value
 from analysis.store import EPISODES, Store
 
 CLASSES, WAYS = 100, 5
@@ -60,7 +61,7 @@ STUDIES = {
 class MadeUpStudy:
     def __init__(self, folder: Path, shape: Shape) -> None:
         self.store, self.shape, self.rng = Store(folder), shape, random.Random(0)
-        self.searches: list[records.Search] = []
+        self.searches: list[Search] = []
         self.trials = 0
         self._scores = folder / EPISODES
         self._scores.write_text(self._episodes())
@@ -86,9 +87,9 @@ class MadeUpStudy:
     def _trial(self, kind: str, method: str, seed: int) -> str:
         score, key = self.rng.gauss(0.8, 0.01), f"{self.trials:020x}"
         steps = [0] if self.shape.all_classes else range(2500, 50_001, 2500)
-        curve = [records.Point(step=n, train_loss=1, val_loss=1, val_accuracy=score) for n in steps]
-        test = records.Summary(mean=score, sd=0.1, episodes=self.shape.episodes)
-        trial = records.Trial.model_validate(
+        curve = [Point(step=n, train_loss=1, val_loss=1, val_accuracy=score) for n in steps]
+        test = Summary(mean=score, sd=0.1, episodes=self.shape.episodes)
+        trial = Trial.model_validate(
             {"key": key, "kind": kind, "status": "complete", "method": method, "shots": 1}
             | {"seed": seed, "settings": {name: 10 ** self.rng.uniform(-4, 0) for name in SPACE}}
             | {"curve": curve, "best": curve[-1], "test": {"test": test} if kind == "seed" else {}}
@@ -101,19 +102,19 @@ class MadeUpStudy:
         self.trials += 1
         return key
 
-    def _search(self, method: str, axes: dict[str, records.Value], seed: int) -> str:
+    def _search(self, method: str, axes: dict[str, Value], seed: int) -> str:
         name, budget = str(len(self.searches)), self.shape.budget
         keys = [self._trial("search", method, seed) for _ in range(budget)]
-        search = records.Search(id=name, method=method, axes=axes, space=SPACE, budget=budget)
+        search = Search(id=name, method=method, axes=axes, space=SPACE, budget=budget)
         search.seed, search.trials, search.winner = seed, keys, self.rng.choice(keys)
         self.searches.append(search)
         return name
 
-    def _cell(self, method: str, dataset: str, shots: int, depth: int, split: int) -> records.Cell:
+    def _cell(self, method: str, dataset: str, shots: int, depth: int, split: int) -> Cell:
         seeds, searched = range(self.shape.seeds), bool(self.shape.budget)
-        axes: dict[str, records.Value] = {"dataset": dataset, "shots": shots}
+        axes: dict[str, Value] = {"dataset": dataset, "shots": shots}
         axes |= {"language": "full", "descriptions": depth}
-        return records.Cell(
+        return Cell(
             id=f"{method} {axes} {split}",
             class_split=split,
             method=method,
@@ -125,14 +126,14 @@ class MadeUpStudy:
             trials={seed: self._trial("seed", method, seed) for seed in seeds},
         )
 
-    def _manifest(self) -> records.Manifest:
+    def _manifest(self) -> Manifest:
         shape = self.shape
         methods = [f"method{number}" for number in range(shape.methods)]
         datasets = [f"data{number}" for number in range(shape.datasets)]
         places = itertools.product(
             methods, datasets, shape.shots, shape.depths, range(shape.class_splits)
         )
-        split = records.SplitCard(
+        split = SplitCard(
             classes=[f"class {number}" for number in range(CLASSES)],
             images=50 * CLASSES,
             images_per_class=[50] * CLASSES,
@@ -152,7 +153,7 @@ class MadeUpStudy:
             "image_encoder": None,
             "text_encoder": None,
         }
-        return records.Manifest.model_validate(
+        return Manifest.model_validate(
             {
                 "name": "benchmark",
                 "version": "",

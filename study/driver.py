@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis import exports, records
-from analysis.records import ROUND
+from analysis.measures.decisions import Decision, decisions
+from analysis.records.manifest import ROUND, Card, Manifest
+from analysis.records.trial import FORMAT, Point, Trial
+from analysis.stats.results import Study
 from analysis.store import Store
 from study.file.config import Config
 from study.planning.identity import Identity
@@ -31,11 +33,11 @@ RETRIES = 3
 
 
 class Observer(typing.Protocol):
-    def running(self, job: Job, settings: dict, curve: Sequence[records.Point]) -> None: ...
+    def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None: ...
 
-    def ended(self, job: Job, trial: records.Trial) -> None: ...
+    def ended(self, job: Job, trial: Trial) -> None: ...
 
-    def looked(self, verdicts: Sequence[exports.Verdict]) -> None: ...
+    def looked(self, found: Sequence[Decision]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,13 @@ class Driver:
     def survey(self) -> None:
         """Find what the study's folder already holds. This writes nothing to it."""
         held = self.store.manifest() if self.store.has_manifest() else None
-        self.earlier = held if held and held.format == records.FORMAT else None
+        self.earlier = held if held and held.format == FORMAT else None
         refuse_other_data(self.earlier, self.plan, self.store.folder)
         earlier = self.earlier.encodings if self.earlier else []
         self._encodings = record_encodings(self.plan.data, earlier)
         identity = Identity(self.config)
         self.schedule = Schedule(self.plan, identity, self.store, self.config.search.lag)
-        self.verdicts: Sequence[exports.Verdict] = ()
+        self.decisions: Sequence[Decision] = ()
         self._asked = looked_at(self.earlier, self.plan.data)
         refuse_another(self._asked, self.plan.question, self.store.folder)
         self._look()
@@ -103,7 +105,7 @@ class Driver:
             if self._look():
                 self.save_manifest()
                 for observer in self.observers:
-                    observer.looked(self.verdicts)
+                    observer.looked(self.decisions)
                 self.inputs.prepare(list(self.schedule.needs()))
             return
         if event.checkpoint:
@@ -138,26 +140,27 @@ class Driver:
         self.store.save_manifest(self.manifest())
         self._manifest_due, self._manifest_seconds = None, time.monotonic() - began
 
-    def manifest(self) -> records.Manifest:
+    def manifest(self) -> Manifest:
         manifest = make_manifest(
             self.config, self._command, self.plan, self.schedule, self._cards, self._encodings
         )
         if manifest.question:
-            manifest.question.looked = bool(self._asked or any(v.history for v in self.verdicts))
+            manifest.question.looked = bool(self._asked or any(d.looks for d in self.decisions))
         return manifest
 
     def _look(self) -> bool:
         """At the end of a round, read the verdicts and start another while any is open."""
         looked = False
         while self.plan.question and self.schedule.finished:
-            self.verdicts, looked = exports.standings(self.store.folder, self.manifest()), True
-            if not any(verdict.open for verdict in self.verdicts):
+            study = Study(self.store.folder, manifest=self.manifest())
+            self.decisions, looked = decisions(study), True
+            if not any(each.open for each in self.decisions):
                 break
             self.schedule.count(self.schedule.samples + ROUND)
         return looked
 
     @functools.cached_property
-    def _cards(self) -> dict[str, records.Card]:
+    def _cards(self) -> dict[str, Card]:
         return make_cards(self.plan, self.config)
 
     def _store_trial(self, job: Job, spec: TrialSpec, report: Report) -> None:

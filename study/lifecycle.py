@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from analysis.bundle import agreement
 from analysis.exports import answer
-from analysis.records import FORMAT
+from analysis.records.trial import FORMAT
 from analysis.store import Store
 from analysis.tables import summary
 from analysis.wording.phrases import skipped_sentences

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from analysis.measures.decisions import last_look
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.axes import GridPoint, in_order
 from analysis.stats.intervals import ALPHA, ROUNDING, Estimate, holm
 from analysis.stats.pooled import Pooled

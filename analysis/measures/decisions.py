@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from analysis.records import Comparison, Question
+from analysis.records.manifest import Comparison, Question
 from analysis.stats.axes import GridPoint
 from analysis.stats.intervals import ALPHA, Estimate, mean_of
 from analysis.stats.results import Result, Study

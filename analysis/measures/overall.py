@@ -17,7 +17,7 @@ from analysis.measures.comparisons import (
     family,
     rankable,
 )
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.axes import GridPoint, in_order
 from analysis.stats.intervals import holm
 from analysis.stats.pivot import merged_axis

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from analysis.records import Search, Trial, Value
+from analysis.records.manifest import Search
+from analysis.records.trial import Trial, Value
 from analysis.stats.axes import GridPoint
 from analysis.stats.results import Study
 from analysis.stats.trials import SearchTrial

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.page.embedding import data_uri, photo_uri
-from analysis.records import Card, Decoded
+from analysis.records.manifest import Card
+from analysis.records.trial import Decoded
 from analysis.stats.axes import data_name
 from analysis.stats.results import DETAILED_RUNS, Study
 from analysis.wording.phrases import cell_name, count

@@ -15,7 +15,6 @@ from analysis.measures.searches import search_seconds
 from analysis.page import embedding
 from analysis.page.data import data_views, decoded_views
 from analysis.page.mistakes import mistakes_views
-from analysis.page.searches import search_tables
 from analysis.page.warnings import report_warnings
 from analysis.plots.files import Drawing, FigureCache
 from analysis.plots.gallery import gallery
@@ -27,6 +26,7 @@ from analysis.tabulate.choice import sections
 from analysis.tabulate.diagnostics import failed_trials
 from analysis.tabulate.overall import overall_tables
 from analysis.tabulate.rows import cell_rows, search_rows
+from analysis.tabulate.searches import search_tables
 from analysis.tabulate.spread import seeds_table
 from analysis.wording import notes
 from analysis.wording.answer import answer_paragraphs
@@ -100,7 +100,7 @@ def save_page(
 def _tables(study: Study) -> dict[str, list[Table | None]]:
     """By section."""
     found = sections(study, CONTROLS, MARGIN, brief=False)
-    found["seeds"].append(seeds_table(study.results))
+    found["seeds"].append(seeds_table(study))
     if len(study.values["dataset"]) > 1:
         found["overall"] = [*overall_tables(rankings([study]))]
     return found | {"failed": [failed_trials(study)]}

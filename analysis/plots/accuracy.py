@@ -7,7 +7,7 @@ from functools import partial
 from analysis.measures.comparisons import controls, paired
 from analysis.plots import marks
 from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, method_look, panels, wrap
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result
 from analysis.stats.sweeps import Sweep

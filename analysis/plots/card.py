@@ -13,7 +13,7 @@ from PIL import Image
 
 from analysis.plots import marks
 from analysis.plots.canvas import COLOURS, Plot, Sketch, inches, letters, panels, wrap
-from analysis.records import Card, SplitCard
+from analysis.records.manifest import Card, SplitCard
 from analysis.stats.axes import data_name
 from analysis.wording.phrases import count
 from analysis.wording.protocols import protocol_words

@@ -6,7 +6,7 @@ from itertools import pairwise
 from matplotlib.axes import Axes
 
 from analysis.plots.canvas import Look, method_look, wrap
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result, Study
 from analysis.wording import notes

@@ -12,7 +12,8 @@ from analysis.measures.searches import importance, placed_searches
 from analysis.plots import marks
 from analysis.plots.canvas import GREY, Look, Plot, Sketch, add_legend, look, method_look, wrap
 from analysis.plots.training import validation_panels
-from analysis.records import Search, Value
+from analysis.records.manifest import Search
+from analysis.records.trial import Value
 from analysis.stats.results import DETAILED_RUNS, Study
 from analysis.wording.phrases import place, setting, where
 

@@ -8,7 +8,7 @@ from analysis.measures.overall import with_averages
 from analysis.plots import marks
 from analysis.plots.accuracy import by_number
 from analysis.plots.canvas import GREY, Plot, Sketch, add_legend, method_look, panels, wrap
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.axes import Axis
 from analysis.stats.results import Study
 from analysis.stats.sweeps import Sweep

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis.plots import marks
 from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels, wrap
-from analysis.records import Trial, Value
+from analysis.records.trial import Trial, Value
 from analysis.stats.results import DETAILED_RUNS, Result
 from analysis.stats.sweeps import Sweep
 from analysis.wording import notes

@@ -5,7 +5,7 @@ from functools import partial
 
 from analysis.measures.decisions import Decision, decisions
 from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, panels, wrap
-from analysis.records import ROUND
+from analysis.records.manifest import ROUND
 from analysis.stats.results import Study
 from analysis.wording import notes
 from analysis.wording.phrases import capitalised, data_names, points

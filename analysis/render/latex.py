@@ -4,6 +4,7 @@ import math
 import re
 import textwrap
 import unicodedata
+from dataclasses import replace
 
 from analysis.render.layout import Table, TableEntry, one_line, slug
 
@@ -60,10 +61,11 @@ def escape(text: str) -> str:
 
 def as_latex(table: Table, room: float | None = None) -> str:
     """With no `room` given, it fits any paper: in a column if it can, and else across the page."""
-    header = [[text] if text in table.latex else _header_lines(text) for text in table.header]
+    columns, aligns = table.columns, "".join(each.align for each in table.columns)
+    header = [[c.header] if c.header in table.latex else _header_lines(c.header) for c in columns]
     natural = [
-        max(_width(entry) for entry in (*map(TableEntry, lines), *entries))
-        for lines, entries in zip(header, zip(*table.rows, strict=True), strict=True)
+        max(map(_width, (*map(TableEntry, lines), *each.entries)))
+        for lines, each in zip(header, columns, strict=True)
     ]
     for text, members in table.spans(range(len(header))):
         needed = max(_width(TableEntry(line)) for line in _group_lines(text, members))
@@ -75,27 +77,25 @@ def as_latex(table: Table, room: float | None = None) -> str:
     size, scale, gap = next((each for each in _SIZES if needs[each] <= room), _SIZES[-2])
     natural = [scale * width for width in natural]
     longest = max(room / 4, 70)
-    widths = _narrowed(natural, table.align, room - gap * len(natural[1:]), longest)
+    widths = _narrowed(natural, aligns, room - gap * len(natural[1:]), longest)
     stub = sum(width + gap for width in widths[: table.stub])
     rest = sum(width + gap for width in widths[table.stub :])
     saves_a_fold = longest + rest <= room < stub + rest - gap
     if table.stub > 1 and (saves_a_fold or stub + max(widths[table.stub :]) > room):
-        return as_latex(table.with_one_stub(), room)
+        return as_latex(replace(table, columns=[table.names, *columns[table.stub :]], stub=1), room)
     kinds = [
         f"p{{{width:.0f}pt}}" if width < whole else align.replace("p", "l")
-        for align, width, whole in zip(table.align, widths, natural, strict=True)
+        for align, width, whole in zip(aligns, widths, natural, strict=True)
     ]
     floats: list[list[str]] = [[]]
     used = 0
     for panel in table.panels([width + gap for width in widths], room + gap):
-        titles = (
-            table.latex.get(table.header[c]) or _stack(header[c], table.align[c]) for c in panel
-        )
+        titles = (table.latex.get(columns[c].header) or _stack(header[c], aligns[c]) for c in panel)
         head = _groups(table, panel) + " & ".join(titles) + r" \\"
         parts: list[list[str]] = [[]]
         used += 3
         for block in table.blocks:
-            for position, row in enumerate(block):
+            for position, row in enumerate(map(table.row, block)):
                 height = max(math.ceil(scale * _width(row[c]) / widths[c]) for c in panel)
                 used += height
                 if used > _LINES_PER_FLOAT:

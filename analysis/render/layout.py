@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
@@ -23,6 +23,15 @@ class TableEntry:
     """Follows the text, outside its emphasis."""
 
 
+class Column:
+    def __init__(
+        self, header: str, entries: Iterable[str | TableEntry], align: str = "r", group: str = ""
+    ) -> None:
+        """`align` is `l` for words, `r` for numbers, or `p` for a last column of prose."""
+        self.header, self.align, self.group = header, align, group
+        self.entries = [TableEntry(each) if isinstance(each, str) else each for each in entries]
+
+
 @dataclass(frozen=True)
 class Table:
     """All its strings are plain text, which each format escapes."""
@@ -30,32 +39,39 @@ class Table:
     name: str
     title: str
     notes: list[str]
-    header: list[str]
-    align: str
-    """A letter per column: `l` for words, `r` for numbers, `p` for a last one of prose."""
-    blocks: list[list[list[TableEntry]]]
-    """Groups of rows, with a rule between groups."""
+    columns: list[Column]
+    block_keys: Sequence[Hashable] = ()
+    """Of each row. Those that share one stand together, between rules."""
     stub: int = 1
     """How many leading columns name a row. They stay with it wherever the table is too wide."""
-    groups: Sequence[str] = ()
-    """A line above `header`, in which neighbours that are the same are joined."""
     latex: Mapping[str, str] = field(default_factory=dict)
     """LaTeX source for those entries and headers that are exactly these texts."""
 
     @property
     def full_header(self) -> list[str]:
         """For a format with one line of headers."""
-        groups = self.groups or [""] * len(self.header)
-        return [", ".join(filter(None, pair)) for pair in zip(groups, self.header, strict=True)]
+        return [", ".join(filter(None, (each.group, each.header))) for each in self.columns]
 
     def spans(self, columns: Sequence[int]) -> list[tuple[str, list[int]]]:
-        """Each group over some of `columns`."""
-        found = groupby(columns, self.groups.__getitem__) if self.groups else ()
-        return [(text, list(members)) for text, members in found]
+        """Each group over some of `columns`, for a line above the headers."""
+        found = groupby(columns, lambda number: self.columns[number].group)
+        grouped = any(each.group for each in self.columns)
+        return [(text, list(members)) for text, members in found if grouped]
+
+    @property
+    def blocks(self) -> list[list[int]]:
+        """The numbers of each block's rows."""
+        found: dict[Hashable, list[int]] = {}
+        for number in range(len(self.columns[0].entries)):
+            found.setdefault(self.block_keys[number] if self.block_keys else 0, []).append(number)
+        return list(found.values())
 
     @property
     def rows(self) -> list[list[TableEntry]]:
-        return [row for block in self.blocks for row in block]
+        return [self.row(number) for block in self.blocks for number in block]
+
+    def row(self, number: int) -> list[TableEntry]:
+        return [each.entries[number] for each in self.columns]
 
     def caption(self, best: str, close: str) -> str:
         """With the key to its marks, which this format calls `best` and `close`."""
@@ -65,23 +81,17 @@ class Table:
             key += f" {close}: not distinguished from it (paired t, Holm-corrected over all pairs)."
         return " ".join(filter(None, [*self.notes[:1], key, *self.notes[1:]]))
 
-    def row_name(self, row: Sequence[TableEntry]) -> str:
-        return ", ".join(each.text + each.suffix for each in row[: self.stub] if each.text != "–")
-
-    def with_one_stub(self) -> "Table":
-        stub = self.stub
-        return replace(
-            self,
-            header=[", ".join(self.header[:stub]), *self.header[stub:]],
-            align="l" + self.align[stub:],
-            blocks=[[[TableEntry(self.row_name(r)), *r[stub:]] for r in b] for b in self.blocks],
-            groups=self.groups[stub - 1 :],
-            stub=1,
-        )
+    @property
+    def names(self) -> Column:
+        """The stub as one column."""
+        stub = self.columns[: self.stub]
+        rows = zip(*(each.entries for each in stub), strict=True)
+        names = (", ".join(e.text + e.suffix for e in row if e.text != "–") for row in rows)
+        return Column(", ".join(each.header for each in stub), names, "l")
 
     def panels(self, widths: Sequence[float], limit: float) -> list[list[int]]:
         """The columns of each panel that fits within `limit`. A group stays whole if it can."""
-        stub, rest = list(range(self.stub)), range(self.stub, len(self.header))
+        stub, rest = list(range(self.stub)), range(self.stub, len(self.columns))
 
         def fits(columns: list[int]) -> bool:
             return sum(widths[column] for column in stub + columns) <= limit
@@ -95,21 +105,9 @@ class Table:
 
     def keeping(self, names: Collection[str]) -> "Table | None":
         """With its stub, and the columns of these headers or groups (in lower case), if any."""
-        titles = zip(self.groups or self.header, self.header, strict=True)
-        named = [n for n, texts in enumerate(titles) if any(t.casefold() in names for t in texts)]
-        kept = sorted({*range(self.stub), *named})
-        narrowed = replace(
-            self,
-            header=[self.header[n] for n in kept],
-            align="".join(self.align[n] for n in kept),
-            blocks=[[[row[n] for n in kept] for row in block] for block in self.blocks],
-            groups=[self.groups[n] for n in kept if self.groups],
-        )
-        return narrowed if len(kept) > self.stub else None
-
-
-def plain_row(*texts: str) -> list[TableEntry]:
-    return [TableEntry(text) for text in texts]
+        rest = self.columns[self.stub :]
+        kept = [c for c in rest if c.header.casefold() in names or c.group.casefold() in names]
+        return replace(self, columns=self.columns[: self.stub] + kept) if kept else None
 
 
 def one_line(text: str) -> str:
@@ -122,38 +120,35 @@ def slug(text: str) -> str:
 
 
 def as_text(table: Table) -> str:
-    marks = {"best": " *", "close": " ~", "": ""}
-    header = [one_line(text) for text in table.header]
-    blocks = [[[one_line(entry.text) for entry in row] for row in block] for block in table.blocks]
-    rows = [row for block in blocks for row in block]
-    for column, align in enumerate(table.align):
-        # Numbers line up on their right edge, with their marks hanging beyond it.
-        tails = [marks[row[column].rank] + row[column].suffix for row in table.rows]
-        if align == "r":
-            width = max(cell_len(row[column]) for row in [header, *rows])
-            for row in [header, *rows]:
-                row[column] = " " * (width - cell_len(row[column])) + row[column]
-        for row, tail in zip(rows, tails, strict=True):
-            row[column] += tail
-    widths = [max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True)]
-    for text, members in table.spans(range(len(header))):
-        widths[members[-1]] += max(
-            cell_len(one_line(text)) + 2 - sum(widths[c] for c in members), 0
-        )
+    columns, blocks = list(map(_text_column, table.columns)), table.blocks
+    widths = [max(map(cell_len, texts)) + 2 for texts in columns]
+    for text, members in table.spans(range(len(columns))):
+        short = cell_len(one_line(text)) + 2 - sum(widths[c] for c in members)
+        widths[members[-1]] += max(short, 0)
+    prose = [each.align == "p" for each in table.columns]
+    needed = [
+        min(width, 32) if wraps else width for width, wraps in zip(widths, prose, strict=True)
+    ]
+
+    def line(row: int, panel: list[int]) -> str:
+        start = "".join(_padded(columns[c][row], widths[c]) for c in panel[:-1])
+        last, indent = columns[panel[-1]][row], cell_len(start)
+        if prose[panel[-1]]:
+            last = ("\n" + " " * indent).join(_wrap(last, max(_TEXT_WIDTH - indent, 30)))
+        return (start + last).rstrip()
+
     lines = _wrap(table.title)
-    needed = [min(w, 32) if kind == "p" else w for w, kind in zip(widths, table.align, strict=True)]
     for panel in table.panels(needed, _FOLD_WIDTH):
-        line = _text_line(panel, widths, table.align)
+        header, *rows = (line(row, panel) for row in range(len(columns[0])))
         above = "".join(
-            one_line(text) + " " * (sum(widths[c] for c in members) - cell_len(one_line(text)))
+            _padded(one_line(text), sum(widths[c] for c in members))
             for text, members in table.spans(panel)
         ).rstrip()
-        firsts = (line(row).partition("\n")[0] for row in [header, *rows])
-        rule = "-" * max(map(cell_len, [above, *firsts]))
-        lines += [rule, *filter(None, [above]), line(header), rule]
+        rule = "-" * max(cell_len(text.partition("\n")[0]) for text in (above, header, *rows))
+        lines += [rule, *filter(None, [above]), header, rule]
         for position, block in enumerate(blocks):
             lines += [""] * (position > 0 and len(blocks) > 2 and len(rows) > len(blocks))
-            lines += map(line, block)
+            lines += (rows[number] for number in block)
     return "\n".join([*lines, rule, *_wrap(table.caption("*", "~"))])
 
 
@@ -164,7 +159,7 @@ def as_markdown(table: Table) -> str:
 
     rows = [
         [_markdown(text) for text in table.full_header],
-        ["---:" if align == "r" else ":---" for align in table.align],
+        ["---:" if each.align == "r" else ":---" for each in table.columns],
         *([entry(each) for each in row] for row in table.rows),
     ]
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -172,15 +167,17 @@ def as_markdown(table: Table) -> str:
     return f"**{_markdown(table.title)}**\n\n{body}\n\n{caption}"
 
 
-def _text_line(panel: list[int], widths: list[int], align: str) -> Callable[[list[str]], str]:
-    def line(row: list[str]) -> str:
-        start = "".join(row[c] + " " * (widths[c] - cell_len(row[c])) for c in panel[:-1])
-        last, indent = row[panel[-1]], cell_len(start)
-        if align[panel[-1]] == "p":
-            last = ("\n" + " " * indent).join(_wrap(last, max(_TEXT_WIDTH - indent, 30)))
-        return (start + last).rstrip()
+def _text_column(column: Column) -> list[str]:
+    """With its header. Numbers line up on their right edge, with their marks hanging beyond it."""
+    marks = {"best": " *", "close": " ~", "": ""}
+    entries = [TableEntry(column.header), *column.entries]
+    width = max(cell_len(one_line(each.text)) for each in entries) * (column.align == "r")
+    texts = ((one_line(each.text), marks[each.rank] + each.suffix) for each in entries)
+    return [" " * (width - cell_len(text)) + text + tail for text, tail in texts]
 
-    return line
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
 
 
 def _wrap(text: str, width: int = _TEXT_WIDTH) -> list[str]:

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.render.layout import Table
 
 Row = dict[str, Value]

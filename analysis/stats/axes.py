@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from analysis.records import Card, Manifest, Value
+from analysis.records.manifest import Card, Manifest
+from analysis.records.trial import Value
 
 GridPoint = Mapping[str, Value]
 """A value on each of some axes. None where a method ignores the axis."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.axes import Axis, GridPoint, in_order
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_axis

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.results import Interval, Result, Study, UsageError, spelled
 
 Where = Mapping[str, Value | Iterable[Value]]

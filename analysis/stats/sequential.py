@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr
 
-from analysis.records import ROUND
+from analysis.records.manifest import ROUND
 from analysis.stats.intervals import Estimate, solve_rising
 
 UNDECIDED = "undecided"

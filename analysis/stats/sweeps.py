@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.stats.axes import Axis, GridPoint
 from analysis.stats.results import Result, Study
 

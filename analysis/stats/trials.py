@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from analysis.records import Trial, Value
+from analysis.records.trial import Trial, Value
 
 
 @dataclass(slots=True)

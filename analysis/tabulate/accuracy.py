@@ -1,13 +1,12 @@
 """Tables of test accuracy: along an axis, by test split, across studies, or as the user chose."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from analysis.measures.comparisons import AVERAGE, leaders
 from analysis.measures.overall import Ranking, rankings
-from analysis.records import Value
-from analysis.render.layout import Rank, Table, TableEntry, plain_row
+from analysis.records.trial import Value
+from analysis.render.layout import Column, Rank, Table, TableEntry
 from analysis.stats.axes import Axis
 from analysis.stats.pivot import Key, Pivot, pivot
 from analysis.stats.pooled import Pooled
@@ -15,18 +14,14 @@ from analysis.stats.results import Result, Study, spelled
 from analysis.stats.sweeps import sweeps
 from analysis.tabulate import entries
 from analysis.wording import notes
-from analysis.wording.phrases import capitalised, common_point, condition, listing, place
+from analysis.wording.phrases import common_point, condition, listing, place
 from analysis.wording.protocols import accuracy_name
 
 _TASK = ("dataset", "encoder", "shots", "test_ways", "imbalance", "transductive")
 
 
-@dataclass(frozen=True)
-class _Column:
-    heading: str
-    results: Mapping[Key, Result | Pooled]
-    """By row."""
-    group: str = ""
+_ByRow = Mapping[Key, Result | Pooled]
+"""One column's, by row."""
 
 
 def result_tables(study: Study) -> list[Table]:
@@ -42,21 +37,17 @@ def result_tables(study: Study) -> list[Table]:
 def split_tables(study: Study) -> Iterator[Table]:
     """For each data set that has several test splits."""
     for dataset, mean in study.by_dataset(study.headline).items():
-        if len(splits := study.test_splits[dataset]) < 2:
-            continue
-        only, point = (
-            {**study.where, "dataset": {spelled(dataset)}},
-            {**study.headline, "dataset": dataset},
-        )
-        views = {n: Study(study.store.folder, n, study.interval, only).at(point) for n in splits}
-        columns = [
-            _Column(name, {(method,): result for method, result in found.items()})
-            for name, found in (views | {"Mean": mean}).items()
-        ]
-        results = list(mean.values())
-        title = f"{accuracy_name(results)} (%) by test split: {condition(results)}"
-        axes, rows = [study.all_axes["method"]], list(columns[0].results)
-        yield _table(f"{study.name} splits {dataset}", title, axes, rows, columns, results, [])
+        if len(splits := study.test_splits[dataset]) > 1:
+            only, results = {**study.where, "dataset": {spelled(dataset)}}, list(mean.values())
+            views = (Study(study.store.folder, name, study.interval, only) for name in splits)
+            found = [view.at({**study.headline, "dataset": dataset}) for view in views]
+            columns: dict[tuple[str, ...], _ByRow] = {
+                (name,): {(method,): result for method, result in column.items()}
+                for name, column in zip([*splits, "Mean"], [*found, mean], strict=True)
+            }
+            name, axes = f"{study.name} splits {dataset}", [study.all_axes["method"]]
+            title = f"{accuracy_name(results)} (%) by test split: {condition(results)}"
+            yield _table(name, title, axes, [(method,) for method in mean], columns, results, [])
 
 
 def studies_table(studies: Sequence[Study]) -> Table:
@@ -75,10 +66,8 @@ def pivot_table(pivot: Pivot, average: bool = False) -> Table:
     found: dict[Key, dict[Key, Result | Pooled]] = {key: {} for key in pivot.keys(1)}
     for (row, key), result in pivot.results.items():
         found[key][row] = result
-    columns = []
-    for key, column in (found | (_averages(pivot) if average else {})).items():
-        *groups, heading = [*map(Axis.heading, axes, key)] or ["Accuracy"]
-        columns.append(_Column(heading, column, ", ".join(groups)))
+    found |= _averages(pivot) if average else {}
+    columns = {(*map(Axis.heading, axes, key),) or ("Accuracy",): found[key] for key in found}
 
     laid_out = [*pivot.rows, *pivot.columns]
     by_study = {r.study: [s for s in results if s.study is r.study] for r in results}
@@ -125,53 +114,40 @@ def _table(
     title: str,
     axes: Sequence[Axis],
     rows: Sequence[Key],
-    columns: Sequence[_Column],
+    scores: Mapping[tuple[str, ...], _ByRow],
     results: Sequence[Result],
     remarks: Sequence[str],
 ) -> Table:
-    """The caption is about `results`."""
-    row_per_method = any(axis.name == "method" for axis in axes)
-    ranks = _ranks(columns, row_per_method)
+    """`scores` are by their headings, from the outermost. The caption is about `results`."""
+    per_method = any(axis.name == "method" for axis in axes)
+    shown = {row: [r for c in scores.values() if row in c for r in c[row].parts] for row in rows}
+
+    def block(row: Key) -> tuple[bool, bool, Key]:
+        task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
+        language = per_method and not task and any(r.language_at_test for r in shown[row])
+        return per_method and any(r.info.transductive for r in shown[row]), language, task
+
+    rows = sorted(rows, key=lambda row: block(row)[:2])
+    ranks = _ranks(scores, per_method)
     brackets = [
         "plain" if result.study.balanced else "balanced"
         for result, score in entries.other_accuracies(results).items()
         if result.estimate and abs(score - result.estimate.mean) > 1e-6
     ]
-    by_row = [
-        [r for c in columns if row in c.results for r in c.results[row].parts] for row in rows
-    ]
-    traits = entries.traits(by_row) if row_per_method else {}
-    header = [*(axis.header for axis in axes), *traits]
-    blocks: dict[tuple[Key, bool, bool], list[list[TableEntry]]] = {}
-    for row, found, *trait in zip(rows, by_row, *traits.values(), strict=True):
-        line = plain_row(*map(Axis.heading, axes, row), *trait)
-        for number, column in enumerate(columns):
-            rank = ranks.get((row, number), "")
-            line.append(_entry(column.results.get(row), rank, bool(brackets)))
-        task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
-        language = row_per_method and not task and any(r.language_at_test for r in found)
-        apart = row_per_method and any(result.info.transductive for result in found)
-        blocks.setdefault((task, apart, language), []).append(line)
-
+    columns = [Column(a.header, (a.heading(r[n]) for r in rows), "l") for n, a in enumerate(axes)]
+    columns += entries.traits([shown[row] for row in rows]) if per_method else []
+    for headings, found in scores.items():
+        cells = (_entry(found.get(r), ranks.get((r, headings), ""), bool(brackets)) for r in rows)
+        columns.append(Column(headings[-1], cells, group=", ".join(headings[:-1])))
     caption = [
         notes.uncertainty(results),
         *remarks,
-        "Transductive methods are ranked apart." * ("Transductive" in traits),
+        "Transductive methods are ranked apart." * (len({block(row)[0] for row in rows}) > 1),
         f"In brackets: {listing(brackets, 'or')} accuracy." if brackets else "",
         notes.inheritance([result for result in results if result.trials]),
+        *notes.failures(results),
     ]
-    grouped = any(column.group for column in columns)
-    return Table(
-        name,
-        capitalised(title).removesuffix(": "),
-        [*caption, *notes.inputs(results), *notes.failures(results)],
-        [*header, *(column.heading for column in columns)],
-        "l" * len(header) + "r" * len(columns),
-        [blocks[key] for key in sorted(blocks, key=lambda key: key[1:])],
-        stub=len(axes),
-        groups=[""] * len(header) + [column.group for column in columns] if grouped else (),
-        latex=entries.latex_labels(results),
-    )
+    return entries.table_of(results, name, title, caption, columns, [*map(block, rows)], len(axes))
 
 
 def _entry(found: Result | Pooled | None, rank: Rank, brackets: bool) -> TableEntry:
@@ -182,14 +158,14 @@ def _entry(found: Result | Pooled | None, rank: Rank, brackets: bool) -> TableEn
     return TableEntry(entry.text, rank, entry.suffix + "†" * inherited)
 
 
-def _ranks(columns: Sequence[_Column], down: bool) -> dict[tuple[Key, int], Rank]:
+def _ranks(scores: Mapping[tuple[str, ...], _ByRow], down: bool) -> dict[Hashable, Rank]:
     """Among the results of a column, or else of a row, that met the same task."""
-    rivals: dict[Hashable, dict[tuple[Key, int], Any]] = {}
-    for number, column in enumerate(columns):
-        for row, result in column.results.items():
+    rivals: dict[Hashable, dict[Hashable, Any]] = {}
+    for column, found in scores.items():
+        for row, result in found.items():
             tasks = {(r.test_identity, *map(r.coordinates.get, _TASK)) for r in result.parts}
-            rivals.setdefault((number if down else row, frozenset(tasks)), {})[row, number] = result
-    ranks: dict[tuple[Key, int], Rank] = {}
+            rivals.setdefault((column if down else row, frozenset(tasks)), {})[row, column] = result
+    ranks: dict[Hashable, Rank] = {}
     for group in rivals.values():
         best, close = leaders(dict.fromkeys(group.values()))
         ranks |= {at: "best" for at, result in group.items() if result in best}

@@ -9,7 +9,7 @@ from analysis.stats.results import Study
 from analysis.tabulate.accuracy import pivot_table, result_tables, split_tables, studies_table
 from analysis.tabulate.differences import difference_table, verdict_table
 from analysis.tabulate.published import published_table
-from analysis.tabulate.settings import settings_table
+from analysis.tabulate.searches import settings_table
 from analysis.tabulate.spread import variance_table
 
 

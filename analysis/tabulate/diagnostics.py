@@ -9,12 +9,11 @@ from statistics import fmean, median
 from analysis.measures.comparisons import controls
 from analysis.measures.mistakes import ClassKey, mistakes
 from analysis.measures.searches import placed_searches
-from analysis.records import Trial
-from analysis.render.layout import Table, TableEntry, plain_row
+from analysis.records.trial import Trial
+from analysis.render.layout import Column, Table
 from analysis.stats.results import Result, Study
 from analysis.stats.trials import SearchTrial
 from analysis.tabulate import entries
-from analysis.wording import notes
 from analysis.wording.phrases import cell_name, condition, data_names, signed
 from analysis.wording.protocols import protocol_words
 from analysis.wording.searches import search_name
@@ -22,7 +21,7 @@ from analysis.wording.searches import search_name
 _FAILED = ("diverged", "crashed")
 _HARDEST = 10
 _MOST_CHANGED = 5
-_Columns = dict[str, dict[ClassKey, float]]
+_Scores = dict[str, dict[ClassKey, float]]
 
 
 def hardest_classes(results: Sequence[Result], split: str) -> Table:
@@ -30,18 +29,18 @@ def hardest_classes(results: Sequence[Result], split: str) -> Table:
     many = protocol_words(results[0]).many
     columns = {r.label + entries.leak_mark([r]): mistakes(r).accuracy() for r in results}
     means = _means(results, columns, split)
-    hardest = sorted(means, key=means.__getitem__)[:_HARDEST]
+    hardest = dict.fromkeys(sorted(means, key=means.__getitem__)[:_HARDEST], False)
     caption = (
         f"Accuracy (%) on the hardest of the {len(means):,} {many} that were met often. The lowest "
         "of many noisy means are too low."
     )
-    return _class_table(f"Hardest {many}", caption, results, columns, [hardest], "{:.1f}".format)
+    return _class_table(f"Hardest {many}", caption, results, columns, hardest, "{:.1f}".format)
 
 
 def text_effects(results: Sequence[Result], split: str) -> Table | None:
     """The classes that language helps and hurts most, over each method's first control."""
     pairs = {r: control for r in results for control in controls(r)[::-1] if r.shared_runs(control)}
-    columns: _Columns = {}
+    columns: _Scores = {}
     for result, control in pairs.items():
         with_text = mistakes(result, control).accuracy()
         without = mistakes(control, result).accuracy()
@@ -58,8 +57,8 @@ def text_effects(results: Sequence[Result], split: str) -> Table | None:
         f"and hurts {len(hurt):,}. The extremes of many noisy differences are too large."
     )
     title = f"{many.capitalize()} that language helps and hurts most"
-    blocks = filter(None, [helped[:_MOST_CHANGED], hurt[-_MOST_CHANGED:]])
-    return _class_table(title, caption, list(pairs), columns, list(blocks), signed)
+    rows = {key: means[key] > 0 for key in helped[:_MOST_CHANGED] + hurt[-_MOST_CHANGED:]}
+    return _class_table(title, caption, list(pairs), columns, rows, signed)
 
 
 def failed_trials(study: Study) -> Table | None:
@@ -76,22 +75,18 @@ def failed_trials(study: Study) -> Table | None:
                 rows.append((cell_name(result), f"{split}seed {run.seed}", trial))
     if not rows:
         return None
-    return Table(
-        "failed",
-        f"Failed trials: {data_names(study.results)}",
-        ["A crashed trial is tried again when the study is next run. A diverged one is not."],
-        ["Cell", "Trial", "Status", "Key", "Reason"],
-        "llllp",
-        [[plain_row(cell, which, t.status, t.key, t.reason or "–") for cell, which, t in rows]],
-        stub=2,
-    )
+    texts = zip(*((a, b, t.status, t.key, t.reason or "–") for a, b, t in rows), strict=True)
+    columns = list(map(Column, ("Cell", "Trial", "Status", "Key", "Reason"), texts, "llllp"))
+    caption = "A crashed trial is tried again when the study is next run. A diverged one is not."
+    title = f"Failed trials: {data_names(study.results)}"
+    return Table("failed", title, [caption], columns, stub=2)
 
 
 def _met(results: Sequence[Result]) -> Counter[ClassKey]:
     return reduce(or_, (mistakes(result).episodes for result in results))
 
 
-def _means(results: Sequence[Result], columns: _Columns, split: str) -> dict[ClassKey, float]:
+def _means(results: Sequence[Result], columns: _Scores, split: str) -> dict[ClassKey, float]:
     """Of the classes met often: the extremes would otherwise be those met once or twice."""
     met = {key: episodes for key, episodes in _met(results).items() if key[0] == split}
     usual = median(met.values()) / len(results[0].cells)
@@ -103,25 +98,19 @@ def _class_table(
     title: str,
     caption: str,
     results: Sequence[Result],
-    columns: _Columns,
-    blocks: Sequence[Sequence[ClassKey]],
+    scores: _Scores,
+    rows: dict[ClassKey, bool],
     form: Callable[[float], str],
 ) -> Table:
-    words, met, split = protocol_words(results[0]), _met(results), blocks[0][0][0]
-    where = condition(results) + f", split {split}" * (len(results[0].splits) > 1)
-    shown = [("Mean", _means(results, columns, split))] * (len(columns) > 1) + [*columns.items()]
+    """`rows` each have their block."""
+    words, met, split = protocol_words(results[0]), _met(results), next(iter(rows))[0]
     counted = "Images × seeds" if words.counts_labels else "Episodes"
-
-    def row(key: ClassKey) -> list[TableEntry]:
-        scores = (form(found[key]) if key in found else "–" for _, found in shown)
-        return plain_row(key[1], f"{met[key]:,}", *scores)
-
-    return Table(
-        f"{title.split()[0]} {data_names(results)} {split}",
-        f"{title}: {where}",
-        [caption, *notes.inputs(results)],
-        [words.one.capitalize(), counted, *(name for name, _ in shown)],
-        "lr" + "r" * len(shown),
-        [list(map(row, block)) for block in blocks],
-        latex=entries.latex_labels(results),
-    )
+    shown = [("Mean", _means(results, scores, split))] * (len(scores) > 1) + [*scores.items()]
+    columns = [
+        Column(words.one.capitalize(), (name for _, name in rows), "l"),
+        Column(counted, (f"{met[key]:,}" for key in rows)),
+        *(Column(n, (form(found[k]) if k in found else "–" for k in rows)) for n, found in shown),
+    ]
+    name = f"{title.split()[0]} {data_names(results)} {split}"
+    title += f": {condition(results)}" + f", split {split}" * (len(results[0].splits) > 1)
+    return entries.table_of(results, name, title, [caption], columns, list(rows.values()))

@@ -1,14 +1,35 @@
-"""The entries, and the notes on them, that several kinds of table share."""
+"""The columns, entries and notes that several kinds of table share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from statistics import fmean
 
 from analysis.measures.comparisons import Contrast
-from analysis.render.layout import TableEntry
+from analysis.render.layout import Column, Table, TableEntry
+from analysis.stats.intervals import Estimate
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result
 from analysis.wording import notes
-from analysis.wording.phrases import count, p_value, plus_minus, points, value_range
+from analysis.wording.phrases import capitalised, count, p_value, plus_minus, points, value_range
+
+
+def table_of(
+    results: Sequence[Result],
+    name: str,
+    title: str,
+    caption: Sequence[str],
+    columns: list[Column],
+    block_keys: Sequence[Hashable] = (),
+    stub: int = 1,
+) -> Table:
+    """Its caption ends with what the models of `results` read."""
+    caption = [*caption, *notes.inputs(results)]
+    latex = {result.label: result.info.latex for result in results if result.info.latex}
+    title = capitalised(title).removesuffix(": ")
+    return Table(name, title, caption, columns, block_keys, stub, latex)
+
+
+def method_column(results: Iterable[Result]) -> Column:
+    return Column("Method", (TableEntry(r.label, suffix=leak_mark([r])) for r in results), "l")
 
 
 def accuracy_entry(found: Result | Pooled, other_accuracy: bool = False) -> TableEntry:
@@ -38,16 +59,15 @@ def leak_mark(results: Iterable[Result]) -> str:
     return notes.LEAK_MARK * any(result.leak for result in results)
 
 
-def traits(rows: Sequence[Sequence[Result]]) -> dict[str, list[str]]:
-    """By header, the columns that tell these rows apart by what their methods were given."""
-    found = {
-        "Language at test": [
-            "yes" if any(r.language_at_test for r in row) else "no" for row in rows
-        ],
-        "Transductive": ["yes" if any(r.info.transductive for r in row) else "no" for row in rows],
-        "Val. shots": [value_range([r.cell.val_shots for r in row]) for row in rows],
-    }
-    return {header: column for header, column in found.items() if len(set(column)) > 1}
+def traits(rows: Sequence[Sequence[Result]], val_shots: bool = True) -> list[Column]:
+    """Those that tell these rows apart by what their methods were given."""
+    word = {True: "yes", False: "no"}
+    found = [
+        Column("Language at test", (word[any(r.language_at_test for r in x)] for x in rows), "l"),
+        Column("Transductive", (word[any(r.info.transductive for r in x)] for x in rows), "l"),
+        Column("Val. shots", (value_range([r.cell.val_shots for r in x]) for x in rows), "l"),
+    ]
+    return [each for each in found[: 2 + val_shots] if len(set(each.entries)) > 1]
 
 
 def other_accuracies(results: Iterable[Result]) -> dict[Result, float]:
@@ -55,13 +75,8 @@ def other_accuracies(results: Iterable[Result]) -> dict[Result, float]:
     return {r: score for r in results if (score := r.score(not r.study.balanced)) is not None}
 
 
-def latex_labels(results: Iterable[Result]) -> dict[str, str]:
-    return {result.label: result.info.latex for result in results if result.info.latex}
-
-
-def verdict(comparison: Contrast, noun: str) -> str:
-    """`noun` is what the test is over."""
-    found = comparison.difference
+def _verdict(comparison: Contrast) -> str:
+    found, noun = comparison.difference, notes.sample_noun(comparison.results)
     if found is None:
         return "no seed in common"
     if comparison.tested is None:
@@ -76,23 +91,22 @@ def verdict(comparison: Contrast, noun: str) -> str:
     return ", ".join(parts) or "not distinguished"
 
 
-def evidence_columns(comparisons: Sequence[Contrast]) -> dict[str, list[str]]:
-    """By header, what follows each difference: its interval for new classes, and its tests."""
-    wider = [each.difference and each.difference.new_classes for each in comparisons]
-    found = {}
-    if any(wider):
-        found["New classes"] = [plus_minus(e.half_width).strip() if e else "–" for e in wider]
-    found["p (Holm)"] = [p_value(each.p_holm) for each in comparisons]
-    if any(each.margin for each in comparisons):
-        found["p (equiv.)"] = [p_value(each.p_equivalence_holm) for each in comparisons]
-    return found
+def evidence(rows: Sequence[Contrast | None]) -> tuple[list[Column], list[str]]:
+    """What follows each row's difference, with the verdict last, and the notes on that."""
+    wider, note = new_classes_column([each.difference if each else None for each in rows])
+    margin = next((each.margin for each in rows if each), None)
+    columns = [*wider, Column("p (Holm)", (p_value(c.p_holm if c else None) for c in rows))]
+    if margin:
+        ps = (each.p_equivalence_holm if each else None for each in rows)
+        columns.append(Column("p (equiv.)", map(p_value, ps)))
+        note.append(f"p (equiv.): two one-sided tests against {points(margin)}.")
+    return [*columns, Column("Verdict", (_verdict(c) if c else "–" for c in rows), "p")], note
 
 
-def evidence_notes(comparisons: Sequence[Contrast]) -> list[str]:
-    """On those of `evidence_columns` that need one."""
-    wider = any(each.difference and each.difference.new_classes for each in comparisons)
-    margin = comparisons[0].margin if comparisons else None
-    return [
-        "New classes: Nadeau and Bengio's interval." * wider,
-        f"p (equiv.): two one-sided tests against {points(margin)}." if margin else "",
-    ]
+def new_classes_column(gaps: Sequence[Estimate | None]) -> tuple[list[Column], list[str]]:
+    """With its note, if any of these has an interval for new classes."""
+    widths = [plus_minus(gap.new_half_width if gap else None).strip() for gap in gaps]
+    if not any(widths):
+        return [], []
+    column = Column("New classes", (width or "–" for width in widths))
+    return [column], ["New classes: Nadeau and Bengio's interval."]

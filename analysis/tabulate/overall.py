@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from analysis.measures.comparisons import Contrast, Reference
 from analysis.measures.overall import Ranking, first_of_each, overall_family, wilcoxon_tests
-from analysis.render.layout import Table, plain_row
+from analysis.render.layout import Column, Table
 from analysis.stats.pivot import merged_axis
 from analysis.stats.pooled import Pooled
 from analysis.stats.ranks import datasets_needed
@@ -24,49 +24,28 @@ def overall_tables(
 def _table(
     ranking: Ranking, others: Sequence[Ranking], reference: Reference | None, margin: float | None
 ) -> Table:
-    results = ranking.results
+    results, rows, datasets = ranking.results, ranking.rows, len(ranking.datasets)
     axes = [merged_axis([result.study for result in results], name) for name in ranking.varied]
-    family = overall_family(ranking, others, reference, margin)
-    compared, datasets = first_of_each(family), len(ranking.datasets)
-    wilcoxon = wilcoxon_tests(family) if family and datasets >= datasets_needed(len(family)) else {}
-    traits = entries.traits([row.parts for row in ranking.rows])
-    shown = list(compared.values())
-    tests = {"Difference": [difference(each.difference) for each in shown if each.difference]}
-    tests |= entries.evidence_columns(shown)
-    if wilcoxon:
-        tests["Wilcoxon p"] = [p_value(wilcoxon[row][1]) for row in compared]
-    tests["Verdict"] = [entries.verdict(each, notes.sample_noun(results)) for each in shown]
-    tests = tests if shown else {}
-    tested = dict(zip(compared, zip(*tests.values(), strict=True), strict=True))
-    rows = []
-    for (row, point), *trait in zip(ranking.rows.items(), *traits.values(), strict=True):
-        stub = plain_row(*(axis.heading(point[axis.name]) for axis in axes), *trait)
-        rank = f"{ranking.ranks[row]:.2f}" if row in ranking.ranks else "–"
-        rows.append(
-            [
-                *stub,
-                entries.accuracy_entry(row),
-                *plain_row(rank, *tested.get(row, ["–"] * len(tests))),
-            ]
-        )
+    ranks = (f"{ranking.ranks[row]:.2f}" if row in ranking.ranks else "–" for row in rows)
+    columns = [Column(a.header, (a.heading(at[a.name]) for at in rows.values()), "l") for a in axes]
+    columns += entries.traits([row.parts for row in rows])
+    columns += [Column("Mean", map(entries.accuracy_entry, rows)), Column("Rank", ranks)]
+    caption = [f"Mean of {data_names(results)} ± 95% Welch interval, for these data sets."]
+    if family := overall_family(ranking, others, reference, margin):
+        compared = list(map(first_of_each(family).get, rows))
+        gaps = (difference(c.difference) if c and c.difference else "–" for c in compared)
+        tests, remarks = entries.evidence(compared)
+        if datasets >= datasets_needed(len(family)):
+            ps = map(wilcoxon_tests(family).get, rows)
+            tests.insert(-1, Column("Wilcoxon p", (p_value(p[1] if p else None) for p in ps)))
+            remarks.insert(0, "Wilcoxon's test is for other data sets.")
+        columns += [Column("Difference", gaps), *tests]
+        caption += [_test_note(family[0], reference), *remarks]
     first = [result for result in results if result.study is results[0].study]
     task = condition(first, but=["dataset", *ranking.varied])
-    caption = [
-        f"Mean of {data_names(results)} ± 95% Welch interval, for these data sets.",
-        _test_note(family[0], reference) if family else "",
-        "Wilcoxon's test is for other data sets." * bool(wilcoxon),
-        *entries.evidence_notes(shown),
-    ]
-    return Table(
-        f"overall {task}",
-        f"Mean {accuracy_name(results)} (%) and rank over {count(datasets, 'data set')}: {task}",
-        [*caption, *notes.inputs(results), *notes.failures(results)],
-        [*(axis.header for axis in axes), *traits, "Mean", "Rank", *tests],
-        "l" * (len(axes) + len(traits)) + "r" + "r" * max(len(tests), 1) + "p" * bool(tests),
-        [rows],
-        stub=len(axes),
-        latex=entries.latex_labels(results),
-    )
+    title = f"Mean {accuracy_name(results)} (%) and rank over {count(datasets, 'data set')}: {task}"
+    caption += notes.failures(results)
+    return entries.table_of(results, f"overall {task}", title, caption, columns, stub=len(axes))
 
 
 def _test_note(first: Contrast[Pooled], reference: Reference | None) -> str:

@@ -1,9 +1,10 @@
 """The papers' figures beside a study's own, and how the two protocols differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from analysis.records import Value
-from analysis.render.layout import Table, TableEntry
+from analysis.records.trial import Value
+from analysis.render.layout import Column, Table, TableEntry
 from analysis.stats.results import Result, Study
 from analysis.tabulate import entries
 from analysis.wording import notes
@@ -132,45 +133,38 @@ def published_table(study: Study) -> Table | None:
     ):
         if axis in point and value in study.values[axis]:
             point[axis] = value
-    blocks: dict[str, list[list[TableEntry]]] = {}
-    results = []
+    rows = []
     for (method, shots, language), figure in publication.figures.items():
         condition: dict[str, Value] = {"shots": shots, "language": language}
         if result := study.at(point | condition).get(method):
-            results.append(result)
-            blocks.setdefault(method, []).append(
-                [
-                    TableEntry(study.label(method)),
-                    TableEntry(place(study, condition)),
-                    TableEntry(figure, suffix="" if language == "full" else "‡"),
-                    entries.accuracy_entry(result),
-                ]
-            )
-    if not results:
+            published = TableEntry(figure, suffix="‡" * (language != "full"))
+            rows.append((result, place(study, condition), published))
+    if not rows:
         return None
+    results, conditions, figures = zip(*rows, strict=True)
+    columns = [
+        entries.method_column(results),
+        Column("Condition", conditions, "l"),
+        Column("Published", figures),
+        Column("This study", map(entries.accuracy_entry, results)),
+    ]
     caption = [
         f"Published: on {publication.data}, ± {publication.uncertainty}.",
         f"This study: {notes.uncertainty(results)}",
-        *notes.inputs(results),
     ]
-    if any(result.axes["language"] not in (None, "full") for result in results):
+    if any(figure.suffix for figure in figures):
         caption.append("‡ From the authors' recorded runs; the paper shows these only as bars.")
     if differences := _differences(study, publication, results):
         caption.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
     else:
         caption.append("The data, episodes and training show no departure from the paper's.")
-    if fixed := _fixed_settings(study, list(blocks)):
+    methods = [result.method for result in results]
+    if fixed := _fixed_settings(study, methods):
         caption.append(f"Set by the study file: {'; '.join(fixed)}.")
-    return Table(
-        f"{study.name} published",
-        f"Test accuracy (%) published by {publication.authors} and reproduced on "
-        f"{data_names(results)}",
-        caption + notes.failures(results),
-        ["Method", "Condition", "Published", "This study"],
-        "llrr",
-        list(blocks.values()),
-        stub=2,
-        latex=entries.latex_labels(results),
+    name, caption = f"{study.name} published", caption + notes.failures(results)
+    title = f"Test accuracy (%) published by {publication.authors} and reproduced on "
+    return entries.table_of(
+        results, name, title + data_names(results), caption, columns, methods, 2
     )
 
 
@@ -179,7 +173,7 @@ def _publication(study: Study) -> Publication | None:
     return {"jackson2022": _JACKSON, "mu2020": mu}.get(study.manifest.config.get("paper") or "")
 
 
-def _differences(study: Study, publication: Publication, results: list[Result]) -> list[str]:
+def _differences(study: Study, publication: Publication, results: Sequence[Result]) -> list[str]:
     first = results[0]
     card, data = first.card, study.manifest.encoding(first.cell).keys
     found: list[tuple[str, object, object]] = []
@@ -236,7 +230,7 @@ def _fixed_settings(study: Study, methods: list[str]) -> list[str]:
     """The defaults are the papers' values, so only these can differ without a search."""
     written = study.manifest.config.get("methods") or {}
     found = []
-    for method in methods:
+    for method in dict.fromkeys(methods):
         keys = (written.get(method) or {}).items()
         fixed = [
             f"{name} by shots" if isinstance(value, dict) else f"{name}={setting(value)}"

@@ -14,7 +14,7 @@ from analysis.measures.overall import (
 )
 from analysis.measures.searches import placed_searches
 from analysis.measures.variance import SOURCES, variance_components
-from analysis.records import Value
+from analysis.records.trial import Value
 from analysis.render.spreadsheet import Row
 from analysis.stats.axes import GridPoint
 from analysis.stats.pooled import Pooled

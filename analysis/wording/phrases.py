@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PureWindowsPath
 
-from analysis.records import LeftOut, Value
+from analysis.records.manifest import LeftOut
+from analysis.records.trial import Value
 from analysis.stats.axes import GridPoint, data_name
 from analysis.stats.intervals import Estimate
 from analysis.stats.pooled import Pooled

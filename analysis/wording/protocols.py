@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.records import Card
+from analysis.records.manifest import Card
 from analysis.stats.results import Result
 from analysis.wording.phrases import data_names
 

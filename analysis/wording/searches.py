@@ -2,12 +2,8 @@
 
 from collections.abc import Sequence
 
-from analysis.measures.searches import (
-    PlacedSearch,
-    placed_searches,
-    still_climbing,
-    won_late,
-)
+from analysis.measures.searches import PlacedSearch, placed_searches, still_climbing, won_late
+from analysis.records.manifest import Search
 from analysis.stats.results import Result, Study
 from analysis.wording.phrases import listing, place
 
@@ -28,7 +24,7 @@ def search_warnings(study: Study) -> list[str]:
     return [
         f"{study.label(method)} ({where}) won late in its search: raise `search.trials`."
         for (method, where), group in search_groups(study).items()
-        if 2 * sum(won_late(study, each.search) for each in group) >= len(group)
+        if 2 * sum(won_late(study, search) for search in group) >= len(group)
     ]
 
 
@@ -38,14 +34,13 @@ def search_name(study: Study, placed: PlacedSearch) -> str:
     return f"{study.label(placed.search.method)} ({place(study, point)}{seed})"
 
 
-def search_groups(study: Study) -> dict[tuple[str, str], list[PlacedSearch]]:
+def search_groups(study: Study) -> dict[tuple[str, str], list[Search]]:
     """By method and place: over class splits and seeds and, if too many remain, data sets."""
-    searches = placed_searches(study)
-    groups: dict[tuple[str, str], list[PlacedSearch]] = {}
     for merged in ({}, {"dataset": None}):
-        if not groups or len(groups) > _MOST_GROUPS:
-            groups = {}
-            for each in searches:
-                key = each.search.method, place(study, {**each.point, **merged})
-                groups.setdefault(key, []).append(each)
+        groups: dict[tuple[str, str], list[Search]] = {}
+        for each in placed_searches(study):
+            key = each.search.method, place(study, {**each.point, **merged})
+            groups.setdefault(key, []).append(each.search)
+        if len(groups) <= _MOST_GROUPS:
+            break
     return groups

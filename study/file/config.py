@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from analysis.records import ROUND
+from analysis.records.manifest import ROUND
 from study.file.names import method_name, unknown
 from trainables.errors import InputError
 from trainables.methods.base import Method

@@ -9,7 +9,8 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from analysis.records import Cell, Encoding, Manifest, Trial
+from analysis.records.manifest import Cell, Encoding, Manifest
+from analysis.records.trial import Trial
 from analysis.store import WEIGHTS, Store, StoreError
 from study.file.config import DataKeys, checked
 from study.file.names import method_name, unknown

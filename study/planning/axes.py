@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from analysis.records import Value
+from analysis.records.trial import Value
 from study.file.config import Concentration, Config, Count, Natural, checked
 from study.file.names import unknown
 from study.file.space import MethodEntry

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.records import LeftOut, Question
+from analysis.records.manifest import LeftOut, Question
 from analysis.wording.phrases import skipped_sentences
 from study.file.config import Config
 from study.file.space import MethodEntry

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.records import ROUND, Comparison, Manifest, Question
+from analysis.records.manifest import ROUND, Comparison, Manifest, Question
 from study.file.config import Config
 from study.file.names import method_name, unknown
 from study.planning.cell import PlannedCell

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from analysis.exports import Verdict
-from analysis.records import Point, Trial
+from analysis.measures.decisions import Decision
+from analysis.records.trial import Point, Trial
 from analysis.wording.phrases import duration
+from analysis.wording.verdicts import decision_name
 from study.driver import Driver
 from study.progress.forecast import Forecast
 from study.scheduling.schedule import Job
@@ -84,7 +85,7 @@ class Display(logging.Handler):
         self._driver, self._forecast, self._local = driver, forecast, local
         self._forecast_due, self._left = 0.0, ""
         self._tally()
-        self.looked(driver.verdicts)
+        self.looked(driver.decisions)
 
     def running(self, job: Job, settings: dict, curve: Sequence[Point]) -> None:
         note = f"step {curve[-1].step:,}, validation {curve[-1].val_accuracy:.1%}" if curve else ""
@@ -110,17 +111,17 @@ class Display(logging.Handler):
                 "set `transductive = True`."
             )
 
-    def looked(self, verdicts: Sequence[Verdict]) -> None:
-        most = self._driver.plan.question.at_most if self._driver.plan.question else 0
-        for each in (each for each in verdicts if each.difference is not None):
-            spread = f" ± {each.half_width:.2f}" if each.half_width else ""
-            note = f"{each.difference:+.2f}{spread} after {each.samples}"
+    def looked(self, found: Sequence[Decision]) -> None:
+        for each in (each for each in found if each.looks):
+            name, last = decision_name(each), each.looks[-1]
+            spread = f" ± {last.half_width:.2f}" if last.half_width else ""
+            note = f"{last.mean:+.2f}{spread} after {last.samples}"
             if each.open:
-                self._show(each.name, each.name, each.samples, most, note)
+                self._show(name, name, last.samples, each.question.at_most, note)
             else:
-                self._drop(each.name)
-            if not (each.open and self._live) and self._among_first(1, each.name, note):
-                self.say(f"{each.name}: {note}, {'still open' if each.open else each.verdict}")
+                self._drop(name)
+            if not (each.open and self._live) and self._among_first(1, name, note):
+                self.say(f"{name}: {note}, {'still open' if each.open else each.verdict}")
 
     def _tell_details(self, job: Job, trial: Trial) -> None:
         store = self._driver.store

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 from study.file.config import Config
 from study.planning.cell import PlannedCell
 from study.scheduling.schedule import Job, Schedule

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from analysis.records import ROUND
+from analysis.records.manifest import ROUND
 from analysis.wording.phrases import skipped_sentences
 from study.driver import Driver
 from study.planning.data import CellData

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.records import ROUND
+from analysis.records.manifest import ROUND
 from analysis.wording.phrases import duration
 from study.driver import Driver
 from study.planning.inputs import Need

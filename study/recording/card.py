@@ -10,7 +10,7 @@ from itertools import islice
 
 from PIL import Image, ImageOps
 
-from analysis.records import Card, ExampleClass, SplitCard, TextSample
+from analysis.records.manifest import Card, ExampleClass, SplitCard, TextSample
 from analysis.store import Store
 from study.file.config import Config
 from study.planning.cell import PlannedCell

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from analysis import records
+from analysis.records.manifest import Encoding
+from analysis.records.trial import EncoderRecord
 from study.planning.data import CellData
 from trainables import encoders
 from trainables.data.pool import Pool
@@ -14,9 +15,7 @@ from trainables.errors import InputError
 _Encoding = TypeVar("_Encoding", encoders.ImageEncoding, encoders.TextEncoding)
 
 
-def record_encodings(
-    data: Sequence[CellData], earlier: Sequence[records.Encoding]
-) -> list[records.Encoding]:
+def record_encodings(data: Sequence[CellData], earlier: Sequence[Encoding]) -> list[Encoding]:
     """Of the models on this machine. A model that is not keeps its `earlier` record."""
     known = {
         record.name: record
@@ -25,11 +24,9 @@ def record_encodings(
         if record
     }
     names = {name for each in data for name in (each.keys.image_encoder, each.keys.text_encoder)}
-    found = {
-        name: current_record(known.get(name) or records.EncoderRecord(name=name)) for name in names
-    }
+    found = {name: current_record(known.get(name) or EncoderRecord(name=name)) for name in names}
     return [
-        records.Encoding(
+        Encoding(
             dataset=each.dataset,
             encoder=each.encoder,
             keys=each.keys.model_dump(mode="json"),
@@ -41,9 +38,7 @@ def record_encodings(
     ]
 
 
-def current_record(
-    earlier: records.EncoderRecord, folders_too: bool = False
-) -> records.EncoderRecord:
+def current_record(earlier: EncoderRecord, folders_too: bool = False) -> EncoderRecord:
     """It refuses a model whose weights, prefix or pooling have changed.
 
     A folder's content is part of a trial's key, so a study simply runs again with a changed one.
@@ -64,7 +59,7 @@ def current_record(
 
 
 def require_unchanged(
-    record: records.EncoderRecord,
+    record: EncoderRecord,
     encoding: _Encoding,
     code_versions: Mapping[str, str],
     progress: encoders.OnProgress,

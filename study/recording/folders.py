@@ -6,7 +6,8 @@ import re
 import shlex
 from pathlib import Path
 
-from analysis.records import FORMAT, Encoding, Manifest
+from analysis.records.manifest import Encoding, Manifest
+from analysis.records.trial import FORMAT
 from analysis.store import Store, StoreError
 from study.file.config import Config
 from study.planning.data import CellData

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import study
-from analysis import records
+from analysis.records.manifest import Card, Cell, Encoding, Manifest, MethodInfo, Search
 from study.file.config import Config
 from study.planning.cell import PlannedCell
 from study.planning.identity import code_versions
@@ -22,9 +22,9 @@ def make_manifest(
     command: str,
     plan: Plan,
     schedule: Schedule,
-    cards: Mapping[str, records.Card],
-    encodings: list[records.Encoding],
-) -> records.Manifest:
+    cards: Mapping[str, Card],
+    encodings: list[Encoding],
+) -> Manifest:
     """With a question, it has only the samples that count."""
     searches = list(filter(schedule.counts, schedule.searches))
     groups = {cell: search.group for search in searches for cell in search.group.cells}
@@ -32,7 +32,7 @@ def make_manifest(
         size = "seeds" if config.protocol == "all_classes" else "class_splits"
         config = config.model_copy(update={size: schedule.samples})
     entries = {cell.entry.name: cell.entry for cell in plan.cells}
-    return records.Manifest(
+    return Manifest(
         name=config.name,
         version=study.__version__,
         command=command,
@@ -46,7 +46,7 @@ def make_manifest(
         setting_axes=[name for name, axis in plan.axes.items() if axis.is_setting],
         seeds=list(range(config.seeds)),
         methods={
-            name: records.MethodInfo(
+            name: MethodInfo(
                 label=entry.label,
                 language="always" if entry.method.captions_at_test else entry.method.language,
                 counterpart=entry.method.counterpart,
@@ -86,9 +86,9 @@ def _search_name(group: Group, seed: int) -> str:
     return group.anchor.id + ("" if seed == SEARCH_SEED else f"-{seed}")
 
 
-def _search(search: SearchState) -> records.Search:
+def _search(search: SearchState) -> Search:
     anchor, winner = search.group.anchor, search.winner
-    return records.Search(
+    return Search(
         id=_search_name(search.group, search.seed),
         method=anchor.entry.name,
         axes=anchor.axes,
@@ -104,14 +104,14 @@ def _search(search: SearchState) -> records.Search:
     )
 
 
-def _cell(cell: PlannedCell, group: Group, schedule: Schedule, seeds: int) -> records.Cell:
+def _cell(cell: PlannedCell, group: Group, schedule: Schedule, seeds: int) -> Cell:
     searches = {
         seed: _search_name(group, seed) for seed in group.search_seeds[:seeds] if group.budget
     }
     each_seed = bool(searches) and SEARCH_SEED not in searches
     protocol, searched = cell.protocol, group.anchor.protocol
     test_ways = protocol.test_ways if isinstance(protocol, NWayEpisodes) else None
-    return records.Cell(
+    return Cell(
         id=cell.id,
         method=cell.entry.name,
         axes=cell.axes,

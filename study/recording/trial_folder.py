@@ -9,7 +9,17 @@ from importlib.metadata import distributions
 
 import numpy as np
 
-from analysis import records, store
+from analysis import store
+from analysis.records.manifest import Encoding
+from analysis.records.trial import (
+    Decoded,
+    ImagePredictions,
+    Logged,
+    Point,
+    Summary,
+    Trial,
+    TrialData,
+)
 from study.planning.data import CellData
 from study.planning.identity import code_versions
 from study.recording.card import strip
@@ -22,18 +32,18 @@ MOST_IMAGES_SHOWN = 5
 ROWS_AT_ONCE = 10_000
 
 
-def point(validation: Validation) -> records.Point:
-    return records.Point(**asdict(validation))
+def point(validation: Validation) -> Point:
+    return Point(**asdict(validation))
 
 
 def trial_record(
     job: Job,
     spec: TrialSpec,
     report: Report,
-    encodings: Sequence[records.Encoding],
-) -> records.Trial:
+    encodings: Sequence[Encoding],
+) -> Trial:
     outcome = report.outcome
-    return records.Trial(
+    return Trial(
         key=job.key,
         kind=job.kind,
         status=outcome.status,
@@ -41,9 +51,7 @@ def trial_record(
         traceback=outcome.traceback,
         output=outcome.output,
         logged=[
-            records.Logged(
-                name=name, phase=phase, step=step, value=at if math.isfinite(at) else None
-            )
+            Logged(name=name, phase=phase, step=step, value=at if math.isfinite(at) else None)
             for name, phase, step, at in outcome.logged
         ],
         method=spec.method.name,
@@ -76,7 +84,7 @@ def trial_files(job: Job, spec: TrialSpec, report: Report) -> dict[str, bytes]:
     scores = (f"{json.dumps(name)}: {_scores_json(test)}" for name, test in outcome.test.items())
     files = {store.WEIGHTS: outcome.weights, store.EPISODES: f"{{{', '.join(scores)}}}".encode()}
     predictions = {
-        name: records.ImagePredictions(
+        name: ImagePredictions(
             labels=found.labels.tolist(),
             predicted=found.predicted.tolist(),
             probability=found.probability.astype(float).round(4).tolist(),
@@ -106,10 +114,10 @@ def _training_episodes(job: Job, spec: TrialSpec, curve: Sequence[Validation]) -
     )
 
 
-def _trial_data(job: Job, encodings: Sequence[records.Encoding]) -> records.TrialData:
+def _trial_data(job: Job, encodings: Sequence[Encoding]) -> TrialData:
     cell, data = job.cell, job.cell.data
     used = next(e for e in encodings if (e.dataset, e.encoder) == (data.dataset, data.encoder))
-    return records.TrialData.model_validate(
+    return TrialData.model_validate(
         {
             "dataset": data.dataset,
             "kind": data.keys.kind,
@@ -131,9 +139,9 @@ def _episode_arrays(test: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return test.predictions.labels[:, None], correct, correct[:, None]
 
 
-def _summary(test: Evaluation) -> records.Summary:
+def _summary(test: Evaluation) -> Summary:
     _, accuracy, _ = _episode_arrays(test)
-    return records.Summary(
+    return Summary(
         mean=accuracy.mean(),
         sd=accuracy.std(ddof=1) if len(accuracy) > 1 else 0.0,
         episodes=len(accuracy),
@@ -142,7 +150,7 @@ def _summary(test: Evaluation) -> records.Summary:
 
 
 def _scores_json(test: Evaluation) -> str:
-    """`records.EpisodeScores`, a block at a time: as lists, a million episodes take a gigabyte."""
+    """`EpisodeScores`, a block at a time: as lists, a million episodes take a gigabyte."""
 
     def array(values: np.ndarray) -> str:
         blocks = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
@@ -166,7 +174,7 @@ def _decoded_files(descriptions: list[Description], split: Split) -> dict[str, b
         if split.pictures is not None:
             image = f"decoded-{place}.png"
             files[image] = strip(split.pictures, description.images[:MOST_IMAGES_SHOWN])
-        entry = records.Decoded(
+        entry = Decoded(
             name=split.classes[description.class_number], text=description.text, image=image
         )
         entries.append(entry.model_dump())

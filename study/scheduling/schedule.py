@@ -8,7 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from analysis.records import ROUND, Trial
+from analysis.records.manifest import ROUND
+from analysis.records.trial import Trial
 from analysis.store import Store
 from study.planning.cell import PlannedCell
 from study.planning.identity import Identity

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 
 
 def choose_finalists(trials: Sequence[Trial], count: int) -> list[Trial]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 
 REDUCTION = 3
 """One trial in so many goes on from each rung, to a training so many times as long."""

@@ -6,7 +6,7 @@ Nothing here keeps state, so a search comes out the same at any concurrency and 
 from collections.abc import Sequence
 from typing import Any
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 from study.file.space import Range, Space
 
 BEST_SEEN, LATEST_SEEN = 25, 75

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from analysis.records import Trial
+from analysis.records.trial import Trial
 from study.planning.identity import longer_history, rerun_key, search_trial_key
 from study.planning.plan import Group
 from study.search.finalists import best_finalist, choose_finalists, fresh_mean

@@ -1,6 +1,5 @@
 """The end of a run: the report and its files, and whatever MLflow still lacks."""
 
-import io
 import platform
 import re
 from collections import defaultdict
@@ -8,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML
 
 from analysis import exports
-from analysis.records import Manifest, Trial
+from analysis.records.manifest import Manifest, study_file
+from analysis.records.trial import Trial
 from analysis.store import Store
 from study.driver import Driver
 from study.tracking.experiment import Destination
@@ -69,7 +68,7 @@ def publish(
         return receipt.experiment
 
     tracker = tracked()
-    _copy_results(driver, tracker, answer, len(manifest.seeds))
+    _copy_results(driver, tracker, answer)
     if not written:
         say("Writing the report")
         files = [*exports.write_outputs(store.folder, photos), _write_study_file(store, manifest)]
@@ -97,19 +96,18 @@ def _ended_runs(driver: Driver) -> list[MlflowRun]:
     return [run for key, trial in _counted(driver).items() if (run := ended_run(jobs[key], trial))]
 
 
-def _copy_results(driver: Driver, tracker: Tracker, answer: list[str], seeds_planned: int) -> None:
+def _copy_results(driver: Driver, tracker: Tracker, answer: list[str]) -> None:
     trials = _ended_runs(driver)  # Again, now that the searches' winners are known.
     by_key, by_cell = {run.key: run for run in trials}, defaultdict(list)
     for run in trials:
         by_cell[run.parent and run.parent.key].append(run)
-    scores, cells = exports.cell_scores(driver.store.folder), []
+    results, cells = exports.cell_results(driver.store.folder), []
     for cell in driver.plan.cells:
         # Two cells can be one experiment, whose runs are under the first.
         seeds = [by_key[key] for key in driver.schedule.seed_keys[cell].values() if key in by_key]
         if runs := by_cell[cell.id] + seeds:
-            cells.append(cell_run(cell, scores.get(cell.id), runs, seeds_planned))
-    asked = driver.plan.question.comparisons if driver.plan.question else []
-    current = [*cells, *trials, *map(comparison_run, driver.verdicts, asked), report_run()]
+            cells.append(cell_run(cell, results.get(cell.id), runs))
+    current = [*cells, *trials, *map(comparison_run, driver.decisions), report_run()]
     for run in current:
         tracker.write(run)
     tracker.stopped()
@@ -120,10 +118,8 @@ def _copy_results(driver: Driver, tracker: Tracker, answer: list[str], seeds_pla
 
 def _write_study_file(store: Store, manifest: Manifest) -> Path:
     """With `extends`, `--set` and the defaults applied. Never where the user's own file may be."""
-    text = io.StringIO()
-    YAML().dump(manifest.config, text)
     file = store.scratch / "study.yaml"
-    file.write_text(text.getvalue(), encoding="utf-8")
+    file.write_text(study_file(manifest.config), encoding="utf-8")
     return file
 
 

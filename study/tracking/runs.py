@@ -7,8 +7,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from analysis.exports import CellScore, Verdict
-from analysis.records import Comparison, Point, Trial
+from analysis.measures.decisions import Decision
+from analysis.records.trial import Point, Trial
+from analysis.stats.results import Result
+from analysis.wording.verdicts import decision_name
 from study.planning.axes import TUNED
 from study.planning.cell import PlannedCell
 from study.scheduling.schedule import Job
@@ -50,48 +52,49 @@ def ended_run(job: Job, trial: Trial) -> MlflowRun | None:
     )
 
 
-def cell_run(
-    cell: PlannedCell, score: CellScore | None, trials: Sequence[MlflowRun], seeds: int
-) -> MlflowRun:
-    """With its result, and the span of its trials."""
+def cell_run(cell: PlannedCell, result: Result | None, trials: Sequence[MlflowRun]) -> MlflowRun:
+    """With its result, the settings that all its seeds share, and the span of its trials."""
     run = _bare_cell_run(cell, min(trial.start for trial in trials))
     run = replace(
         run,
         seconds=max(trial.start + trial.seconds for trial in trials) - run.start,
-        tags={STATUS: "complete" if score and score.seeds == seeds else "incomplete"},
+        tags={STATUS: "complete" if result and result.complete else "incomplete"},
     )
-    if score is None:
+    if result is None or (score := result.estimate) is None:
         return run
-    metrics = {"mean_test_accuracy": score.mean / 100, "seeds": score.seeds}
-    if score.ci95 is not None:
-        metrics["ci95"] = score.ci95 / 100
-        metrics["ci95_low"] = (score.mean - score.ci95) / 100
-        metrics["ci95_high"] = (score.mean + score.ci95) / 100
+    metrics = {"mean_test_accuracy": score.mean / 100, "seeds": score.samples}
+    if (ci95 := score.half_width) is not None:
+        metrics["ci95"] = ci95 / 100
+        metrics["ci95_low"] = (score.mean - ci95) / 100
+        metrics["ci95_high"] = (score.mean + ci95) / 100
+    first, *others = (trial.settings for trial in result.trials.values())
+    shared = {name: at for name, at in first.items() if all(o.get(name) == at for o in others)}
     return replace(
         run,
-        params={**run.params, **_as_text(score.settings)},
+        params={**run.params, **_as_text(shared)},
         metrics=[Metric(*metric) for metric in metrics.items()],
     )
 
 
-def comparison_run(verdict: Verdict, comparison: Comparison) -> MlflowRun:
+def comparison_run(decision: Decision) -> MlflowRun:
     """Its metrics' step is the number of samples."""
+    history = [(look.samples, look.mean, look.half_width) for look in decision.looks]
     metrics = [
         Metric(name, value / 100, samples)
-        for samples, difference, half_width in verdict.history
+        for samples, difference, half_width in history
         for name, value in (("difference", difference), ("difference_ci95", half_width))
         if value is not None
     ]
-    if verdict.new_classes is not None:
-        metrics.append(Metric("new_classes_ci95", verdict.new_classes / 100, verdict.samples))
-    pair = {"method": comparison.method, "against": comparison.against}
+    if decision.last and (wider := decision.last.new_half_width) is not None:
+        metrics.append(Metric("new_classes_ci95", wider / 100, decision.samples))
+    asked = decision.asked
     return MlflowRun(
-        digest(comparison.model_dump(), verdict.history),
-        verdict.name,
+        digest(asked.model_dump(), history),
+        decision_name(decision),
         "comparison",
         time.time(),
-        params=_as_text(pair | comparison.axes),
-        tags={STATUS: "complete", "fewshot.verdict": verdict.verdict},
+        params=_as_text({"method": asked.method, "against": asked.against} | asked.axes),
+        tags={STATUS: "complete", "fewshot.verdict": decision.verdict},
         metrics=metrics,
     )
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from analysis.exports import Verdict
-from analysis.records import Point, Trial
+from analysis.measures.decisions import Decision
+from analysis.records.trial import Point, Trial
 from study.scheduling.schedule import Job
 from study.tracking.experiment import Destination
 from study.tracking.location import without_password
@@ -68,7 +68,7 @@ class Tracker:
         if run := ended_run(job, trial):
             self.write(run)
 
-    def looked(self, verdicts: Sequence[Verdict]) -> None:
+    def looked(self, found: Sequence[Decision]) -> None:
         """They are copied when the run ends."""
 
     def write(self, run: MlflowRun) -> None:

@@ -10,7 +10,17 @@ from statistics import fmean, stdev
 
 from PIL import Image
 
-from analysis import records
+from analysis.records.manifest import (
+    Card,
+    Cell,
+    Encoding,
+    ExampleClass,
+    Manifest,
+    MethodInfo,
+    Search,
+    SplitCard,
+)
+from analysis.records.trial import Point, Summary, Trial
 from analysis.store import DECODED, EPISODES, Store
 
 METHODS = {
@@ -39,7 +49,7 @@ HOSTILE = r"=1+1 a_b 5% & <script>alert(1)</script> $x^{2$ \bad #|~[é]猫"
 
 def info(method):
     label, language = METHODS.get(method, (method, "always"))
-    return records.MethodInfo(label=label, language=language, counterpart=COUNTERPARTS.get(method))
+    return MethodInfo(label=label, language=language, counterpart=COUNTERPARTS.get(method))
 
 
 def cell(method, shots=1, scores=None, language="full", descriptions=20, **axes):
@@ -80,7 +90,7 @@ def png(shade, width=32):
 
 def make_card(splits=("test",), text="a small bird with a red belly", class_splits=1, **changes):
     classes = [f"{text[:12]} {number}" for number in range(8)]
-    split = records.SplitCard(
+    split = SplitCard(
         classes=classes,
         images=388,
         fingerprint="same",
@@ -95,7 +105,7 @@ def make_card(splits=("test",), text="a small bird with a red belly", class_spli
             each[name] = split.model_copy(update={"classes": chosen, "images_per_class": sizes})
     thumbnail = [base64.b64encode(png(shade)).decode() for shade in (0, 80, 160)]
     example = [
-        records.ExampleClass(name=name, text=text, support=thumbnail[:1], query=thumbnail[1:])
+        ExampleClass(name=name, text=text, support=thumbnail[:1], query=thumbnail[1:])
         for name in classes[:3]
     ]
     fields = {
@@ -107,7 +117,7 @@ def make_card(splits=("test",), text="a small bird with a red belly", class_spli
         "class_splits": parts,
         "example": example,
     }
-    return records.Card(**fields | changes)
+    return Card(**fields | changes)
 
 
 def write_study(
@@ -134,7 +144,7 @@ def write_study(
         for seed, score in zip(seeds, scores, strict=True):
             _seed_trial(store, card, keys[seed], method, axes, seed, score, episodes, rng)
         planned.append(
-            records.Cell(
+            Cell(
                 id=f"cell{number}",
                 method=method,
                 axes=axes,
@@ -157,14 +167,14 @@ def write_study(
         "seeds": len(seeds),
     }
     store.save_manifest(
-        records.Manifest(
+        Manifest(
             name=name,
             version="0.1.0",
             command=f"python -m study.run --space {name}",
             config=defaults | config,
             cards=cards or {card.label: card},
             encodings=[
-                records.Encoding(
+                Encoding(
                     dataset=dataset,
                     encoder=encoder,
                     keys=(defaults | config)["data"],
@@ -210,7 +220,7 @@ def _plausible(method, axes):
 
 def _curve(score, steps):
     return [
-        records.Point(
+        Point(
             step=step,
             train_loss=math.exp(-step / 300) if step else None,
             val_loss=1.0,
@@ -228,7 +238,7 @@ def _search(store, name, method, axes, budget, space, rng):
         # The pruned trial scores highest, and still must not win.
         score = 99 if status == "pruned" else _plausible(method, axes) - rng.uniform(0, 15)
         curve = _curve(score, (300, 600))
-        trial = records.Trial(
+        trial = Trial(
             key=key,
             kind="search",
             status=status,
@@ -244,7 +254,7 @@ def _search(store, name, method, axes, budget, space, rng):
         if status == "complete":
             scores[key] = score
     winner = max(scores, key=scores.get)
-    return records.Search(
+    return Search(
         id=name, method=method, axes=axes, space=space, budget=budget, trials=keys, winner=winner
     )
 
@@ -261,7 +271,7 @@ def _seed_trial(store, card, key, method, axes, seed, score, episodes, rng):
     if score == "pending":
         return
     status, score = score if isinstance(score, tuple) else ("complete", score)
-    trial = records.Trial(
+    trial = Trial(
         key=key,
         kind="seed",
         status=score if isinstance(score, str) else status,
@@ -293,9 +303,7 @@ def _seed_trial(store, card, key, method, axes, seed, score, episodes, rng):
             ],
             "calibration": [[0, 0, 0]] * 8 + [[100, 85.0, 65], [50, 47.5, 40]],
         }
-        trial.test[split] = records.Summary(
-            mean=fmean(accuracy), sd=stdev(accuracy), episodes=episodes
-        )
+        trial.test[split] = Summary(mean=fmean(accuracy), sd=stdev(accuracy), episodes=episodes)
     files = {EPISODES: json.dumps(tests).encode()}
     if info(method).language == "training":
         decoded = [{"name": "a red cross", "text": card.example[0].text, "image": "decoded-0.png"}]

@@ -83,8 +83,8 @@ def test_one_split_or_the_seeds_can_be_asked_for(study):
     expected = stats.t.ppf(0.975, 1) * stats.sem(SCORES[1, 0, 0].mean(0))
     assert one(frames.cells(study, interval="seeds"), query)["ci95"] == pytest.approx(expected)
     ids = {c.id for c in Store(study).manifest().cells if c.method == "protonet"}
-    scores = exports.cell_scores(study)
-    assert sorted(scores[id].mean for id in ids) == pytest.approx(np.sort(MEANS[0], None))
+    scores = exports.cell_results(study)
+    assert sorted(scores[id].estimate.mean for id in ids) == pytest.approx(np.sort(MEANS[0], None))
 
 
 @pytest.mark.parametrize(

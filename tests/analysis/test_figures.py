@@ -11,7 +11,7 @@ from analysis.plots.card import images_per_class
 from analysis.plots.files import FigureCache, save_figures
 from analysis.plots.gallery import gallery
 from analysis.plots.search import best_so_far
-from analysis.records import SplitCard
+from analysis.records.manifest import SplitCard
 from analysis.stats.results import Study
 from tests.analysis.stores import cell, edit_trial, make_card, write_study
 

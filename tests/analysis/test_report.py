@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from analysis import exports, frames, report
 from analysis.page import document
 from analysis.page.embedding import data_uri
-from analysis.records import LeftOut, TextSample
+from analysis.records.manifest import LeftOut, TextSample
 from analysis.stats.results import Study
 from analysis.store import Store
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
@@ -275,7 +275,7 @@ def test_the_classes_that_language_helps_and_hurts(tmp_path):
         text = file.read_text().replace("[0.3,", "[0.5,").replace(", 0.3]", ", 0.5]")
         file.write_text(text.replace("0.38", "0.33"))
     table = text_effects(Study(tmp_path).results, "test")
-    assert table.header[-1] == "FuMI − MAML"
+    assert table.columns[-1].header == "FuMI − MAML"
     assert [(row[0].text[-1], row[-1].text) for row in table.rows] == [
         ("0", "+20.0"),
         ("1", "−5.0"),

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analysis import exports, frames, records, tables
+from analysis import exports, frames, tables
+from analysis.measures.decisions import decisions
 from analysis.plots.gallery import gallery
+from analysis.records.manifest import Comparison, Question
 from analysis.stats.results import Study
 from analysis.stats.sequential import levels
 from analysis.store import Store
@@ -16,8 +18,8 @@ AXES = {"shots": 1, "language": "full", "descriptions": 20}
 
 
 def ask(folder, samples, pairs=(("fumi", "maml"),)):
-    comparisons = [records.Comparison(method=a, against=b, axes=AXES) for a, b in pairs]
-    question = records.Question(comparisons=comparisons, margin=1, at_most=20, samples=samples)
+    comparisons = [Comparison(method=a, against=b, axes=AXES) for a, b in pairs]
+    question = Question(comparisons=comparisons, margin=1, at_most=20, samples=samples)
     return edit_manifest(folder, lambda manifest: setattr(manifest, "question", question))
 
 
@@ -89,7 +91,7 @@ def test_a_part_of_the_study_is_not_given_the_wholes_verdict(closed):
     ],
 )
 def test_a_look_waits_for_its_whole_prefix(tmp_path, gains, samples, is_open, words):
-    (found,) = exports.standings(write(tmp_path, gains))
+    (found,) = decisions(Study(write(tmp_path, gains)))
     assert (found.samples, found.open, found.verdict) == (samples, is_open, "undecided")
     assert words in exports.answer(tmp_path)[0]
 
@@ -109,11 +111,13 @@ def test_a_manifest_in_memory_stands_in_and_a_leak_closes_the_question(tmp_path)
     manifest = Store(write(tmp_path, CLEAR)).manifest()
     manifest.question.samples = 5
     manifest.cells = [each for each in manifest.cells if each.class_split < 5]
-    (found,) = exports.standings(tmp_path, manifest)
-    assert (found.open, found.history) == (True, [pytest.approx((5, 2.08, 4.769), abs=5e-4)])
+    (found,) = decisions(Study(tmp_path, manifest=manifest))
+    (look,) = found.looks
+    assert found.open
+    assert (look.samples, look.mean, look.half_width) == pytest.approx((5, 2.08, 4.769), abs=5e-4)
     edit_trial(tmp_path, "cell10-1", leak="its order")
-    (found,) = exports.standings(tmp_path, manifest)
-    assert (found.open, found.difference, found.verdict) == (False, None, "undecided")
+    (found,) = decisions(Study(tmp_path, manifest=manifest))
+    assert (found.open, found.last, found.verdict) == (False, None, "undecided")
 
 
 def test_seeds_are_the_samples_of_one_split_and_comparisons_share_the_level(tmp_path):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from analysis import frames
-from analysis.records import FORMAT
+from analysis.records.trial import FORMAT
 from analysis.report import write_report
 from analysis.store import Store, StoreError
 from study.labelling.stored_model import choose_model

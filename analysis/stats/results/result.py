@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from analysis.records import Cell, Search, Summary, Trial
+from analysis.records.manifest import Cell, Search
+from analysis.records.trial import Summary, Trial
 from analysis.stats import intervals
 from analysis.stats.axes import GridPoint
 from analysis.stats.intervals import Estimate, balanced_scores

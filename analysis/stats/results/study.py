@@ -6,7 +6,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
-from analysis.records import Card, Cell, Manifest, Search, Trial, Value
+from analysis.records.manifest import Card, Cell, Manifest, Search
+from analysis.records.trial import Trial, Value
 from analysis.stats.axes import GridPoint, built_in_axes, grid_axes
 from analysis.stats.results.result import Result
 from analysis.stats.trials import SearchTrial

@@ -3,9 +3,9 @@ from scipy import stats
 
 from analysis.measures.searches import importance, winning_score
 from analysis.page.document import save_page
-from analysis.records import Point
+from analysis.records.trial import Point
 from analysis.stats.results import Study
-from analysis.tabulate.settings import settings_table
+from analysis.tabulate.searches import settings_table
 from analysis.wording.answer import answer_paragraphs
 from analysis.wording.searches import search_warnings
 from tests.analysis.stores import cell, edit_trial, write_study

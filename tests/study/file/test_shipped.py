@@ -2,7 +2,7 @@ import pandas
 import pytest
 from ruamel.yaml import YAML
 
-from analysis.records import Point, Summary, Trial
+from analysis.records.trial import Point, Summary, Trial
 from study.file.reading import SHIPPED
 from tests.study.in_process import open_in_process
 from tests.study.study_files import config_of

@@ -116,7 +116,7 @@ def test_the_question_is_fixed_by_its_first_look(space, tmp_path):
     driver.save_manifest()
     for change in changes:
         open_in_process(space, out, change)
-    while not driver.verdicts:
+    while not driver.decisions:
         deliver(driver, *driver.next_batch())
     for change in changes:
         with pytest.raises(InputError, match=r"first look.*\[sharp, blurred\].*at_most 40"):

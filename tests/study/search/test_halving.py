@@ -3,7 +3,7 @@ import random
 import optuna
 import pytest
 
-from analysis.records import Point, Trial
+from analysis.records.trial import Point, Trial
 from study.search.finalists import best_finalist, choose_finalists
 from study.search.halving import rung_steps, rung_thresholds
 

@@ -4,7 +4,7 @@ import statistics
 
 import numpy as np
 
-from analysis.records import Point, Trial
+from analysis.records.trial import Point, Trial
 from study.file.space import Space
 from study.search import sampling as search
 from study.search.finalists import choose_finalists

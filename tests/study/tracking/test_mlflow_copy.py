@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from mlflow import MlflowClient
 
-from analysis.records import Point, Summary, Trial
+from analysis.records.trial import Point, Summary, Trial
 from study.scheduling.schedule import Job
 from study.tracking.experiment import Destination
 from study.tracking.mlflow_copy import MlflowCopy

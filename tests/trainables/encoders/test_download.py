@@ -11,7 +11,7 @@ import pytest
 import transformers as tf
 from safetensors.numpy import load_file, save_file
 
-from analysis.records import EncoderRecord
+from analysis.records.trial import EncoderRecord
 from study.recording.encodings import current_record, require_unchanged
 from tests.trainables.encoders.models import encode_texts
 from tests.trainables.encoders.test_text import quiet, with_recipe

@@ -2,7 +2,7 @@ import pytest
 
 from analysis.stats.results import Study
 from analysis.store import Store
-from analysis.tabulate.settings import settings_table
+from analysis.tabulate.searches import settings_table
 from tests.analysis.stores import cell, write_study
 
 
