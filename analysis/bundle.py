@@ -11,9 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from analysis import command
+from analysis.records.manifest import study_file
 from analysis.records.trial import FORMAT, Trial
 from analysis.render.layout import slug
 from analysis.stats.results import Result, Study, UsageError
@@ -106,9 +105,7 @@ def _study_files(study: Study) -> Iterator[tuple[str, str]]:
         "command": f"python -m study.run --space study.yaml{flags}",
         "cards": {name: card | {"example": [], "text_samples": []} for name, card in cards.items()},
     }
-    file = io.StringIO()
-    YAML().dump(manifest["config"], file)
-    yield "study.yaml", file.getvalue()
+    yield "study.yaml", study_file(manifest["config"])
     yield "manifest.json", json.dumps(manifest)
     yield "bundle.json", json.dumps(_origin(study), indent=1)
     yield "README.txt", _README.format(**manifest)
@@ -156,9 +153,8 @@ def _scores(trial: Trial) -> dict[str, Any]:
 
 
 def _origin(study: Study) -> dict[str, Any]:
-    trials = study.run_trials().values()
     return {
-        "libraries": sorted({f"{name} {at}" for t in trials for name, at in t.versions.items()}),
+        "libraries": study.libraries(),
         "fingerprints": {
             dataset: {name: part.fingerprint for name, part in card.splits.items()}
             for dataset, card in study.manifest.cards.items()

@@ -42,6 +42,6 @@ def write_outputs(folder: Path, photos: bool = True) -> list[Path]:
         written[-1].write_text(text, encoding="utf-8")
     if photos:
         return written
-    private = {each.name for each in figures if each.kind == "episode"}
-    copy = save_page(study, [f for f in figures if f.name not in private], left_out, photos=False)
+    private = {each.sketch.name for each in figures if each.sketch.kind == "episode"}
+    copy = save_page(study, [f for f in figures if f.sketch.name not in private], left_out, False)
     return [copy, *(path for path in written[1:] if path.stem not in private)]

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import starmap
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from analysis import command
 from analysis.plots.canvas import Sketch
-from analysis.plots.files import FigureCache, save_figures
+from analysis.plots.files import drawings, save_figures
 from analysis.plots.gallery import gallery
 from analysis.stats.results import Study
 from analysis.stats.selection import Where, find_name, open_studies
@@ -23,7 +22,7 @@ def figure(
 ) -> Figure:
     """The matplotlib figure of this name, to restyle and save."""
     (study,) = open_studies([folder], where=where)
-    return _sketches(study, [name], width)[0][1].draw().figure
+    return _sketches(study, [name], width)[0].draw().figure
 
 
 def write_figures(
@@ -47,17 +46,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return command.write_each(asked.folders, write, asked.where)
 
 
-def _sketches(
-    study: Study, only: str | Sequence[str], width: str | float | None
-) -> list[tuple[str, Sketch]]:
+def _sketches(study: Study, only: str | Sequence[str], width: str | float | None) -> list[Sketch]:
     points = command.width_in_points(width)
-    found = {s.name: (section, replace(s, points=points)) for section, s in gallery(study)}
+    found = {sketch.name: replace(sketch, points=points) for sketch in gallery(study)}
     return [found[find_name("figure", name, found)] for name in command.names(only) or found]
 
 
 def _write(study: Study, only: str | Sequence[str], width: str | float | None) -> list[Path]:
-    sketches = _sketches(study, only, width)
-    return save_figures(study, starmap(FigureCache(study).drawing, sketches))
+    return save_figures(study, drawings(study, _sketches(study, only, width)))
 
 
 if __name__ == "__main__":

@@ -5,18 +5,20 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from analysis.records.arrays import EpisodeArrays, episode_arrays
 from analysis.records.manifest import Manifest
 from analysis.records.migration import migrated_manifest, migrated_trial
-from analysis.records.trial import FORMAT, Decoded, EpisodeScores, ImagePredictions, Trial
+from analysis.records.trial import FORMAT, Decoded, ImagePredictions, Trial
 
 T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter] = cache(TypeAdapter)
 
 WEIGHTS = "weights.safetensors"
 EPISODES = "episodes.json"
@@ -50,12 +52,12 @@ class Store:
                 f"{self.folder} holds no study (no manifest.json). "
                 "Name a folder that `python -m study.run` wrote."
             )
-        return _read(self.folder / "manifest.json", _MANIFEST)
+        return _read(self.folder / "manifest.json", Manifest, migrated_manifest)
 
     def trial(self, key: str) -> Trial | None:
         """The finished trial `key`, if there is one."""
         path = self.trial_folder(key) / "trial.json"
-        return _read(path, _TRIAL) if path.parent.is_dir() else None
+        return _read(path, Trial, migrated_trial) if path.parent.is_dir() else None
 
     def whole_trial(self, key: str) -> Trial | None:
         """None too where one of its files is missing or cut short, so that it runs again."""
@@ -70,10 +72,7 @@ class Store:
     def crash(self, key: str) -> Trial | None:
         """The last crash of a trial that has not finished."""
         path = self.crash_file(key)
-        return _read(path, _TRIAL) if path.is_file() else None
-
-    def episodes(self, key: str) -> dict[str, EpisodeScores]:
-        return _read(self.trial_folder(key) / EPISODES, _EPISODES)
+        return _read(path, Trial, migrated_trial) if path.is_file() else None
 
     @contextlib.contextmanager
     def episode_arrays(self, key: str) -> Iterator[dict[str, EpisodeArrays]]:
@@ -84,11 +83,11 @@ class Store:
 
     def predictions(self, key: str) -> dict[str, ImagePredictions]:
         path = self.trial_folder(key) / PREDICTIONS
-        return _read(path, _PREDICTIONS) if path.is_file() else {}
+        return _read(path, dict[str, ImagePredictions]) if path.is_file() else {}
 
     def image_names(self, fingerprint: str) -> list[str]:
         """Those of a test split whose predictions are stored."""
-        return _read(self._names_file(fingerprint), _NAMES)
+        return _read(self._names_file(fingerprint), list[str])
 
     def save_image_names(self, fingerprint: str, names: list[str]) -> None:
         path, content = self._names_file(fingerprint), json.dumps(names).encode()
@@ -98,7 +97,7 @@ class Store:
     def photos(self, fingerprint: str | None) -> list[list[str]]:
         """Base64 JPEG thumbnails for the first classes of a test split, where any are stored."""
         path = self._photos_file(fingerprint or "")
-        return _read(path, _PHOTOS) if path.is_file() else []
+        return _read(path, list[list[str]]) if path.is_file() else []
 
     def has_photos(self, fingerprint: str) -> bool:
         with contextlib.suppress(StoreError):
@@ -110,7 +109,7 @@ class Store:
 
     def decoded(self, key: str) -> list[Decoded]:
         path = self.trial_folder(key) / DECODED
-        return _read(path, _DECODED) if path.is_file() else []
+        return _read(path, list[Decoded]) if path.is_file() else []
 
     def checkpoint(self, key: str) -> bytes | None:
         path = self._checkpoint_file(key)
@@ -169,23 +168,18 @@ class Store:
         return self.scratch / f"{key}.safetensors"
 
     def _replace(self, path: Path, content: bytes) -> None:
-        partial = self.scratch / "partial-file"
         self.scratch.mkdir(parents=True, exist_ok=True)
-        path.parent.mkdir(exist_ok=True)
-        try:
-            _write(partial, content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(path, content, self.scratch / "partial-file")
 
 
-_MANIFEST = TypeAdapter[Manifest](Annotated[Manifest, BeforeValidator(migrated_manifest)])
-_TRIAL = TypeAdapter[Trial](Annotated[Trial, BeforeValidator(migrated_trial)])
-_EPISODES = TypeAdapter(dict[str, EpisodeScores])
-_PREDICTIONS = TypeAdapter(dict[str, ImagePredictions])
-_NAMES = TypeAdapter(list[str])
-_PHOTOS = TypeAdapter(list[list[str]])
-_DECODED = TypeAdapter(list[Decoded])
+def write_whole(path: Path, content: bytes, partial: Path) -> None:
+    """By way of `partial`, so that no reader meets half of it."""
+    path.parent.mkdir(exist_ok=True)
+    try:
+        _write(partial, content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -198,7 +192,7 @@ def _write(path: Path, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def _read(path: Path, shape: TypeAdapter[T]) -> T:
+def _read(path: Path, shape: type[T], migrated: Callable[[Any], Any] = lambda same: same) -> T:
     with _reading(path):
         content = json.loads(path.read_bytes())
         written = content.get("format") if isinstance(content, dict) else None
@@ -207,7 +201,7 @@ def _read(path: Path, shape: TypeAdapter[T]) -> T:
                 f"{path} has format {written}, and this release reads up to {FORMAT}. "
                 "Upgrade fewshot-study."
             )
-        return shape.validate_python(content)
+        return _adapter(shape).validate_python(migrated(content))
 
 
 @contextlib.contextmanager

@@ -1,27 +1,27 @@
 """The whole page."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from ruamel.yaml import YAML
 
 from analysis.measures.comparisons import CONTROLS, MARGIN
 from analysis.measures.overall import rankings
 from analysis.measures.searches import search_seconds
 from analysis.page import embedding
-from analysis.page.data import data_views, decoded_views
+from analysis.page.data import DataView, decoded_views
 from analysis.page.mistakes import mistakes_views
 from analysis.page.warnings import report_warnings
-from analysis.plots.files import Drawing, FigureCache
+from analysis.plots.canvas import Sketch
+from analysis.plots.files import Drawing, drawings
 from analysis.plots.gallery import gallery
+from analysis.records.manifest import study_file
 from analysis.render.latex import as_latex
 from analysis.render.layout import Table, slug
 from analysis.render.spreadsheet import as_csv, table_as_csv
 from analysis.stats.results import DETAILED_RUNS, Study
+from analysis.store import write_whole
 from analysis.tabulate.choice import sections
 from analysis.tabulate.diagnostics import failed_trials
 from analysis.tabulate.overall import overall_tables
@@ -36,21 +36,18 @@ _MOST_OF_A_KIND = 2
 _MOST_BY_KIND = {"settings": 6, "episode": 1}
 
 
-def report_figures(study: Study) -> tuple[list[Drawing], dict[str, list[str]]]:
-    """The first few of each kind, and by section the names of the rest."""
-    drawings, kinds, cache = [], Counter[str](), FigureCache(study)
-    left_out: dict[str, list[str]] = {}
-    for section, sketch in gallery(study):
+def report_figures(study: Study) -> tuple[list[Drawing], list[Sketch]]:
+    """The first few of each kind, and the rest."""
+    kinds, shown, left_out = Counter[str](), list[Sketch](), list[Sketch]()
+    for sketch in gallery(study):
         kinds[sketch.kind] += 1
-        if kinds[sketch.kind] <= _MOST_BY_KIND.get(sketch.kind, _MOST_OF_A_KIND):
-            drawings.append(cache.drawing(section, sketch))
-        else:
-            left_out.setdefault(section, []).append(sketch.name)
-    return drawings, left_out
+        fits = kinds[sketch.kind] <= _MOST_BY_KIND.get(sketch.kind, _MOST_OF_A_KIND)
+        (shown if fits else left_out).append(sketch)
+    return drawings(study, shown), left_out
 
 
 def save_page(
-    study: Study, figures: Sequence[Drawing], left_out: dict[str, list[str]], photos: bool = True
+    study: Study, figures: Sequence[Drawing], left_out: Sequence[Sketch], photos: bool = True
 ) -> Path:
     environment = Environment(
         loader=PackageLoader("analysis"),
@@ -66,6 +63,8 @@ def save_page(
         "csv": table_as_csv,
         "latex": as_latex,
     }
+    trials = study.run_trials().values()
+    seconds = [trial.seconds for trial in trials] + search_seconds(study, study.manifest.searches)
     page = environment.get_template("report.html").render(
         manifest=study.manifest,
         figures=figures,
@@ -79,21 +78,20 @@ def save_page(
         results_csv=as_csv(cell_rows([study])),
         tables={name: list(filter(None, found)) for name, found in _tables(study).items()},
         mistakes=list(mistakes_views(study)),
-        datasets=data_views(study),
+        datasets=[DataView(study, study.manifest.cards[str(n)]) for n in study.values["dataset"]],
         decoded=decoded_views(study),
         searches=search_tables(study),
         trials_csv=as_csv(list(search_rows(study, DETAILED_RUNS))),
         training=notes.training_budget(study.results),
-        **_provenance(study),
+        config=study_file(study.manifest.config),
+        libraries=study.libraries(),
+        devices=sorted({trial.device for trial in trials if trial.device}),
+        trials=len(seconds),
+        duration=duration(sum(seconds)),
+        detailed_runs=DETAILED_RUNS,
     )
     path = (study.store.folder if photos else study.store.scratch) / "report.html"
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_suffix(".partial")
-    try:
-        partial.write_text(page, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, page.encode(), path.with_suffix(".partial"))
     return path
 
 
@@ -104,20 +102,3 @@ def _tables(study: Study) -> dict[str, list[Table | None]]:
     if len(study.values["dataset"]) > 1:
         found["overall"] = [*overall_tables(rankings([study]))]
     return found | {"failed": [failed_trials(study)]}
-
-
-def _provenance(study: Study) -> dict[str, Any]:
-    trials = study.run_trials().values()
-    seconds = [trial.seconds for trial in trials]
-    seconds += search_seconds(study, study.manifest.searches)
-    versions = {f"{name} {number}" for trial in trials for name, number in trial.versions.items()}
-    config = io.StringIO()
-    YAML().dump(study.manifest.config, config)
-    return {
-        "config": config.getvalue(),
-        "versions": sorted(versions),
-        "devices": sorted({trial.device for trial in trials if trial.device}),
-        "trials": len(seconds),
-        "duration": duration(sum(seconds)),
-        "detailed_runs": DETAILED_RUNS,
-    }

@@ -10,7 +10,6 @@ _TYPES = {
     "tex": "application/x-tex;charset=utf-8",
     "pdf": "application/pdf",
     "png": "image/png",
-    "jpg": "image/jpeg",
     "webp": "image/webp",
 }
 
@@ -18,11 +17,6 @@ _TYPES = {
 def data_uri(content: bytes | str, suffix: str) -> str:
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
     return f"data:{_TYPES[suffix]};base64,{encoded.decode()}"
-
-
-def photo_uri(thumbnail: str) -> str:
-    """Of a stored base64 JPEG."""
-    return f"data:{_TYPES['jpg']};base64,{thumbnail}"
 
 
 def preview_uri(png: bytes) -> str:

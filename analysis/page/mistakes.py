@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from analysis.measures.mistakes import mistakes
 from analysis.page.data import class_photos
-from analysis.page.embedding import photo_uri
 from analysis.render.layout import Table
 from analysis.stats.results import Result, Study
 from analysis.tabulate.diagnostics import hardest_classes, text_effects
@@ -65,8 +64,8 @@ def _confused_pairs(results: Sequence[Result], split: str) -> tuple[list[list[Co
     among = ", of those with stored photos" * (0 < len(pictured) < len(pairs))
 
     def side(name: str, other: str) -> Confusion:
-        queries, shown = given.get((name, other), 0), map(photo_uri, photos.get(name, []))
-        return Confusion(name, list(shown), queries, queries / max(totals[name], 1))
+        queries = given.get((name, other), 0)
+        return Confusion(name, photos.get(name, []), queries, queries / max(totals[name], 1))
 
     found = [
         sorted([side(*pair), side(*pair[::-1])], key=lambda each: -each.queries)

@@ -57,7 +57,7 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
     results = [result for sweep in sweeps for result in sweep.columns[shots].values()]
     methods, title, quantity = marks.methods(results), marks.title(results), marks.quantity(results)
     height = 0.55 + (0.22 if len(sweeps) == 1 else 0.16) * len(methods)
-    figure, grid = panels(title, len(sweeps), height, sharey=True, labels=(quantity, ""))
+    figure, grid = panels(title, _titles(sweeps), height, sharey=True, labels=(quantity, ""))
     for axes, sweep in zip(grid, sweeps, strict=True):
         for method, result in sweep.columns[shots].items():
             if found := result.estimate:
@@ -66,9 +66,8 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
                 axes.plot(found.values, below, ".", c=look["color"], alpha=0.6, mew=0, ms=5)
                 marks.dot(axes, row, found, result.complete, look)
         marks.label_rows(axes, [wrap(label, 18) for label in marks.legend(results)])
-        axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
     content = f"{quantity}. Each small dot is a {notes.sample_noun(results)}."
-    return Plot(marks.caption(title, content, results), figure)
+    return Plot(figure, *marks.caption(content, results))
 
 
 def _gain(sweeps: Sequence[Sweep]) -> Plot:
@@ -101,10 +100,9 @@ def _line_plot(
     values = axis.ordered(r.axes[axis.name] for _, points in lines.values() for r in points)
     title, labels = marks.title(results), (capitalised(axis.title), quantity)
     scale = marks.Scale(values or list(sweeps[0].columns))
-    figure, grid = panels(title, len(sweeps), 2.1 if len(sweeps) == 1 else 1.6, labels=labels)
+    figure, grid = panels(title, _titles(sweeps), 2.1 if len(sweeps) == 1 else 1.6, labels=labels)
     for axes, sweep in zip(grid, sweeps, strict=True):
         scale.label(axes)
-        axes.set_title(marks.panel_title(sweep.study, sweep.point["dataset"], len(sweeps)))
         for number, (look, points) in enumerate(lines.values()):
             placed = {
                 scale.place(value, number, len(lines)): points[result]
@@ -119,7 +117,11 @@ def _line_plot(
                 if not complete:
                     axes.plot(x, found.mean, mfc="white", zorder=3, **look)
     add_legend(figure, {label: look for label, (look, _) in lines.items()})
-    return Plot(marks.caption(title, content, results), figure)
+    return Plot(figure, *marks.caption(content, results))
+
+
+def _titles(sweeps: Sequence[Sweep]) -> list[str]:
+    return marks.panel_titles(sweeps[0].study, [sweep.point["dataset"] for sweep in sweeps])
 
 
 def _results(sweeps: Sequence[Sweep]) -> list[Result]:

@@ -26,9 +26,10 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
     results = [result for column in columns.values() for result in column]
     several = len(columns) > 1
     title, labels = marks.title(results), ("Stated probability (%)", "Right (%)")
-    figure, grid = panels(title, len(columns), 1.5 if several else 2.2, sharey=True, labels=labels)
+    names = marks.panel_titles(study, list(columns))
+    figure, grid = panels(title, names, 1.5 if several else 2.2, sharey=True, labels=labels)
     legend = {}
-    for axes, (dataset, column) in zip(grid, columns.items(), strict=True):
+    for axes, column in zip(grid, columns.values(), strict=True):
         axes.plot([0, 100], [0, 100], color=GREY, linewidth=0.6)
         for result in column:
             found = mistakes(result)
@@ -37,10 +38,9 @@ def _reliability(study: Study, columns: Mapping[str, list[Result]]) -> Plot:
             axes.plot(100 * sure / queries, 100 * right / queries, ms=2.5, clip_on=False, **look)
             legend[result.label + f" ({found.calibration_error:.1f})" * (not several)] = look
         axes.set(xlim=(0, 100), ylim=(0, 100))
-        axes.set_title(marks.panel_title(study, dataset, len(columns)))
     add_legend(figure, legend)
     content = (
         "How often the chosen class is right, against the model's own probability, in ten bins of "
         f"{_FEWEST_QUERIES} queries or more. Below the diagonal: too sure."
     ) + " Brackets: calibration error, in points." * (not several)
-    return Plot(" ".join(filter(None, [f"{title}.", content, *notes.inputs(results)])), figure)
+    return Plot(figure, f"{title}.", content, *notes.inputs(results))

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -57,10 +57,9 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
 class Plot:
-    caption: str
-    figure: Figure
+    def __init__(self, figure: Figure, *sentences: str) -> None:
+        self.figure, self.caption = figure, one_line(" ".join(filter(None, sentences)))
 
     def render(self, kind: str, metadata: dict[str, Any] | None = None) -> bytes:
         content = io.BytesIO()
@@ -85,6 +84,8 @@ class Sketch:
     make: Callable[[], Plot]
     source: object = None
     """All that it shows, where that is less than the study's results."""
+    section: str = ""
+    """Of the report."""
     points: float | None = None
     """Its width."""
 
@@ -138,23 +139,24 @@ def method_look(study: Study, method: str) -> Look:
 
 def panels(
     title: str,
-    number: int = 1,
+    names: Sequence[str] = ("",),
     height: float = 1.9,
     across: int = 2,
     sharey: bool = False,
     labels: tuple[str, str] = ("", ""),
 ) -> tuple[Figure, list[Axes]]:
-    """A titled figure of `number` panels, each `height` inches tall, with x and y `labels`."""
+    """A figure with a panel for each of `names`, `height` inches tall and with x and y `labels`."""
+    number, title = len(names), wrap(title, letters(52), 3)
     across = min(max(letters(across), 1), number)
     down = -(-number // across)
-    title = wrap(title, letters(52), 3)
     size = (inches(), down * height + 0.15 * (title.count("\n") + 2))
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title)
     grid = list(figure.subplots(down, across, squeeze=False, sharey=sharey).flat)
     for spare in grid[number:]:
         spare.remove()
-    for position, axes in enumerate(grid[:number]):
+    for position, (axes, name) in enumerate(zip(grid, names, strict=False)):
+        axes.set_title(wrap(name, letters(44) // across, 3))
         axes.set_xlabel(labels[0] * (position >= number - across))
         axes.set_ylabel(labels[1] * (position % across == 0))
     return figure, grid[:number]

@@ -51,7 +51,7 @@ def _data_card(card: Card) -> Plot:
         card.described is not False
     )
     words: Counter[int] = sum((Counter(split.description_words) for split in texts), Counter())
-    figure, grid = panels(data_name(card), 3 if words else 2, height=1.1, across=1)
+    figure, grid = panels(data_name(card), [""] * (3 if words else 2), height=1.1, across=1)
     members = [images_per_class(split, tasks) for split in splits.values()]
     sizes = [len(counts) for counts in members]
     bars = grid[0].barh(range(len(sizes)), sizes, color=COLOURS[0])
@@ -69,7 +69,7 @@ def _data_card(card: Card) -> Plot:
         f"In all, {count(sum(split.images for split in splits.values()), 'image')}"
         + (f" and {count(words.total(), 'description')}." if words else ", and no descriptions.")
     )
-    return Plot(caption, figure)
+    return Plot(figure, caption)
 
 
 def _example_episode(card: Card) -> Plot:
@@ -78,7 +78,7 @@ def _example_episode(card: Card) -> Plot:
     units = max(supports + _GAP + max(len(each.query) for each in card.example), inches() / 0.62)
     texts = [wrap(e.text, letters(58), 4) * (e.text != e.name) for e in card.example]
     height = inches() / units + 0.3 + _LINE * max(len(text.splitlines()) for text in texts)
-    figure, grid = panels(data_name(card), len(texts), height, across=0)
+    figure, grid = panels(data_name(card), [""] * len(texts), height, across=0)
     for axes, each, text in zip(grid, card.example, texts, strict=True):
         for place, photo in (*enumerate(each.support), *enumerate(each.query, supports)):
             left = place + _GAP * (place >= supports)
@@ -89,7 +89,7 @@ def _example_episode(card: Card) -> Plot:
         axes.set_title(wrap(each.name, letters(48), 1), loc="left", weight="bold", pad=3)
         axes.set_xlabel(text, loc="left", size=7, labelpad=2)
     caption = "training classes with their text, support on the left and queries on the right."
-    return Plot(f"{data_name(card)}: {caption}", figure)
+    return Plot(figure, f"{data_name(card)}:", caption)
 
 
 def _histogram(axes: Axes, counts: Mapping[int, int], x: str, y: str) -> None:

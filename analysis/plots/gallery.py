@@ -19,8 +19,8 @@ from analysis.stats.sweeps import sweep_at, sweeps, task_points
 from analysis.wording.phrases import condition, place
 
 
-def gallery(study: Study) -> Iterator[tuple[str, Sketch]]:
-    """Each with its section of the report. Names are distinct, and safe as file names."""
+def gallery(study: Study) -> Iterator[Sketch]:
+    """Names are distinct, and safe as file names."""
     taken: set[str] = set()
     for section, where, sketches in _sections(study):
         for sketch in sketches:
@@ -28,7 +28,7 @@ def gallery(study: Study) -> Iterator[tuple[str, Sketch]]:
             name = slug(f"{name} {where}") if name in taken else name
             name = f"{name[:70]}-{len(taken)}" if name in taken else name
             taken.add(name)
-            yield section, replace(sketch, name=name)
+            yield replace(sketch, name=name, section=section)
 
 
 def _sections(study: Study) -> Iterator[tuple[str, str, Iterable[Sketch]]]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from analysis.plots.canvas import Look, method_look, wrap
+from analysis.plots.canvas import Look, method_look
 from analysis.records.trial import Value
 from analysis.stats.intervals import Estimate
 from analysis.stats.results import Result, Study
@@ -67,21 +67,21 @@ def methods(results: Sequence[Result]) -> list[str]:
     return [method for method in results[0].study.methods if method in present]
 
 
-def panel_title(study: Study, dataset: Value, panels: int) -> str:
-    return wrap(study.axes["dataset"].heading(dataset), 22, 3) * (panels > 1)
+def panel_titles(study: Study, datasets: Sequence[Value]) -> list[str]:
+    """A lone data set is in the figure's own title."""
+    return [study.axes["dataset"].heading(name) * (len(datasets) > 1) for name in datasets]
 
 
-def caption(heading: str, content: str, results: Sequence[Result]) -> str:
-    parts = [
-        f"{heading}. {content}",
+def caption(content: str, results: Sequence[Result]) -> list[str]:
+    return [
+        f"{title(results)}. {content}",
         not_shown(results[0].study, methods(results), "cell"),
         notes.uncertainty(results),
         "Hollow or absent: runs are missing." * any(result.missing for result in results),
         notes.inheritance(results, "Some settings"),
-        *notes.inputs(results),
         *notes.failures(results),
+        *notes.inputs(results),
     ]
-    return " ".join(filter(None, parts))
 
 
 def not_shown(study: Study, drawn: Collection[str], lacking: str) -> str:
@@ -96,7 +96,7 @@ def legend(results: Sequence[Result]) -> dict[str, Look]:
 
 def legend_label(results: Sequence[Result], method: str) -> str:
     found = [result for result in results if result.method == method]
-    return found[0].label + notes.LEAK_MARK * any(result.leak for result in found)
+    return found[0].label + notes.leak_mark(found)
 
 
 def _gap(positions: Sequence[float]) -> float:

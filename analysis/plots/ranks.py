@@ -49,7 +49,7 @@ def _diagram(ranking: Ranking) -> Plot:
         f"Not ranked: {listing(unranked)}." if unranked else "",
         *notes.inputs(results),
     ]
-    return Plot(" ".join(filter(None, caption)), figure)
+    return Plot(figure, *caption)
 
 
 def _name(row: Pooled, ranking: Ranking) -> str:

@@ -72,14 +72,13 @@ def best_so_far(study: Study, search: Search) -> tuple[list[int], list[float]]:
 def _progress(study: Study, title: str, groups: _Groups) -> Plot:
     names = sorted(groups, key=lambda name: int(groups[name][0].axes["shots"] or 0))
     shown, left = names[:_MOST_PANELS], names[_MOST_PANELS:]
-    figure, grid = validation_panels(title, len(shown))
+    figure, grid = validation_panels(title, shown, "Search trials")
     for axes, name in zip(grid, shown, strict=True):
         for search in groups[name]:
             style: dict[str, Any] = method_look(study, search.method) | {"ms": 3}
             numbers, best = best_so_far(study, search)
             rises = [n for n in range(len(best)) if n == 0 or best[n] > best[n - 1]]
             axes.step(numbers, best, where="post", markevery=rises, **style)
-        axes.set(title=wrap(name, 24), xlabel="Search trials")
         axes.set_xlim(0.5, max(search.budget for search in groups[name]) + 0.5)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     drawn = dict.fromkeys(search.method for name in shown for search in groups[name])
@@ -89,12 +88,12 @@ def _progress(study: Study, title: str, groups: _Groups) -> Plot:
         marks.not_shown(study, drawn, "search"),
         f"There is no room for {'; '.join(left)}." * bool(left),
     ]
-    return Plot(" ".join(filter(None, caption)), figure)
+    return Plot(figure, *caption)
 
 
 def _settings(study: Study, title: str, groups: _Groups) -> Plot:
     names = dict.fromkeys(name for group in groups.values() for s in group for name in s.space)
-    figure, grid = validation_panels(title, len(names), sharey=True)
+    figure, grid = validation_panels(title, [""] * len(names))
     shares = importance(study, [search for group in groups.values() for search in group])
     for axes, name in zip(grid, names, strict=True):
         _setting_panel(axes, study, groups, name)
@@ -104,7 +103,7 @@ def _settings(study: Study, title: str, groups: _Groups) -> Plot:
         f"{title}. Each searched setting against validation accuracy, a point per trial. Ringed: a "
         "winner. Hollow: pruned early. × on the axis: diverged or crashed."
     ) + " Brackets: the variance in the trials' ranks that it explains alone." * bool(shares)
-    return Plot(caption, figure)
+    return Plot(figure, caption)
 
 
 def _setting_panel(axes: Axes, study: Study, groups: _Groups, name: str) -> None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.plots import marks
-from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels, wrap
+from analysis.plots.canvas import Look, Plot, Sketch, add_legend, method_look, panels
 from analysis.records.trial import Trial, Value
 from analysis.stats.results import DETAILED_RUNS, Result
 from analysis.stats.sweeps import Sweep
@@ -26,9 +26,10 @@ def curve_sketches(sweep: Sweep) -> Iterator[Sketch]:
         yield Sketch("curves", "curves", partial(_curves, sweep, columns))
 
 
-def validation_panels(title: str, number: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
-    height, labels = 1.4 if number > 2 else 1.8, ("", "Validation acc. (%)")
-    figure, grid = panels(title, number, height, sharey=sharey, labels=labels)
+def validation_panels(title: str, names: list[str], x: str = "") -> tuple[Figure, list[Axes]]:
+    """With no `x` in common, they share their accuracies."""
+    height, labels = 1.4 if len(names) > 2 else 1.8, (x, "Validation acc. (%)")
+    figure, grid = panels(title, names, height, sharey=not x, labels=labels)
     for axes in grid:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")
@@ -37,12 +38,11 @@ def validation_panels(title: str, number: int, sharey: bool = False) -> tuple[Fi
 
 def _curves(sweep: Sweep, columns: Mapping[Value, Mapping[str, Result]]) -> Plot:
     study, title = sweep.study, condition(sweep.results, but=[sweep.axis.name])
-    figure, grid = validation_panels(title, len(columns))
-    for axes, (value, column) in zip(grid, columns.items(), strict=True):
+    figure, grid = validation_panels(title, [*map(sweep.axis.heading, columns)], "Training step")
+    for axes, column in zip(grid, columns.values(), strict=True):
         for method, result in column.items():
             trials = [trial for trial in result.trials.values() if trial.curve][:DETAILED_RUNS]
             _lines(axes, trials, method_look(study, method))
-        axes.set(title=wrap(sweep.axis.heading(value), 22, 3), xlabel="Training step")
         axes.xaxis.set_major_locator(MaxNLocator(3 if len(grid) > 1 else 6, integer=True))
         axes.set_xlim(left=-0.04 * axes.get_xlim()[1])
     results = [result for column in columns.values() for result in column.values()]
@@ -54,7 +54,7 @@ def _curves(sweep: Sweep, columns: Mapping[Value, Mapping[str, Result]]) -> Plot
         marks.not_shown(study, marks.methods(drawn), "curve"),
         *notes.failures(sweep.results),
     ]
-    return Plot(" ".join(filter(None, caption)), figure)
+    return Plot(figure, *caption)
 
 
 def _lines(axes: Axes, trials: list[Trial], look: Look) -> None:

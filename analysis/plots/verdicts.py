@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from analysis.measures.decisions import Decision, decisions
-from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, panels, wrap
+from analysis.plots.canvas import COLOURS, GREY, Plot, Sketch, panels
 from analysis.records.manifest import ROUND
 from analysis.stats.results import Study
 from analysis.wording import notes
@@ -21,7 +21,8 @@ def verdict_sketches(study: Study) -> Iterator[Sketch]:
 def _narrowing(found: Sequence[Decision]) -> Plot:
     results = [result for each in found for result in each.results]
     title, margin = data_names(results), found[0].question.margin
-    figure, grid = panels(title, len(found), height=1.35, across=1)
+    names = [f"{decision_name(each)}: {each.verdict}" for each in found]
+    figure, grid = panels(title, names, height=1.35, across=1)
     most = max(each.samples for each in found)
     for axes, each in zip(grid, found, strict=True):
         samples, means = [look.samples for look in each.looks], [look.mean for look in each.looks]
@@ -31,10 +32,9 @@ def _narrowing(found: Sequence[Decision]) -> Plot:
         axes.errorbar(samples, means, widths, marker="o", capsize=1.5, color=COLOURS[0])
         axes.set_xticks(range(ROUND, most + 1, ROUND * -(-most // (8 * ROUND))))
         axes.set(xlim=(ROUND / 2, most + ROUND / 2), ylabel="Difference (points)")
-        axes.set_title(wrap(f"{decision_name(each)}: {each.verdict}", 52, 3))
     grid[-1].set_xlabel(f"{capitalised(notes.sample_noun(results))}s")
     caption = (
         f"{title}. The paired difference in {measure_name(results)} at each look, with its 95% "
         f"sequential interval. Shaded: within {points(margin)}."
     )
-    return Plot(" ".join([caption, *notes.inputs(results)]), figure)
+    return Plot(figure, caption, *notes.inputs(results))

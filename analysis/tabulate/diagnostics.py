@@ -14,6 +14,7 @@ from analysis.render.layout import Column, Table
 from analysis.stats.results import Result, Study
 from analysis.stats.trials import SearchTrial
 from analysis.tabulate import entries
+from analysis.wording import notes
 from analysis.wording.phrases import cell_name, condition, data_names, signed
 from analysis.wording.protocols import protocol_words
 from analysis.wording.searches import search_name
@@ -27,7 +28,7 @@ _Scores = dict[str, dict[ClassKey, float]]
 def hardest_classes(results: Sequence[Result], split: str) -> Table:
     """`results` have finished runs, and are at one point of the grid."""
     many = protocol_words(results[0]).many
-    columns = {r.label + entries.leak_mark([r]): mistakes(r).accuracy() for r in results}
+    columns = {r.label + notes.leak_mark([r]): mistakes(r).accuracy() for r in results}
     means = _means(results, columns, split)
     hardest = dict.fromkeys(sorted(means, key=means.__getitem__)[:_HARDEST], False)
     caption = (

@@ -29,7 +29,9 @@ def table_of(
 
 
 def method_column(results: Iterable[Result]) -> Column:
-    return Column("Method", (TableEntry(r.label, suffix=leak_mark([r])) for r in results), "l")
+    return Column(
+        "Method", (TableEntry(r.label, suffix=notes.leak_mark([r])) for r in results), "l"
+    )
 
 
 def accuracy_entry(found: Result | Pooled, other_accuracy: bool = False) -> TableEntry:
@@ -52,11 +54,7 @@ def _run_marks(results: Sequence[Result]) -> str:
     done, planned = sum(len(r.trials) for r in results), sum(len(r.runs) for r in results)
     diverged = sum(result.diverged for result in results)
     counts = f" ({done}/{planned})" * (done < planned) + f" ({diverged} diverged)" * bool(diverged)
-    return counts + leak_mark(results)
-
-
-def leak_mark(results: Iterable[Result]) -> str:
-    return notes.LEAK_MARK * any(result.leak for result in results)
+    return counts + notes.leak_mark(results)
 
 
 def traits(rows: Sequence[Sequence[Result]], val_shots: bool = True) -> list[Column]:

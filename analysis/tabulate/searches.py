@@ -60,8 +60,7 @@ def _chosen(study: Study, searches: Sequence[Search]) -> tuple[TableEntry, str]:
         + "‡" * (2 * at_edge[name] >= len(winners))
         for name in dict.fromkeys(name for each in searches for name in each.space)
     )
-    leak = notes.LEAK_MARK * any(trial.leak for trial in winners)
-    score = TableEntry(f"{fmean(scores):.1f}" if scores else "–", suffix=leak)
+    score = TableEntry(f"{fmean(scores):.1f}" if scores else "–", suffix=notes.leak_mark(winners))
     return score, settings if winners else "no winner yet"
 
 

@@ -1,11 +1,12 @@
 """The sentences of captions. Each is about some results, which may be of several studies."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from analysis.records.manifest import OWN_FEATURES
 from analysis.stats.axes import data_name
 from analysis.stats.results import Result
+from analysis.stats.trials import SearchTrial
 from analysis.wording.phrases import (
     cell_name,
     count,
@@ -17,7 +18,9 @@ from analysis.wording.phrases import (
 )
 from analysis.wording.protocols import protocol_words
 
-LEAK_MARK = "§"
+
+def leak_mark(found: Iterable[Result | SearchTrial]) -> str:
+    return "§" * any(each.leak for each in found)
 
 
 def sample_noun(results: Sequence[Result]) -> str:
@@ -145,8 +148,8 @@ def inputs(results: Sequence[Result]) -> list[str]:
         of = f" of {data_names(named)}" * (len(named) < len(readers))
         features = any(text_source(result) == "features" for result in named)
         notes.append(f"The text{of} {'came as features' if features else 'is only class names'}.")
-    if any(result.leak for result in results):
-        notes.append(f"{LEAK_MARK} Its queries affect each other, so it is not ranked or tested.")
+    if mark := leak_mark(results):
+        notes.append(f"{mark} Its queries affect each other, so it is not ranked or tested.")
     return notes
 
 

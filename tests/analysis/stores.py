@@ -9,6 +9,7 @@ import random
 from statistics import fmean, stdev
 
 from PIL import Image
+from pydantic import TypeAdapter
 
 from analysis.records.manifest import (
     Card,
@@ -20,7 +21,7 @@ from analysis.records.manifest import (
     Search,
     SplitCard,
 )
-from analysis.records.trial import Point, Summary, Trial
+from analysis.records.trial import EpisodeScores, Point, Summary, Trial
 from analysis.store import DECODED, EPISODES, Store
 
 METHODS = {
@@ -199,6 +200,12 @@ def edit_manifest(folder, change):
     change(manifest)
     Store(folder).save_manifest(manifest)
     return folder
+
+
+def stored_episodes(store, key):
+    """By test split, checked against the documented shape."""
+    content = (store.trial_folder(key) / EPISODES).read_bytes()
+    return TypeAdapter(dict[str, EpisodeScores]).validate_json(content)
 
 
 def edit_trial(folder, key, **changes):

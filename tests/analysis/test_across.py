@@ -140,7 +140,7 @@ def test_overall_has_means_ranks_and_welchs_interval(study):
 @pytest.mark.parametrize("datasets", [5, 6])
 def test_wilcoxon_and_the_rank_diagram_appear_only_where_they_can_reject(tmp_path, datasets):
     write_study(tmp_path, across_cells(dataset=list("abcdef")[:datasets]), seeds=2)
-    drawn = {sketch.name: sketch for _, sketch in gallery(Study(tmp_path))}
+    drawn = {sketch.name: sketch for sketch in gallery(Study(tmp_path))}
     shown = "Wilcoxon" in tables.table(tmp_path, overall=True)
     assert shown == ("critical-difference" in drawn) == (datasets == 6)
     if shown:
@@ -238,7 +238,7 @@ def test_a_method_that_leaks_shows_its_figure_and_is_in_no_rank_test_or_answer(t
         assert found["p"].notna().tolist() == [False, True, False]
         assert found["p_holm"][1] == found["p"][1]
     assert frames.overall(tmp_path)["rank"].fillna(0).tolist() == [2, 1, 0]
-    assert "gain" not in [sketch.name for _, sketch in gallery(Study(tmp_path))]
+    assert "gain" not in [sketch.name for sketch in gallery(Study(tmp_path))]
     first, scope, last = exports.answer(tmp_path)
     assert "ProtoNet is best" in first and "FuMI" not in first + scope
     assert last == "Left out for failing the leak check: FuMI."

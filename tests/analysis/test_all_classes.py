@@ -105,7 +105,7 @@ def test_with_uneven_test_classes_answer_and_tables_go_by_balanced_accuracy(fold
 def test_each_seed_has_its_search_and_the_page_shows_it(folder):
     assert set(frames.searches(folder).query("winner")["seed"]) == {0, 1, 2}
     assert sum(bool(each.estimate) for each in exports.cell_results(folder).values()) == 3
-    page = save_page(Study(folder), [], {}).read_text(encoding="utf-8")
+    page = save_page(Study(folder), [], []).read_text(encoding="utf-8")
     assert "Tip-Adapter (2-shot, 3 val., seed 2): 2 trials" in page
 
 

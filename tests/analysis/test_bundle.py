@@ -104,7 +104,7 @@ def test_photos_failures_and_a_local_encoder_give_nothing_away(tmp_path):
     assert b"ann" not in content and make_card().example[0].support[0].encode() not in content
     unpacked = unpack(folder, tmp_path / "elsewhere")
     assert tables.summary(unpacked) == tables.summary(folder)
-    assert "70.5 ± 6.4" in save_page(Study(unpacked), [], {}).read_text(encoding="utf-8")
+    assert "70.5 ± 6.4" in save_page(Study(unpacked), [], []).read_text(encoding="utf-8")
 
 
 def test_source_that_names_a_home_folder_is_refused(root, tmp_path, capsys):

@@ -1,5 +1,3 @@
-from itertools import starmap
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,7 +6,7 @@ from scipy import stats
 from analysis import figures
 from analysis.plots.canvas import Sketch, method_look, wrap
 from analysis.plots.card import images_per_class
-from analysis.plots.files import FigureCache, save_figures
+from analysis.plots.files import drawings, save_figures
 from analysis.plots.gallery import gallery
 from analysis.plots.search import best_so_far
 from analysis.records.manifest import SplitCard
@@ -34,7 +32,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plots(study):
-    return {sketch.name: sketch.draw() for _, sketch in gallery(study)}
+    return {sketch.name: sketch.draw() for sketch in gallery(study)}
 
 
 def heights(axes):
@@ -129,7 +127,7 @@ def test_no_figure_of_results_drops_a_method_silently(tmp_path):
     cells = [cell(name, 1, FUMI) for name in ("protonet", "maml", "fumi", *methods)]
     cells += [cell("ownA", 1, FEW, language="shuffled_captions"), cell("zero_shot", 0)]
     study = Study(write_study(tmp_path, cells))
-    drawn = {s.name: s.draw() for _, s in gallery(study) if s.name in ("gain", "ablations")}
+    drawn = {s.name: s.draw() for s in gallery(study) if s.name in ("gain", "ablations")}
     gain, ablations = ([t.get_text() for t in p.figure.legends[0].texts] for p in drawn.values())
     assert gain == ["FuMI − MAML", "ownA − shuffled"]
     assert "lack of a control: Zero-shot, ownB" in drawn["gain"].caption
@@ -149,7 +147,7 @@ def test_calibration_is_accuracy_against_probability(plots):
 def test_a_method_with_too_few_queries_to_draw_squeezes_no_panel(tmp_path, monkeypatch):
     monkeypatch.setattr("analysis.plots.calibration._FEWEST_QUERIES", 10**6)
     cells = [cell("maml", 1, MAML, dataset=name) for name in "abcd"]
-    sketches = {sketch.name: sketch for _, sketch in gallery(Study(write_study(tmp_path, cells)))}
+    sketches = {sketch.name: sketch for sketch in gallery(Study(write_study(tmp_path, cells)))}
     plot = sketches["calibration"].draw()
     plot.render("png")
     assert min(axes.get_position().width for axes in plot.figure.axes) > 0.3
@@ -163,7 +161,7 @@ def test_several_data_sets_get_a_panel_each(tmp_path):
         for method, row in zip(("maml", "fumi"), rows, strict=True)
         for shots in (1, 5)
     ]
-    sketches = {sketch.name: sketch for _, sketch in gallery(Study(write_study(tmp_path, cells)))}
+    sketches = {sketch.name: sketch for sketch in gallery(Study(write_study(tmp_path, cells)))}
     panels = sketches["datasets"].draw().figure.axes
     assert [axes.get_title() for axes in panels] == list(scores)
     assert heights(panels[1])[0] == pytest.approx([np.mean(FEW)] * 2)
@@ -174,7 +172,7 @@ def test_features_have_no_episode_to_show(tmp_path):
     for each in card.example:
         each.support = each.query = []
     study = Study(write_study(tmp_path, [cell("maml")], card=card))
-    assert {"data", "episode"} & {sketch.name for _, sketch in gallery(study)} == {"data"}
+    assert {"data", "episode"} & {sketch.name for sketch in gallery(study)} == {"data"}
 
 
 def test_only_figures_that_changed_are_drawn_and_other_scripts_get_one_plain_warning(
@@ -187,8 +185,8 @@ def test_only_figures_that_changed_are_drawn_and_other_scripts_get_one_plain_war
     def written():
         drawn.clear()
         study = Study(tmp_path)
-        chosen = (each for each in gallery(study) if each[1].kind in ("methods", "data"))
-        save_figures(study, starmap(FigureCache(study).drawing, chosen))
+        chosen = (each for each in gallery(study) if each.kind in ("methods", "data"))
+        save_figures(study, drawings(study, chosen))
         return {path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()}
 
     first = written()

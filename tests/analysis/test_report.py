@@ -255,7 +255,7 @@ def test_it_marks_finalists_and_says_where_a_method_leaks_and_what_to_do(browser
     def add_finalists(manifest):
         manifest.searches[0].finalists = {key: [] for key in manifest.searches[0].trials}
 
-    page = document.save_page(Study(edit_manifest(tmp_path, add_finalists)), [], {})
+    page = document.save_page(Study(edit_manifest(tmp_path, add_finalists)), [], [])
     tab = open_page(browser, page)
     assert "mine (mine.py, line 5): its order. Score each query" in tab.inner_text(".warning")
     assert [tab.get_by_text(word, exact=True).count() for word in ("winner", "finalist")] == [1, 1]
@@ -314,5 +314,5 @@ def test_hardest_concepts_are_grouped_by_name(tmp_path):
 def test_many_class_splits_are_detailed_only_in_part(tmp_path):
     cells = [cell("maml", 1, [60.0 + n % 7], class_split=n) for n in range(25)]
     write_study(tmp_path, cells, budget=1, card=make_card(class_splits=25))
-    page = document.save_page(Study(tmp_path), [], {}).read_text(encoding="utf-8").lower()
+    page = document.save_page(Study(tmp_path), [], []).read_text(encoding="utf-8").lower()
     assert "over 25 class splits" in page and "split 19" in page and "split 20" not in page

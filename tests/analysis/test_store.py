@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from analysis.store import Store, StoreError
+from tests.analysis.stores import stored_episodes
 
 
 def write(folder, text):
@@ -23,7 +24,7 @@ def test_arrays_equal_the_records(tmp_path, indent):
     later = scores | {"confusions": [[0, 11, 7]], "calibration": []}
     store = write(tmp_path, json.dumps({"test": scores, "test_same": later}, indent=indent))
     with store.episode_arrays("key") as arrays:
-        for split, record in store.episodes("key").items():
+        for split, record in stored_episodes(store, "key").items():
             assert arrays[split].accuracy().tolist() == record.accuracy
             np.testing.assert_array_equal(
                 arrays[split].class_accuracy(),

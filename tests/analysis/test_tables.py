@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 from analysis import frames, tables
 from analysis.store import Store
-from tests.analysis.stores import cell, make_card, mu_cells, write_study
+from tests.analysis.stores import cell, make_card, mu_cells, stored_episodes, write_study
 
 MAML, PROTONET = [60.0, 62.0, 61.5], [69.0, 73.5, 70.0]
 FUMI, SHUFFLED = [70.0, 72.5, 71.0], [60.5, 61.0, 62.5]
@@ -77,7 +77,9 @@ def test_csv_has_a_row_per_cell_with_scipys_interval(run, study):
 def test_the_episode_interval_is_one_models_averaged_over_seeds(run, study):
     store = Store(study)
     keys = store.manifest().cells[1].trials.values()
-    expected = np.mean([196 * stats.sem(store.episodes(key)["test"].accuracy) for key in keys])
+    expected = np.mean(
+        [196 * stats.sem(stored_episodes(store, key)["test"].accuracy) for key in keys]
+    )
     found = rows(run(study, "--format", "csv", "--interval", "episodes"))
     assert float(found["maml", ""]["ci95"]) == pytest.approx(expected)
     assert "1.96 sd/√n" in flat(run(study, "--interval", "episodes"))

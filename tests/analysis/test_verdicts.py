@@ -69,7 +69,7 @@ def test_the_answer_leads_with_it_and_every_output_keeps_its_figures(closed):
     assert printed.startswith("Verdicts") and printed.count("+1.8 ± 1.5") == 2
     assert "higher at 10 class splits" in printed
     plots = {
-        s.name: s.draw().figure for _, s in gallery(Study(closed)) if s.name in ("gain", "verdicts")
+        s.name: s.draw().figure for s in gallery(Study(closed)) if s.name in ("gain", "verdicts")
     }
     ends = [segment[:, 1] for segment in plots["verdicts"].axes[0].collections[0].get_segments()]
     assert ends == pytest.approx(np.array([[-2.689, 6.849], [0.283, 3.237]]), abs=1e-3)

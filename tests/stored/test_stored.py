@@ -15,6 +15,7 @@ from analysis.report import write_report
 from analysis.store import Store, StoreError
 from study.labelling.stored_model import choose_model
 from study.predict import predict
+from tests.analysis.stores import stored_episodes
 from tests.study.in_process import finish, open_in_process
 from tests.trainables.data.layouts import write_folder
 
@@ -42,7 +43,7 @@ def test_its_report_shows_its_decoded_descriptions(stored):
     page = write_report(stored).read_text(encoding="utf-8")
     assert all(said)
     assert any(html.escape(text) in page for text in said)
-    assert len(store.episodes(cell.trials[0])["test"].accuracy) == 6
+    assert len(stored_episodes(store, cell.trials[0])["test"].accuracy) == 6
 
 
 @pytest.mark.parametrize("method", ["am3", "lsl"])

@@ -164,6 +164,11 @@ class Study:
         found = (result.trial(run) for result in self.results for run in result.runs)
         return {trial.key: trial for trial in found if trial}
 
+    def libraries(self) -> list[str]:
+        """Each with its version, as those trials recorded them."""
+        trials = self.run_trials().values()
+        return sorted({f"{name} {at}" for trial in trials for name, at in trial.versions.items()})
+
     def search(self, cell: Cell, seed: int) -> Search | None:
         return self._searches.get(cell.seed_searches.get(seed, cell.search or ""))
 

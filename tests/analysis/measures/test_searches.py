@@ -80,5 +80,5 @@ def test_the_report_gives_each_methods_training_episodes(tmp_path):
     write_study(tmp_path, [cell("maml", 1, [70.0]), cell("meta", 1, [60.0])])
     for number, episodes in enumerate((6000, 1200)):
         edit_trial(tmp_path, f"cell{number}-1", training_episodes=episodes)
-    page = save_page(Study(tmp_path), [], {}).read_text(encoding="utf-8")
+    page = save_page(Study(tmp_path), [], []).read_text(encoding="utf-8")
     assert "MAML, 6,000 episodes; Meta, 1,200 episodes" in page

@@ -9,6 +9,7 @@ from PIL import Image
 
 from study.file.reading import read_values
 from study.progress.plan_text import plan_text
+from tests.analysis.stores import stored_episodes
 from tests.study.in_process import finish, open_in_process, run_in_process
 from tests.study.study_files import write_study
 from tests.trainables.data.layouts import write_cub, write_folder
@@ -78,7 +79,7 @@ def test_class_splits_are_disjoint_differ_and_set_a_published_split_aside(across
 
 def test_encoders_meet_the_same_episodes(across):
     cells, store = across.driver.manifest().cells, across.driver.store
-    one, other = (store.episodes(cells[place].trials[0])["test"] for place in (0, 2))
+    one, other = (stored_episodes(store, cells[place].trials[0])["test"] for place in (0, 2))
     assert (cells[0].encoder, cells[2].encoder) == ("a", "b") and one.classes == other.classes
 
 
@@ -118,14 +119,14 @@ def test_one_trained_model_serves_every_number_of_test_ways(across, again, tmp_p
     assert "at 9 test ways" in driver.plan.skipped[0].reason
     cells = driver.manifest().cells
     assert [cell.ways for cell in cells] == [4, 2, 3] and not any(c.inherited for c in cells)
-    tested = [driver.store.episodes(cell.trials[0])["test"] for cell in cells]
+    tested = [stored_episodes(driver.store, cell.trials[0])["test"] for cell in cells]
     assert [len(scores.classes[0]) for scores in tested] == [4, 2, 3]
 
     steps, train = [], Trainer.train
     monkeypatch.setattr(Trainer, "train", lambda *given: steps.append(1) or train(*given))
     fresh = run_in_process(across.space, tmp_path / "fresh", *sets)
     assert len(steps) == 2 * (2 + 1), "two search trials, and one seed"
-    assert [fresh.store.episodes(cell.trials[0])["test"] for cell in cells] == tested
+    assert [stored_episodes(fresh.store, cell.trials[0])["test"] for cell in cells] == tested
 
 
 def test_the_dry_run_gives_the_size_by_axis_and_the_images_to_encode(across, tmp_path):

@@ -12,6 +12,7 @@ from PIL import Image
 
 from analysis.store import WEIGHTS
 from study.planning.inputs import Need
+from tests.analysis.stores import stored_episodes
 from tests.study.in_process import deliver, finish, open_in_process, run_in_process
 from tests.study.small_studies import write_features
 from tests.study.study_files import write_study
@@ -174,7 +175,9 @@ def test_meta_l3_and_lsl_see_no_language_outside_training(birds, tmp_path, monke
             continue
         assert (trial.key, trial.curve) == (twin.key, twin.curve)
         if trial.kind == "seed":
-            assert birds.driver.store.episodes(trial.key) == other.store.episodes(twin.key)
+            assert stored_episodes(birds.driver.store, trial.key) == stored_episodes(
+                other.store, twin.key
+            )
 
 
 def test_l3_and_lsl_store_decoded_descriptions_with_their_images(birds):
