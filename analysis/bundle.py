@@ -69,7 +69,7 @@ def agreement(bundle: Path, folder: Path) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.parser("bundle", "Write each study's bundle to STUDY_DIR/bundle.zip.")
-    return command.write_each(parser.parse_args(argv).folders, _write)
+    return command.analyse(parser.parse_args(argv), lambda studies: map(_write, studies))
 
 
 def _write(study: Study) -> Path:

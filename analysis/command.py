@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from analysis.render.latex import WIDTHS
@@ -27,10 +27,11 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
         metavar="STUDY_DIR",
         help="a study's folder (default: every study under runs/)",
     )
+    parser.set_defaults(split=None, interval=None, where=[])
     if name in ("tables", "figures"):
         add = parser.add_argument
         keeps = "keep these values of an axis, and the methods that ignore it; may repeat"
-        add("--where", metavar="AXIS=VALUE[,VALUE]", action="append", default=[], help=keeps)
+        add("--where", metavar="AXIS=VALUE[,VALUE]", action="append", help=keeps)
         add("--width", metavar="column|page|POINTS", help="of the paper's column, or of its text")
     return parser
 
@@ -40,7 +41,7 @@ def names(written: str | Sequence[str]) -> list[str]:
     return [name.strip() for name in joined.split(",") if name.strip()]
 
 
-def conditions(written: Sequence[str]) -> Where:
+def _conditions(written: Sequence[str]) -> Where:
     where: dict[str, list[str]] = {}
     for condition in written:
         axis, _, values = condition.partition("=")
@@ -58,24 +59,12 @@ def width_in_points(width: str | float | None) -> float | None:
     return points or None
 
 
-def write_each(
-    folders: Sequence[Path], write: Callable[[Study], object], where: Sequence[str] = ()
-) -> int:
-    """Print what `write` returns for each study, and give the exit code."""
-
-    def work() -> list[Study]:
-        studies = open_studies(folders, where=conditions(where))
-        for study in studies:
-            print(write(study))
-        return studies
-
-    return analyse(work)
-
-
-def analyse(work: Callable[[], Sequence[Study]]) -> int:
-    """Do `work`, which returns the studies that it read, and give the exit code."""
+def analyse(asked: argparse.Namespace, work: Callable[[list[Study]], Iterable[object]]) -> int:
+    """Print each thing that `work` makes of the studies asked for, and give the exit code."""
     try:
-        studies = work()
+        studies = open_studies(asked.folders, asked.split, asked.interval, _conditions(asked.where))
+        for each in work(studies):
+            print(each)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

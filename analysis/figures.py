@@ -1,7 +1,7 @@
 """`python -m analysis.figures`: a study's figures as PDF and PNG."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,10 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--only", metavar="NAME[,NAME]", default="", help="just these figures")
     asked = parser.parse_intermixed_args(argv)
 
-    def write(study: Study) -> str:
-        return "\n".join(map(str, _write(study, asked.only, asked.width)))
+    def write(studies: list[Study]) -> Iterator[Path]:
+        for study in studies:
+            yield from _write(study, asked.only, asked.width)
 
-    return command.write_each(asked.folders, write, asked.where)
+    return command.analyse(asked, write)
 
 
 def _sketches(study: Study, only: str | Sequence[str], width: str | float | None) -> list[Sketch]:

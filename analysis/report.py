@@ -18,7 +18,7 @@ def write_report(folder: Path) -> Path:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = command.parser("report", "Write each study's report to STUDY_DIR/report.html.")
-    return command.write_each(parser.parse_args(argv).folders, _write)
+    return command.analyse(parser.parse_args(argv), lambda studies: map(_write, studies))
 
 
 def _write(study: Study) -> Path:

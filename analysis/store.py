@@ -169,10 +169,10 @@ class Store:
 
     def _replace(self, path: Path, content: bytes) -> None:
         self.scratch.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content, self.scratch / "partial-file")
+        replace_whole(path, content, self.scratch / "partial-file")
 
 
-def write_whole(path: Path, content: bytes, partial: Path) -> None:
+def replace_whole(path: Path, content: bytes, partial: Path) -> None:
     """By way of `partial`, so that no reader meets half of it."""
     path.parent.mkdir(exist_ok=True)
     try:

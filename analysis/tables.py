@@ -54,14 +54,7 @@ def table(
 
 def main(argv: Sequence[str] | None = None) -> int:
     asked = _parser().parse_intermixed_args(argv)
-
-    def work() -> list[Study]:
-        where = command.conditions(asked.where)
-        studies = open_studies(asked.folders, asked.split, asked.interval, where)
-        print(_render(studies, asked).removesuffix("\n"))
-        return studies
-
-    return command.analyse(work)
+    return command.analyse(asked, lambda studies: [_render(studies, asked).removesuffix("\n")])
 
 
 def _parser() -> argparse.ArgumentParser:

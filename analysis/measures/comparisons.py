@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from analysis.measures.decisions import last_look
@@ -13,7 +13,7 @@ from analysis.stats.intervals import ALPHA, ROUNDING, Estimate, holm
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_axis, find_value
-from analysis.stats.sweeps import Sweep, sweeps, sweeps_along
+from analysis.stats.sweeps import sweeps, sweeps_along
 
 AVERAGE = "Average"
 """In place of a data set's name, for the mean over them."""
@@ -36,9 +36,17 @@ class Contrast(Generic[S]):
     """None where the two have no finished run in common."""
     tested: Estimate | None
     """The difference, unless either has lost a run."""
-    p_holm: float | None
     margin: float | None
-    p_equivalence_holm: float | None
+    p_holm: float | None = None
+    p_equivalence_holm: float | None = None
+
+    @property
+    def p(self) -> float | None:
+        return self.tested.p if self.tested else None
+
+    @property
+    def p_equivalence(self) -> float | None:
+        return self.tested.p_equivalence(self.margin) if self.tested and self.margin else None
 
     @property
     def results(self) -> list[Result]:
@@ -99,18 +107,17 @@ def paired(one: S, other: S) -> Estimate | None:
 
 def family(pairs: Iterable[tuple[S, S]], margin: float | None = None) -> list[Contrast[S]]:
     """A pair in which either fails the leak check is left out."""
-    pairs = [(one, other) for one, other in pairs if not (one.leak or other.leak)]
-    differences = [paired(one, other) for one, other in pairs]
-    tested = [
-        difference
-        if difference and (difference.level or not (one.lost_runs or other.lost_runs))
-        else None
-        for (one, other), difference in zip(pairs, differences, strict=True)
-    ]
-    ps = holm([each.p if each else None for each in tested])
-    within = holm([each.p_equivalence(margin) if each and margin else None for each in tested])
-    found = zip(pairs, differences, tested, ps, itertools.repeat(margin), within)
-    return [Contrast(*pair, *rest) for pair, *rest in found]
+    found = []
+    for one, other in (pair for pair in pairs if not any(side.leak for side in pair)):
+        gap = paired(one, other)
+        testable = gap and (gap.level or not (one.lost_runs or other.lost_runs))
+        found.append(Contrast(one, other, gap, gap if testable else None, margin))
+    return holm_corrected(found)
+
+
+def holm_corrected(found: Sequence[Contrast[S]]) -> list[Contrast[S]]:
+    ps = zip(found, holm([c.p for c in found]), holm([c.p_equivalence for c in found]), strict=True)
+    return [replace(each, p_holm=sign, p_equivalence_holm=size) for each, sign, size in ps]
 
 
 def rankable(result: Result | Pooled) -> bool:
@@ -138,28 +145,6 @@ def leaders(column: Iterable[S]) -> tuple[list[S], list[S]]:
     return best, [result for result in ranked[len(best) :] if result not in beaten]
 
 
-def against_method(sweep: Sweep, method: str, margin: float | None) -> Iterator[Family]:
-    """Each column's other methods against `method`."""
-    study = sweep.study
-    text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == method)
-    for value, column in sweep.columns.items():
-        point = {**sweep.point, sweep.axis.name: value}
-        reference = study.at({**point, "shots": 0} if text_only else point).get(method)
-        if reference:
-            yield family(((r, reference) for r in column.values() if r is not reference), margin)
-
-
-def against_value(sweep: Sweep, value: Value, margin: float | None) -> Iterator[Family]:
-    """Each method's results along the sweep against its own at `value`, or else in every pair."""
-    for method in sweep.study.methods:
-        series = sweep.series(method)
-        results, base = dict.fromkeys(series.values()), series.get(value)
-        if value is None:
-            yield every_pair(results, margin)
-        elif base:
-            yield family(((result, base) for result in results if result is not base), margin)
-
-
 def controls(result: Result) -> list[Result]:
     """What differs from it by language alone: its counterpart, and itself with shuffled text."""
     if not result.reads_text or result.axes["language"] in WRONG_TEXT or result.leak:
@@ -175,26 +160,34 @@ def controls(result: Result) -> list[Result]:
     return [c for c in found if c.info.transductive == result.info.transductive and not c.leak]
 
 
-def gains(study: Study, margin: float | None = None) -> list[Family]:
-    """At each point of the grid, every method that reads text against each of its controls."""
-    pairs: dict[tuple[Value, ...], list[tuple[Result, Result]]] = {}
-    for result in study.results:
-        point = study.filled(result.axes)
-        for control in controls(result):
-            pairs.setdefault(tuple(point.values()), []).append((result, control))
-    return [family(pairs[key], margin) for key in in_order([*study.axes.values()], pairs)]
-
-
 def families(study: Study, reference: Reference, margin: float | None) -> list[Family]:
-    found: Iterable[Family]
-    if reference.axis is None:
-        found = gains(study, margin)
-    elif reference.axis == "method":
-        found = (f for s in sweeps(study) for f in against_method(s, str(reference.value), margin))
+    return list(filter(None, (family(pairs, margin) for pairs in _pairs(study, reference))))
+
+
+def _pairs(study: Study, reference: Reference) -> Iterator[list[tuple[Result, Result]]]:
+    """Those of each family: at a point of the grid, or along one method's values of an axis."""
+    axis, value = reference.axis, reference.value
+    if axis is None:
+        pairs: dict[tuple[Value, ...], list[tuple[Result, Result]]] = {}
+        for result in study.results:
+            point = tuple(study.filled(result.axes).values())
+            pairs.setdefault(point, []).extend((result, control) for control in controls(result))
+        yield from map(pairs.__getitem__, in_order([*study.axes.values()], pairs))
+    elif axis == "method":
+        text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == value)
+        for sweep in sweeps(study):
+            for at, column in sweep.columns.items():
+                place = {**sweep.point, sweep.axis.name: at} | ({"shots": 0} if text_only else {})
+                base = study.at(place).get(str(value))
+                yield [(result, base) for result in column.values() if base and result is not base]
     else:
-        along = sweeps_along(study, reference.axis)
-        found = (f for s in along for f in against_value(s, reference.value, margin))
-    return list(filter(None, found))
+        for sweep, method in itertools.product(sweeps_along(study, axis), study.methods):
+            series = {at: found[method] for at, found in sweep.columns.items() if method in found}
+            results, base = dict.fromkeys(series.values()), series.get(value)
+            if value is None:
+                yield [(b, a) for a, b in itertools.combinations(results, 2)]
+            elif base:
+                yield [(result, base) for result in results if result is not base]
 
 
 def ablations(study: Study) -> list[Reference]:

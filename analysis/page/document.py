@@ -21,7 +21,7 @@ from analysis.render.latex import as_latex
 from analysis.render.layout import Table, slug
 from analysis.render.spreadsheet import as_csv, table_as_csv
 from analysis.stats.results import DETAILED_RUNS, Study
-from analysis.store import write_whole
+from analysis.store import replace_whole
 from analysis.tabulate.choice import sections
 from analysis.tabulate.diagnostics import failed_trials
 from analysis.tabulate.overall import overall_tables
@@ -91,7 +91,7 @@ def save_page(
         detailed_runs=DETAILED_RUNS,
     )
     path = (study.store.folder if photos else study.store.scratch) / "report.html"
-    write_whole(path, page.encode(), path.with_suffix(".partial"))
+    replace_whole(path, page.encode(), path.with_suffix(".partial"))
     return path
 
 

@@ -10,6 +10,8 @@ from analysis.records.trial import FORMAT, EncoderRecord, ProtocolName, Value
 
 ROUND = 5
 """The samples that `decide` adds before each look."""
+MOST_SAMPLES = 1000
+"""Of class splits, and of what `decide` may add."""
 OWN_FEATURES = "own features"
 """The name of the encoder where a data set brings features and names none."""
 

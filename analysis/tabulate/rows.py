@@ -170,14 +170,14 @@ def _comparison_row(
         "difference": found.mean if found else None,
         "difference_ci95": found.half_width if found else None,
         "pairs": found.samples if found else None,
-        "p": tested.p if tested else None,
+        "p": comparison.p if comparison else None,
         "p_holm": comparison.p_holm if comparison else None,
     }
     if study.class_splits > 1:
         row["new_classes_ci95"] = found.new_half_width if found else None
     if margin:
         adjusted = comparison.p_equivalence_holm if comparison else None
-        row["p_equivalence"] = tested.p_equivalence(margin) if tested else None
+        row["p_equivalence"] = comparison.p_equivalence if comparison else None
         row["p_equivalence_holm"] = adjusted
         testable = adjusted is not None or (tested and tested.level)
         row["equivalent"] = comparison.equivalent if comparison and testable else None

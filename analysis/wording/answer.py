@@ -12,6 +12,7 @@ from analysis.wording import notes
 from analysis.wording.language import lacking_controls, language_sentences
 from analysis.wording.phrases import (
     condition,
+    correction,
     data_names,
     difference,
     labels,
@@ -95,7 +96,9 @@ def _best(rows: Sequence[Pooled]) -> str:
     verb = "scores" if len(finished) == 1 else f"{'is' if len(best) == 1 else 'are'} best, at"
     text = f"{_condition(rows)}: {labels(best)} {verb} {score}"
     if close and top.freedom:
-        text += f", but not distinguished from {labels(close)}"
+        tests = every_pair([best[0], *(row for row in finished if row is not best[0])])
+        why = correction(tests, (c for c in tests if c.reference is best[0] and c.result in close))
+        text += f", but not distinguished from {labels(close)}{why}"
     if study.balanced:
         text += f" (plain accuracy: {fmean(r.score(False) or 0 for r in best[0].parts):.1f}%)"
     lacking = [row for row in rows if len(row.results) < len(row.datasets)]
@@ -123,7 +126,8 @@ def _against_rivals(rows: Sequence[Pooled]) -> Iterator[str]:
                 verdict = f"is within {points(MARGIN)} of"
             yield (
                 f"{_condition(rows)}: {row.first.label} {verdict} its best rival, "
-                f"{rival.first.label} ({difference(gap)} points{new_classes(gap)})."
+                f"{rival.first.label} ({difference(gap)} points{new_classes(gap)})"
+                f"{correction(tests, [each])}."
             )
             yield from what_would_decide([each], len(tests))
 

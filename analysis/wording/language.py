@@ -1,13 +1,29 @@
 """What language adds, between matched pairs, in words."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from analysis.measures.comparisons import MARGIN, SHUFFLED, WRONG_TEXT, Contrast, controls, family
+from analysis.measures.comparisons import (
+    MARGIN,
+    SHUFFLED,
+    WRONG_TEXT,
+    Contrast,
+    controls,
+    family,
+    holm_corrected,
+)
 from analysis.measures.decisions import last_look
-from analysis.stats.intervals import ALPHA, holm
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study
-from analysis.wording.phrases import data_names, difference, labels, listing, new_classes, points
+from analysis.wording.phrases import (
+    correction,
+    data_names,
+    difference,
+    labels,
+    listing,
+    new_classes,
+    points,
+)
 from analysis.wording.sizes import what_would_decide
 
 
@@ -54,24 +70,23 @@ def language_sentences(rows: Sequence[Pooled]) -> Iterator[str]:
     yield from (f"{opening} {listing(items)}." for opening, items in sentences.items() if items)
     yield from _for_new_classes(found)
     if undecided:
-        yield f"The study cannot tell whether language helps {listing(by_method(undecided))}."
+        opening = f"The study cannot tell whether language helps {listing(by_method(undecided))}"
+        yield f"{opening}{correction(found, found)}."
         yield from what_would_decide(found, len(found))
     yield from _misled(rows, [control for _, control in pairs if control.first.reads_text])
 
 
 def _for_new_classes(found: Sequence[Contrast[Pooled]]) -> Iterator[str]:
     """Whether the verdicts for these classes stand on the wider interval too."""
-    wider = [each.tested and each.tested.new_classes for each in found]
-    signs = holm([each.p if each else None for each in wider])
-    sizes = holm([each.p_equivalence(MARGIN) if each else None for each in wider])
+    wider = holm_corrected([replace(c, tested=c.tested and c.tested.new_classes) for c in found])
     shown = [
-        (each.result, (p := size if each.equivalent else sign) is not None and p < ALPHA)
-        for each, gap, sign, size in zip(found, wider, signs, sizes, strict=True)
-        if gap and each.decided
+        (new, new.equivalent if old.equivalent else new.distinguished)
+        for old, new in zip(found, wider, strict=True)
+        if old.decided and new.tested
     ]
-    if unshown := [row for row, holds in shown if not holds]:
-        which = f" for {labels(unshown)}" * (len(unshown) < len(shown))
-        yield f"For new classes, that is not shown{which}."
+    if unshown := [each for each, holds in shown if not holds]:
+        which = f" for {labels(each.result for each in unshown)}" * (len(unshown) < len(shown))
+        yield f"For new classes, that is not shown{which}{correction(wider, unshown)}."
     elif shown:
         yield "That holds for new classes of this kind too."
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PureWindowsPath
 
+from analysis.measures.comparisons import Contrast
 from analysis.records.manifest import LeftOut
 from analysis.records.trial import Value
 from analysis.stats.axes import GridPoint, data_name
@@ -83,6 +84,14 @@ def difference(estimate: Estimate) -> str:
 
 def new_classes(gap: Estimate) -> str:
     return f";{plus_minus(gap.new_half_width)} for new classes" if gap.new_classes else ""
+
+
+def correction(family: Sequence[Contrast], unshown: Iterable[Contrast]) -> str:
+    """Why some are undecided, where an interval that is read alone would decide one."""
+    gaps = ((each.tested, each.margin or 0) for each in unshown if not each.decided)
+    if not any(gap and (gap.excludes_zero or gap.within(margin)) for gap, margin in gaps):
+        return ""
+    return f" after correcting for {sum(each.p is not None for each in family)} comparisons"
 
 
 def p_value(p: float | None) -> str:

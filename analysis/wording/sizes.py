@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from analysis.measures.comparisons import Contrast
 from analysis.measures.searches import search_seconds
+from analysis.records.manifest import MOST_SAMPLES
 from analysis.stats.intervals import samples_to_decide
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Study
 from analysis.wording import notes
 from analysis.wording.phrases import count, duration, labels, plus_minus, span
 from analysis.wording.protocols import protocol_words
-
-_MOST = 1000
-"""The most class splits that a study can have."""
 
 
 def what_would_decide(found: Sequence[Contrast[Pooled]], tests: int) -> Iterator[str]:
@@ -23,7 +21,7 @@ def what_would_decide(found: Sequence[Contrast[Pooled]], tests: int) -> Iterator
     for each in found:
         gap, complete = each.tested, each.result.complete and each.reference.complete
         if gap and gap.freedom and gap.error and complete and not each.decided:
-            if samples := samples_to_decide(gap, each.margin or 0, tests, _MOST):
+            if samples := samples_to_decide(gap, each.margin or 0, tests, MOST_SAMPLES):
                 needed[each.result] = max(samples, needed.get(each.result, 0))
             else:
                 hopeless[each.result] = gap
@@ -47,7 +45,7 @@ def what_would_decide(found: Sequence[Contrast[Pooled]], tests: int) -> Iterator
                 f"{items}, so add {items}."
             )
         else:
-            yield f"Even {count(_MOST, noun)} would probably not decide it for {names}."
+            yield f"Even {count(MOST_SAMPLES, noun)} would probably not decide it for {names}."
 
 
 def _seconds_a_sample(study: Study) -> float:

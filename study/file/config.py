@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from analysis.records.manifest import ROUND
+from analysis.records.manifest import MOST_SAMPLES, ROUND
 from study.file.names import method_name, unknown
 from trainables.errors import InputError
 from trainables.methods.base import Method
@@ -181,7 +181,7 @@ Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
 class DecideKeys(Section):
     compare: Annotated[list[Pair], BeforeValidator(_pairs), Field(min_length=1)] | None = None
     margin: Amount = 1.0
-    at_most: Annotated[Count, Field(ge=2 * ROUND, le=1000, multiple_of=ROUND)] = 40
+    at_most: Annotated[Count, Field(ge=2 * ROUND, le=MOST_SAMPLES, multiple_of=ROUND)] = 40
 
 
 class Resources(Section):
@@ -209,7 +209,7 @@ class Config(Section):
     encoders: dict[Name, dict[str, Any]] = {}
     train_on: Name | None = None
     decide: DecideKeys | None = None
-    class_splits: Annotated[Count, Field(le=1000)] = 5
+    class_splits: Annotated[Count, Field(le=MOST_SAMPLES)] = 5
     episodes: EpisodeKeys = EpisodeKeys()
     train: TrainKeys = TrainKeys()
     grid: Annotated[list[dict[str, Any]], BeforeValidator(as_list), Field(min_length=1)] = [{}]

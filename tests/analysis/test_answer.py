@@ -140,6 +140,49 @@ def test_over_class_splits_it_speaks_of_new_classes_or_of_what_would_decide(
     assert sentences in over_splits(tmp_path, gains)
 
 
+def two_pairs(folder, gains):
+    """FuMI gains so much over five class splits, and AM3 nothing that can be shown."""
+    scores = {"maml": [0.0] * 5, "fumi": gains, "protonet": [0.0] * 5, "am3": [3, -3, 2, -2, 0.5]}
+    cells = [
+        cell(method, 1, [60.0 + n + gain], class_split=n)
+        for method, row in scores.items()
+        for n, gain in enumerate(row)
+    ]
+    return answer(folder, cells, card=make_card(class_splits=5), budget=2)
+
+
+@pytest.mark.parametrize(
+    ("mean", "p", "sentence", "corrected"),
+    [
+        (1.0, 0.034, "cannot tell whether language helps", "2 comparisons. About"),
+        (1.0, 0.034, "FuMI is best", "6 comparisons. The study"),
+        (1.5, 0.009, "For new classes, that is not shown", "2 comparisons. The study"),
+        (0.5, 0.189, "cannot tell whether language helps", None),
+    ],
+)
+def test_an_interval_that_leaves_out_0_and_decides_nothing_is_explained(
+    tmp_path, mean, p, sentence, corrected
+):
+    gains = [mean + each for each in (-1.0, 0.0, 1.0, 0.0, 0.0)]
+    assert stats.ttest_1samp(gains, 0).pvalue == pytest.approx(p, abs=5e-4)
+    text = two_pairs(tmp_path, gains)
+    if corrected:
+        said = rf"{sentence}((?!\. [A-Z]).)* after correcting for {corrected}"
+        assert re.search(said, text)
+    else:
+        assert sentence in text and "correcting" not in text
+
+
+def test_an_own_methods_lead_that_correction_undoes_says_so(tmp_path):
+    mine, rival = [71.5, 74.2, 73.0], [70.0, 72.0, 71.5]
+    others = [cell("maml", 1, [69.0, 72.5, 68.0]), cell("protonet", 1, rival)]
+    write_study(tmp_path, [cell("mine", 1, mine), *others])
+    edit_manifest(tmp_path, lambda manifest: setattr(manifest.methods["mine"], "own", True))
+    assert 0.05 / 3 < stats.ttest_rel(mine, rival).pvalue < 0.05
+    said = "best rival, ProtoNet (+1.7 ± 1.0 points) after correcting for 3 comparisons."
+    assert said in exports.answer(tmp_path)[-1]
+
+
 def test_where_the_test_images_are_the_limit_it_says_that_seeds_will_not_help(tmp_path):
     cells = [cell("maml", 1, MAML), cell("fumi", 1, [60.2, 62.3, 61.9])]
     write_study(tmp_path, cells, card=make_card(protocol="all_classes", fixed_tasks=True))
