@@ -38,4 +38,5 @@ def browse_command(uri: str, experiment: str | None) -> str:
         return f"# MLflow is at {without_password(uri).rstrip('/')}{page}"
     store = f" --backend-store-uri {shlex.quote(without_password(uri))}"
     store *= database_file(uri) != Path.cwd() / "mlflow.db"
-    return f"mlflow ui{store}    # then open http://127.0.0.1:5000{page}"
+    command = f"MLFLOW_DISABLE_TELEMETRY=true mlflow ui{store}"
+    return f"{command}    # then open http://127.0.0.1:5000{page}"

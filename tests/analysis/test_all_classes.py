@@ -68,6 +68,8 @@ def test_labels_used_in_all_and_the_gain_from_tuning(folder):
     printed = " ".join(tables.summary(folder).split())
     assert "Tip-Adapter 3 more" in printed.partition("from tuning")[2]
     assert "Tip-Adapter 3 " in printed.partition("Val. shots")[2]
+    assert set(re.findall(r"Val\. \w+", printed)) == {"Val. shots"}
+    assert not re.search(r"\dKC|\d v\. \d", printed)
 
 
 def test_with_uneven_test_classes_answer_and_tables_go_by_balanced_accuracy(folder, tmp_path):

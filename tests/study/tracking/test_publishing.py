@@ -281,6 +281,19 @@ def test_only_a_store_on_this_machine_gets_photos(space, uri, tmp_path):
         assert (tmp_path / "out" / "report.html").read_text() == sent
 
 
+def test_a_run_prints_its_experiments_address_and_a_command_with_no_telemetry(
+    space, uri, tmp_path, capsys
+):
+    MlflowClient(uri).create_experiment("another")
+    run(space, tmp_path / "out", uri)
+    (report,) = of_kind(uri, "report")
+    command = "MLFLOW_DISABLE_TELEMETRY=true mlflow ui"
+    address = f"http://127.0.0.1:5000/#/experiments/{report.info.experiment_id}/runs"
+    printed = f"{command} --backend-store-uri {uri}    # then open {address}"
+    assert printed in capsys.readouterr().err
+    assert command in (MANUAL.parents[1] / "README.md").read_text(encoding="utf-8")
+
+
 def test_a_server_that_is_down_costs_one_warning(space, tmp_path, capsys):
     assert run(space, tmp_path / "out", f"http://127.0.0.1:{free_port()}") == 0
     output = capsys.readouterr()
