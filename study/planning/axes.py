@@ -50,10 +50,11 @@ def study_axes(
     config: Config, entries: Mapping[str, MethodEntry], default_shots: int
 ) -> dict[str, GridAxis]:
     """Every axis that this study's grid may name."""
+    splits = range(config.class_splits) if config.class_splits > 1 else ()
     data = [
         _datasets(config),
         _named("encoder", list(config.encoders)),
-        _named("class_split", range(config.class_splits) if config.class_splits > 1 else ()),
+        _named("class_split", splits, "split {value}"),
     ]
     axes = {axis.name: axis for axis in data if axis.defaults}
     axes |= {axis.name: axis for axis in _episode_axes(default_shots)}
@@ -72,7 +73,7 @@ def _datasets(config: Config) -> GridAxis:
     return replace(axis, separates=lambda name: None, anchor_rank=lambda name: name != source)
 
 
-def _named(name: str, values: Sequence[Any]) -> GridAxis:
+def _named(name: str, values: Sequence[Any], label: str = "{value}") -> GridAxis:
     by_text = {str(value): value for value in values}
 
     def parse(written: Any) -> Value:
@@ -80,7 +81,7 @@ def _named(name: str, values: Sequence[Any]) -> GridAxis:
             raise unknown(f"grid.{name}: the study has no {name}", written, by_text)
         return by_text[str(written)]
 
-    return GridAxis(name, values, parse, separates=lambda value: value)
+    return GridAxis(name, values, parse, label=label, separates=lambda value: value)
 
 
 def _episode_axes(default_shots: int) -> list[GridAxis]:

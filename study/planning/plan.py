@@ -153,7 +153,9 @@ def _cell(
         _check_text(use, fixed["language"], data, config)
         if entry.method.captions_at_test and not all(all(s.texts) for s in data.splits.values()):
             raise _CannotRun(f"{_on(data, config)} because some test classes have no text".lstrip())
-    labels = (axis.describe(values[name]) for name, axis in grid.axes.items())
+    # A narrow column shows only a name's start, and class splits repeat one experiment.
+    order = sorted(grid.axes, key=lambda name: name == "class_split")
+    labels = (grid.axes[name].describe(values[name]) for name in order)
     return PlannedCell(
         digest(entry.name, {name: value for name, value in values.items() if value is not None}),
         " ".join([entry.label, *filter(None, labels)]),

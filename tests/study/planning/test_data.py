@@ -68,6 +68,11 @@ def test_each_data_set_encoder_and_class_split_has_its_own_search(across):
     assert across.driver.schedule.complete and not any(c.inherited for c in manifest.cells)
 
 
+def test_a_cells_name_spends_no_room_on_keys_and_ends_with_its_class_split(across):
+    names = [cell.name.split(" ", 1)[1] for cell in across.driver.plan.cells]
+    assert names[:3] == ["shop a 1-shot split 0", "shop a 1-shot split 1", "shop b 1-shot split 0"]
+
+
 def test_class_splits_are_disjoint_differ_and_set_a_published_split_aside(across):
     for card in across.driver.store.manifest().cards.values():
         for splits in card.class_splits:

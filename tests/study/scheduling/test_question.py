@@ -127,7 +127,9 @@ def test_the_question_is_fixed_by_its_first_look(space, tmp_path):
 
 def test_a_crash_holds_back_the_look_until_a_later_run(space, tmp_path):
     def lose_one(driver, batch, requests):
-        if any(job.name.startswith("twin class_split=3") for job in batch.jobs):
+        if any(
+            job.cell.entry.name == "twin" and job.cell.data.class_split == 3 for job in batch.jobs
+        ):
             return driver.lost(batch, "killed")
         return deliver(driver, batch, requests)
 
