@@ -43,7 +43,7 @@ def report_figures(study: Study) -> tuple[list[Drawing], list[Sketch]]:
         kinds[sketch.kind] += 1
         fits = kinds[sketch.kind] <= _MOST_BY_KIND.get(sketch.kind, _MOST_OF_A_KIND)
         (shown if fits else left_out).append(sketch)
-    return drawings(study, shown), left_out
+    return list(drawings(study, shown)), left_out
 
 
 def save_page(

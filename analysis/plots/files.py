@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,25 +24,27 @@ class Drawing:
     """By their suffix."""
 
 
-def drawings(study: Study, sketches: Iterable[Sketch]) -> list[Drawing]:
+def drawings(study: Study, sketches: Iterable[Sketch]) -> Iterator[Drawing]:
     """Each comes from the study's folder if its PNG's hash of its sources still holds."""
     code = [file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))]
     settings = {n: at for n, at in dict.items(matplotlib.rcParams) if n != "backend"}
     setup = _digest(code, matplotlib.__version__, settings)
     runs = [(key, trial.status, trial.started) for key, trial in study.run_trials().items()]
-    results, found = _digest(study.manifest.model_dump_json(), study.where, runs), []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for sketch in sketches:
-            mark = _digest(setup, sketch.name, sketch.points, sketch.source or results)
-            found.append(_stored(study.store.folder, sketch, mark) or _drawn(sketch, mark))
-    if glyph := re.search(r"Glyph (\d+) ", " ".join(str(each.message) for each in caught)):
-        logging.getLogger(__name__).warning(
-            "The figures' font lacks some letters, such as %s. Name one that has them as "
-            "font.family in your matplotlibrc.",
-            one_line(chr(int(glyph[1]))),
-        )
-    return found
+    results, warned = _digest(study.manifest.model_dump_json(), study.where, runs), False
+    for sketch in sketches:
+        mark = _digest(setup, sketch.name, sketch.points, sketch.source or results)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            drawing = _stored(study.store.folder, sketch, mark) or _drawn(sketch, mark)
+        glyph = re.search(r"Glyph (\d+) ", " ".join(str(each.message) for each in caught))
+        if glyph and not warned:
+            warned = True
+            logging.getLogger(__name__).warning(
+                "The figures' font lacks some letters, such as %s. Name one that has them as "
+                "font.family in your matplotlibrc.",
+                one_line(chr(int(glyph[1]))),
+            )
+        yield drawing
 
 
 def save_figures(study: Study, figures: Iterable[Drawing]) -> list[Path]:

@@ -1,6 +1,7 @@
 """Tables of test accuracy: along an axis, by test split, across studies, or as the user chose."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from analysis.measures.comparisons import AVERAGE, leaders
@@ -20,8 +21,12 @@ from analysis.wording.protocols import accuracy_name
 _TASK = ("dataset", "encoder", "shots", "test_ways", "imbalance", "transductive")
 
 
-_ByRow = Mapping[Key, Result | Pooled]
-"""One column's, by row."""
+@dataclass(frozen=True)
+class _ResultColumn:
+    heading: str
+    results: Mapping[Key, Result | Pooled]
+    """By row."""
+    group: str = ""
 
 
 def result_tables(study: Study) -> list[Table]:
@@ -41,10 +46,10 @@ def split_tables(study: Study) -> Iterator[Table]:
             only, results = {**study.where, "dataset": {spelled(dataset)}}, list(mean.values())
             views = (Study(study.store.folder, name, study.interval, only) for name in splits)
             found = [view.at({**study.headline, "dataset": dataset}) for view in views]
-            columns: dict[tuple[str, ...], _ByRow] = {
-                (name,): {(method,): result for method, result in column.items()}
+            columns = [
+                _ResultColumn(name, {(method,): result for method, result in column.items()})
                 for name, column in zip([*splits, "Mean"], [*found, mean], strict=True)
-            }
+            ]
             name, axes = f"{study.name} splits {dataset}", [study.all_axes["method"]]
             title = f"{accuracy_name(results)} (%) by test split: {condition(results)}"
             yield _table(name, title, axes, [(method,) for method in mean], columns, results, [])
@@ -66,8 +71,10 @@ def pivot_table(pivot: Pivot, average: bool = False) -> Table:
     found: dict[Key, dict[Key, Result | Pooled]] = {key: {} for key in pivot.keys(1)}
     for (row, key), result in pivot.results.items():
         found[key][row] = result
-    found |= _averages(pivot) if average else {}
-    columns = {(*map(Axis.heading, axes, key),) or ("Accuracy",): found[key] for key in found}
+    columns = []
+    for key, column in (found | (_averages(pivot) if average else {})).items():
+        *groups, heading = [*map(Axis.heading, axes, key)] or ["Accuracy"]
+        columns.append(_ResultColumn(heading, column, ", ".join(groups)))
 
     laid_out = [*pivot.rows, *pivot.columns]
     by_study = {r.study: [s for s in results if s.study is r.study] for r in results}
@@ -114,13 +121,15 @@ def _table(
     title: str,
     axes: Sequence[Axis],
     rows: Sequence[Key],
-    scores: Mapping[tuple[str, ...], _ByRow],
+    scores: Sequence[_ResultColumn],
     results: Sequence[Result],
     remarks: Sequence[str],
 ) -> Table:
-    """`scores` are by their headings, from the outermost. The caption is about `results`."""
+    """The caption is about `results`."""
     per_method = any(axis.name == "method" for axis in axes)
-    shown = {row: [r for c in scores.values() if row in c for r in c[row].parts] for row in rows}
+    shown = {
+        row: [r for c in scores if row in c.results for r in c.results[row].parts] for row in rows
+    }
 
     def block(row: Key) -> tuple[bool, bool, Key]:
         task = tuple(value for axis, value in zip(axes, row, strict=True) if axis.changes_task)
@@ -136,9 +145,12 @@ def _table(
     ]
     columns = [Column(a.header, (a.heading(r[n]) for r in rows), "l") for n, a in enumerate(axes)]
     columns += entries.traits([shown[row] for row in rows]) if per_method else []
-    for headings, found in scores.items():
-        cells = (_entry(found.get(r), ranks.get((r, headings), ""), bool(brackets)) for r in rows)
-        columns.append(Column(headings[-1], cells, group=", ".join(headings[:-1])))
+    for number, each in enumerate(scores):
+        cells = (
+            _entry(each.results.get(row), ranks.get((row, number), ""), bool(brackets))
+            for row in rows
+        )
+        columns.append(Column(each.heading, cells, group=each.group))
     caption = [
         notes.uncertainty(results),
         *remarks,
@@ -158,14 +170,14 @@ def _entry(found: Result | Pooled | None, rank: Rank, brackets: bool) -> TableEn
     return TableEntry(entry.text, rank, entry.suffix + "†" * inherited)
 
 
-def _ranks(scores: Mapping[tuple[str, ...], _ByRow], down: bool) -> dict[Hashable, Rank]:
+def _ranks(columns: Sequence[_ResultColumn], down: bool) -> dict[tuple[Key, int], Rank]:
     """Among the results of a column, or else of a row, that met the same task."""
-    rivals: dict[Hashable, dict[Hashable, Any]] = {}
-    for column, found in scores.items():
-        for row, result in found.items():
+    rivals: dict[Hashable, dict[tuple[Key, int], Any]] = {}
+    for number, column in enumerate(columns):
+        for row, result in column.results.items():
             tasks = {(r.test_identity, *map(r.coordinates.get, _TASK)) for r in result.parts}
-            rivals.setdefault((column if down else row, frozenset(tasks)), {})[row, column] = result
-    ranks: dict[Hashable, Rank] = {}
+            rivals.setdefault((number if down else row, frozenset(tasks)), {})[row, number] = result
+    ranks: dict[tuple[Key, int], Rank] = {}
     for group in rivals.values():
         best, close = leaders(dict.fromkeys(group.values()))
         ranks |= {at: "best" for at, result in group.items() if result in best}

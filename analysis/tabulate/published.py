@@ -1,7 +1,7 @@
 """The papers' figures beside a study's own, and how the two protocols differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from analysis.records.trial import Value
 from analysis.render.layout import Column, Table, TableEntry
@@ -143,7 +143,7 @@ def published_table(study: Study) -> Table | None:
         return None
     results, conditions, figures = zip(*rows, strict=True)
     columns = [
-        entries.method_column(results),
+        Column("Method", (result.label for result in results), "l"),
         Column("Condition", conditions, "l"),
         Column("Published", figures),
         Column("This study", map(entries.accuracy_entry, results)),
@@ -152,20 +152,20 @@ def published_table(study: Study) -> Table | None:
         f"Published: on {publication.data}, ± {publication.uncertainty}.",
         f"This study: {notes.uncertainty(results)}",
     ]
+    methods, remarks = [result.method for result in results], []
     if any(figure.suffix for figure in figures):
-        caption.append("‡ From the authors' recorded runs; the paper shows these only as bars.")
+        remarks.append("‡ From the authors' recorded runs; the paper shows these only as bars.")
     if differences := _differences(study, publication, results):
-        caption.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
+        remarks.append(f"This study differs from the paper's protocol: {'; '.join(differences)}.")
     else:
-        caption.append("The data, episodes and training show no departure from the paper's.")
-    methods = [result.method for result in results]
+        remarks.append("The data, episodes and training show no departure from the paper's.")
     if fixed := _fixed_settings(study, methods):
-        caption.append(f"Set by the study file: {'; '.join(fixed)}.")
-    name, caption = f"{study.name} published", caption + notes.failures(results)
+        remarks.append(f"Set by the study file: {'; '.join(fixed)}.")
+    name = f"{study.name} published"
     title = f"Test accuracy (%) published by {publication.authors} and reproduced on "
-    return entries.table_of(
-        results, name, title + data_names(results), caption, columns, methods, 2
-    )
+    title += data_names(results)
+    table = entries.table_of(results, name, title, caption, columns, methods, stub=2)
+    return replace(table, notes=[*table.notes, *remarks, *notes.failures(results)])
 
 
 def _publication(study: Study) -> Publication | None:

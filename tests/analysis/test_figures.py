@@ -203,3 +203,17 @@ def test_a_long_label_keeps_both_its_ends():
     label = "TextShrink with a very long name (ours), center = "
     assert [wrap(label + end, 28, 1)[-5:] for end in ("false", "true")] == ["false", " true"]
     assert wrap(label, 28, 1).startswith("TextShrink")
+
+
+def test_an_interrupt_keeps_the_figures_that_were_drawn(tmp_path, monkeypatch):
+    write_study(tmp_path, [cell("maml")])
+    draw = Sketch.draw
+
+    def until_the_curves(sketch):
+        if sketch.name == "curves":
+            raise KeyboardInterrupt
+        return draw(sketch)
+
+    monkeypatch.setattr(Sketch, "draw", until_the_curves)
+    assert figures.main([str(tmp_path), "--only=data,curves"]) == 130
+    assert {path.name for path in tmp_path.glob("figures/*")} == {"data.pdf", "data.png"}

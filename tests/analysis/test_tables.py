@@ -10,7 +10,14 @@ from statsmodels.stats.multitest import multipletests
 
 from analysis import frames, tables
 from analysis.store import Store
-from tests.analysis.stores import cell, make_card, mu_cells, stored_episodes, write_study
+from tests.analysis.stores import (
+    cell,
+    edit_manifest,
+    make_card,
+    mu_cells,
+    stored_episodes,
+    write_study,
+)
 
 MAML, PROTONET = [60.0, 62.0, 61.5], [69.0, 73.5, 70.0]
 FUMI, SHUFFLED = [70.0, 72.5, 71.0], [60.5, 61.0, 62.5]
@@ -254,3 +261,13 @@ def test_the_summary_loads_no_heavy_library(study):
         "print({'scipy.stats', 'pandas', 'matplotlib', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, study], text=True) == "set()\n"
+
+
+def test_columns_of_one_heading_are_both_kept(tmp_path):
+    folders = []
+    for method, score in (("first", 60.0), ("second", 70.0)):
+        folder = write_study(tmp_path / method, [cell(method, 1, [score])])
+        edit_manifest(folder, lambda m, name=method: setattr(m.methods[name], "label", "Mine"))
+        folders.append(folder)
+    printed = tables.table(*folders, rows="shots", columns="method", format="csv")
+    assert printed.splitlines() == ["Shots,Mine,Mine", "1-shot,60.0,70.0"]

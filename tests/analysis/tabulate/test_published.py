@@ -1,6 +1,6 @@
 from analysis.stats.results import Study
 from analysis.tabulate.published import published_table
-from tests.analysis.stores import cell, make_card, mu_cells, write_study
+from tests.analysis.stores import cell, edit_trial, make_card, mu_cells, write_study
 
 
 def table(folder, cells, **options):
@@ -26,8 +26,8 @@ def test_each_departure_from_jacksons_protocol_is_named(tmp_path):
         "test episodes 12, not 1,000",
         "seeds 3, not 5",
     ):
-        assert departure in " ".join(found.notes)
-    assert "ways" not in " ".join(found.notes)
+        assert departure in found.notes[-1]
+    assert "ways" not in found.notes[-1]
 
 
 def test_the_papers_own_protocol_has_no_departure(tmp_path):
@@ -37,13 +37,13 @@ def test_the_papers_own_protocol_has_no_departure(tmp_path):
     data = {"features": "resnet-152", "text_encoder": "google-bert/bert-base-uncased"}
     options = {"data": data, "train": {"steps": 50_000, "select": "loss"}, "paper": "jackson2022"}
     found = table(tmp_path, [cell("maml")], seeds=5, episodes=1000, card=card, **options)
-    assert "no departure" in " ".join(found.notes)
+    assert "no departure" in found.notes[-1]
 
 
 def test_settings_that_the_file_fixes_are_listed(tmp_path):
     methods = {"lsl": {"decoder_width": 64, "lr": {"low": 0.1, "high": 1}}}
     found = table(tmp_path, [cell("lsl")], paper="mu2020", methods=methods)
-    assert "Set by the study file: LSL's decoder_width=64." in found.notes
+    assert found.notes[-1] == "Set by the study file: LSL's decoder_width=64."
 
 
 def test_shapeworlds_ablations_are_labelled_as_recorded_runs(tmp_path):
@@ -60,11 +60,18 @@ def test_birds_is_compared_at_20_descriptions(tmp_path):
     cells = [cell("lsl", 1, [55.0, 57.0], descriptions=20), cell("lsl", 1, [70.0] * 2, "full", 60)]
     found = table(tmp_path, cells, paper="mu2020")
     assert [entry.text for entry in found.rows[0][2:]] == ["61.24 ± 0.96", "56.0 ± 12.7"]
-    assert "classes 24, not 200" in " ".join(found.notes)
+    assert "classes 24, not 200" in found.notes[-1]
 
 
 def test_a_pixel_backbones_starting_weights_are_a_departure(tmp_path):
     for start in (False, True):
         cells = [cell("meta", backbone="conv4", authors_start=start)]
         found = table(tmp_path / str(start), cells, paper="mu2020")
-        assert ("starting weights ours" in " ".join(found.notes)) != start
+        assert ("starting weights ours" in found.notes[-1]) != start
+
+
+def test_a_leak_is_marked_on_the_figure_alone(tmp_path):
+    write_study(tmp_path, [cell("lsl", 1, [70.0])], paper="mu2020")
+    edit_trial(tmp_path, "cell0-1", leak="its order")
+    (row,) = published_table(Study(tmp_path)).rows
+    assert [entry.suffix for entry in row] == ["", "", "", "§"]
