@@ -43,5 +43,6 @@ def write_outputs(folder: Path, photos: bool = True) -> list[Path]:
     if photos:
         return written
     private = {each.sketch.name for each in figures if each.sketch.kind == "episode"}
-    copy = save_page(study, [f for f in figures if f.sketch.name not in private], left_out, False)
+    public = [each for each in figures if each.sketch.name not in private]
+    copy = save_page(study, public, left_out, photos=False)
     return [copy, *(path for path in written[1:] if path.stem not in private)]

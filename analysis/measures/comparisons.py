@@ -13,7 +13,7 @@ from analysis.stats.intervals import ALPHA, ROUNDING, Estimate, holm
 from analysis.stats.pooled import Pooled
 from analysis.stats.results import Result, Study, UsageError
 from analysis.stats.selection import all_results, find_axis, find_value
-from analysis.stats.sweeps import sweeps, sweeps_along
+from analysis.stats.sweeps import Sweep, sweeps, sweeps_along
 
 AVERAGE = "Average"
 """In place of a data set's name, for the mean over them."""
@@ -145,6 +145,28 @@ def leaders(column: Iterable[S]) -> tuple[list[S], list[S]]:
     return best, [result for result in ranked[len(best) :] if result not in beaten]
 
 
+def against_method(sweep: Sweep, method: str, margin: float | None) -> Iterator[Family]:
+    """Each column's other methods against `method`."""
+    study = sweep.study
+    text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == method)
+    for value, column in sweep.columns.items():
+        point = {**sweep.point, sweep.axis.name: value}
+        reference = study.at({**point, "shots": 0} if text_only else point).get(method)
+        if reference:
+            yield family(((r, reference) for r in column.values() if r is not reference), margin)
+
+
+def against_value(sweep: Sweep, value: Value, margin: float | None) -> Iterator[Family]:
+    """Each method's results along the sweep against its own at `value`, or else in every pair."""
+    for method in sweep.study.methods:
+        series = sweep.series(method)
+        results, base = dict.fromkeys(series.values()), series.get(value)
+        if value is None:
+            yield every_pair(results, margin)
+        elif base:
+            yield family(((result, base) for result in results if result is not base), margin)
+
+
 def controls(result: Result) -> list[Result]:
     """What differs from it by language alone: its counterpart, and itself with shuffled text."""
     if not result.reads_text or result.axes["language"] in WRONG_TEXT or result.leak:
@@ -160,34 +182,26 @@ def controls(result: Result) -> list[Result]:
     return [c for c in found if c.info.transductive == result.info.transductive and not c.leak]
 
 
+def gains(study: Study, margin: float | None = None) -> list[Family]:
+    """At each point of the grid, every method that reads text against each of its controls."""
+    pairs: dict[tuple[Value, ...], list[tuple[Result, Result]]] = {}
+    for result in study.results:
+        point = study.filled(result.axes)
+        for control in controls(result):
+            pairs.setdefault(tuple(point.values()), []).append((result, control))
+    return [family(pairs[key], margin) for key in in_order([*study.axes.values()], pairs)]
+
+
 def families(study: Study, reference: Reference, margin: float | None) -> list[Family]:
-    return list(filter(None, (family(pairs, margin) for pairs in _pairs(study, reference))))
-
-
-def _pairs(study: Study, reference: Reference) -> Iterator[list[tuple[Result, Result]]]:
-    """Those of each family: at a point of the grid, or along one method's values of an axis."""
-    axis, value = reference.axis, reference.value
-    if axis is None:
-        pairs: dict[tuple[Value, ...], list[tuple[Result, Result]]] = {}
-        for result in study.results:
-            point = tuple(study.filled(result.axes).values())
-            pairs.setdefault(point, []).extend((result, control) for control in controls(result))
-        yield from map(pairs.__getitem__, in_order([*study.axes.values()], pairs))
-    elif axis == "method":
-        text_only = all(r.axes["shots"] == 0 for r in study.results if r.method == value)
-        for sweep in sweeps(study):
-            for at, column in sweep.columns.items():
-                place = {**sweep.point, sweep.axis.name: at} | ({"shots": 0} if text_only else {})
-                base = study.at(place).get(str(value))
-                yield [(result, base) for result in column.values() if base and result is not base]
+    found: Iterable[Family]
+    if reference.axis is None:
+        found = gains(study, margin)
+    elif reference.axis == "method":
+        found = (f for s in sweeps(study) for f in against_method(s, str(reference.value), margin))
     else:
-        for sweep, method in itertools.product(sweeps_along(study, axis), study.methods):
-            series = {at: found[method] for at, found in sweep.columns.items() if method in found}
-            results, base = dict.fromkeys(series.values()), series.get(value)
-            if value is None:
-                yield [(b, a) for a, b in itertools.combinations(results, 2)]
-            elif base:
-                yield [(result, base) for result in results if result is not base]
+        along = sweeps_along(study, reference.axis)
+        found = (f for s in along for f in against_value(s, reference.value, margin))
+    return list(filter(None, found))
 
 
 def ablations(study: Study) -> list[Reference]:

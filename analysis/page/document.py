@@ -16,10 +16,10 @@ from analysis.page.warnings import report_warnings
 from analysis.plots.canvas import Sketch
 from analysis.plots.files import Drawing, drawings
 from analysis.plots.gallery import gallery
-from analysis.records.manifest import study_file
 from analysis.render.latex import as_latex
 from analysis.render.layout import Table, slug
 from analysis.render.spreadsheet import as_csv, table_as_csv
+from analysis.render.study_file import study_file
 from analysis.stats.results import DETAILED_RUNS, Study
 from analysis.store import replace_whole
 from analysis.tabulate.choice import sections

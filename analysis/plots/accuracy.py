@@ -67,7 +67,7 @@ def _by_method(sweeps: Sequence[Sweep], shots: Value) -> Plot:
                 marks.dot(axes, row, found, result.complete, look)
         marks.label_rows(axes, [wrap(label, 18) for label in marks.legend(results)])
     content = f"{quantity}. Each small dot is a {notes.sample_noun(results)}."
-    return Plot(figure, *marks.caption(content, results))
+    return Plot(figure, *marks.caption(title, content, results))
 
 
 def _gain(sweeps: Sequence[Sweep]) -> Plot:
@@ -117,7 +117,7 @@ def _line_plot(
                 if not complete:
                     axes.plot(x, found.mean, mfc="white", zorder=3, **look)
     add_legend(figure, {label: look for label, (look, _) in lines.items()})
-    return Plot(figure, *marks.caption(content, results))
+    return Plot(figure, *marks.caption(title, content, results))
 
 
 def _titles(sweeps: Sequence[Sweep]) -> list[str]:

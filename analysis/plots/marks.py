@@ -72,9 +72,9 @@ def panel_titles(study: Study, datasets: Sequence[Value]) -> list[str]:
     return [study.axes["dataset"].heading(name) * (len(datasets) > 1) for name in datasets]
 
 
-def caption(content: str, results: Sequence[Result]) -> list[str]:
+def caption(heading: str, content: str, results: Sequence[Result]) -> list[str]:
     return [
-        f"{title(results)}. {content}",
+        f"{heading}. {content}",
         not_shown(results[0].study, methods(results), "cell"),
         notes.uncertainty(results),
         "Hollow or absent: runs are missing." * any(result.missing for result in results),

@@ -93,7 +93,7 @@ def _progress(study: Study, title: str, groups: _Groups) -> Plot:
 
 def _settings(study: Study, title: str, groups: _Groups) -> Plot:
     names = dict.fromkeys(name for group in groups.values() for s in group for name in s.space)
-    figure, grid = validation_panels(title, [""] * len(names))
+    figure, grid = validation_panels(title, [""] * len(names), sharey=True)
     shares = importance(study, [search for group in groups.values() for search in group])
     for axes, name in zip(grid, names, strict=True):
         _setting_panel(axes, study, groups, name)

@@ -50,7 +50,7 @@ def _differences(axis: Axis, value: Value, contrasts: Sequence[Contrast]) -> Plo
     marks.label_rows(axes, names)
     add_legend(figure, marks.legend(results))
     content = f"Paired difference in {measure_name(results)} from {said(value)}."
-    return Plot(figure, *marks.caption(content, results))
+    return Plot(figure, *marks.caption(title, content, results))
 
 
 def _by_value(sweep: Sweep) -> Plot:
@@ -73,4 +73,4 @@ def _by_value(sweep: Sweep) -> Plot:
     add_legend(figure, marks.legend(results))
     content = f"{labels[0]} by {axis.title}."
     content += " An upright line is the mean of a method that ignores it." * bool(level)
-    return Plot(figure, *marks.caption(content, results))
+    return Plot(figure, *marks.caption(title, content, results))

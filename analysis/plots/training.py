@@ -26,10 +26,11 @@ def curve_sketches(sweep: Sweep) -> Iterator[Sketch]:
         yield Sketch("curves", "curves", partial(_curves, sweep, columns))
 
 
-def validation_panels(title: str, names: list[str], x: str = "") -> tuple[Figure, list[Axes]]:
-    """With no `x` in common, they share their accuracies."""
+def validation_panels(
+    title: str, names: list[str], x: str = "", sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
     height, labels = 1.4 if len(names) > 2 else 1.8, (x, "Validation acc. (%)")
-    figure, grid = panels(title, names, height, sharey=not x, labels=labels)
+    figure, grid = panels(title, names, height, sharey=sharey, labels=labels)
     for axes in grid:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="y")

@@ -1,10 +1,8 @@
 """What `manifest.json` holds."""
 
-import io
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from ruamel.yaml import YAML
 
 from analysis.records.trial import FORMAT, EncoderRecord, ProtocolName, Value
 
@@ -200,10 +198,3 @@ class Manifest(BaseModel):
     def encoding(self, cell: Cell) -> Encoding:
         wanted = cell.dataset, cell.encoder
         return next(each for each in self.encodings if (each.dataset, each.encoder) == wanted)
-
-
-def study_file(config: dict[str, Any]) -> str:
-    """A manifest's `config` as YAML."""
-    text = io.StringIO()
-    YAML().dump(config, text)
-    return text.getvalue()

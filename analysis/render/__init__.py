@@ -1,1 +1,1 @@
-"""A table as text, Markdown, LaTeX or CSV."""
+"""A table as text, Markdown, LaTeX or CSV, and a study file as YAML."""

@@ -22,6 +22,9 @@ class Sweep:
         found = (result for column in self.columns.values() for result in column.values())
         return list(dict.fromkeys(found))
 
+    def series(self, method: str) -> dict[Value, Result]:
+        return {value: found[method] for value, found in self.columns.items() if method in found}
+
 
 def sweep_at(study: Study, axis: str, point: GridPoint) -> Sweep:
     found = {value: study.at({**point, axis: value}) for value in study.values[axis]}

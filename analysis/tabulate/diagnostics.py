@@ -30,12 +30,12 @@ def hardest_classes(results: Sequence[Result], split: str) -> Table:
     many = protocol_words(results[0]).many
     columns = {r.label + notes.leak_mark([r]): mistakes(r).accuracy() for r in results}
     means = _means(results, columns, split)
-    hardest = dict.fromkeys(sorted(means, key=means.__getitem__)[:_HARDEST], False)
+    hardest = sorted(means, key=means.__getitem__)[:_HARDEST]
     caption = (
         f"Accuracy (%) on the hardest of the {len(means):,} {many} that were met often. The lowest "
         "of many noisy means are too low."
     )
-    return _class_table(f"Hardest {many}", caption, results, columns, hardest, "{:.1f}".format)
+    return _class_table(f"Hardest {many}", caption, results, columns, [hardest], "{:.1f}".format)
 
 
 def text_effects(results: Sequence[Result], split: str) -> Table | None:
@@ -58,8 +58,8 @@ def text_effects(results: Sequence[Result], split: str) -> Table | None:
         f"and hurts {len(hurt):,}. The extremes of many noisy differences are too large."
     )
     title = f"{many.capitalize()} that language helps and hurts most"
-    rows = {key: means[key] > 0 for key in helped[:_MOST_CHANGED] + hurt[-_MOST_CHANGED:]}
-    return _class_table(title, caption, list(pairs), columns, rows, signed)
+    blocks = [helped[:_MOST_CHANGED], hurt[-_MOST_CHANGED:]]
+    return _class_table(title, caption, list(pairs), columns, blocks, signed)
 
 
 def failed_trials(study: Study) -> Table | None:
@@ -100,10 +100,10 @@ def _class_table(
     caption: str,
     results: Sequence[Result],
     scores: _Scores,
-    rows: dict[ClassKey, bool],
+    blocks: Sequence[Sequence[ClassKey]],
     form: Callable[[float], str],
 ) -> Table:
-    """`rows` each have their block."""
+    rows = {key: number for number, block in enumerate(blocks) for key in block}
     words, met, split = protocol_words(results[0]), _met(results), next(iter(rows))[0]
     counted = "Images × seeds" if words.counts_labels else "Episodes"
     shown = [("Mean", _means(results, scores, split))] * (len(scores) > 1) + [*scores.items()]

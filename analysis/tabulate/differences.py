@@ -59,7 +59,8 @@ def difference_table(
     if named:
         columns.append(Column("Against", (_name(each, reference) for each in rows), "l"))
     else:
-        columns += entries.traits([each.result.parts for each in rows], val_shots=False)
+        traits = entries.traits([each.result.parts for each in rows])
+        columns += [each for each in traits if each.header != "Val. shots"]
     if any(extra := [c.results[0].cell.val_shots - c.results[-1].cell.val_shots for c in rows]):
         texts = (f"{abs(n)} {'more' if n > 0 else 'fewer'}" if n else "same" for n in extra)
         columns.append(Column("Val. shots", texts, "l"))

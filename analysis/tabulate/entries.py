@@ -57,7 +57,7 @@ def _run_marks(results: Sequence[Result]) -> str:
     return counts + notes.leak_mark(results)
 
 
-def traits(rows: Sequence[Sequence[Result]], val_shots: bool = True) -> list[Column]:
+def traits(rows: Sequence[Sequence[Result]]) -> list[Column]:
     """Those that tell these rows apart by what their methods were given."""
     word = {True: "yes", False: "no"}
     found = [
@@ -65,7 +65,7 @@ def traits(rows: Sequence[Sequence[Result]], val_shots: bool = True) -> list[Col
         Column("Transductive", (word[any(r.info.transductive for r in x)] for x in rows), "l"),
         Column("Val. shots", (value_range([r.cell.val_shots for r in x]) for x in rows), "l"),
     ]
-    return [each for each in found[: 2 + val_shots] if len(set(each.entries)) > 1]
+    return [each for each in found if len(set(each.entries)) > 1]
 
 
 def other_accuracies(results: Iterable[Result]) -> dict[Result, float]:

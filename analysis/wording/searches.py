@@ -36,9 +36,10 @@ def search_name(study: Study, placed: PlacedSearch) -> str:
 
 def search_groups(study: Study) -> dict[tuple[str, str], list[Search]]:
     """By method and place: over class splits and seeds and, if too many remain, data sets."""
+    searches = placed_searches(study)
     for merged in ({}, {"dataset": None}):
         groups: dict[tuple[str, str], list[Search]] = {}
-        for each in placed_searches(study):
+        for each in searches:
             key = each.search.method, place(study, {**each.point, **merged})
             groups.setdefault(key, []).append(each.search)
         if len(groups) <= _MOST_GROUPS:

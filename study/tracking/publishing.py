@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from analysis import exports
-from analysis.records.manifest import Manifest, study_file
+from analysis.records.manifest import Manifest
 from analysis.records.trial import Trial
+from analysis.render.study_file import study_file
 from analysis.store import Store
 from study.driver import Driver
 from study.tracking.experiment import Destination
